@@ -1,0 +1,53 @@
+project(
+  'uvtrace',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+if host_machine.system() != 'linux'
+  error('uvtrace runs on Linux only.')
+endif
+
+fs = import('fs')
+cc = meson.get_compiler('c')
+private_dir = get_option('libdir') / 'uvtrace'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DUVTRACE_RELEASE="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-Wpointer-arith',
+    # Handlers share one signature, and initialisers leave the rest zero on purpose.
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+libuv = dependency('libuv', version: '>= 1.44.2', default_options: ['build_tests=false'])
+libuv_headers = libuv.partial_dependency(compile_args: true, includes: true)
+libdw = dependency('libdw')
+threads = dependency('threads')
+demangler = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
+cc.has_header('uthash.h', required: true)
+cc.has_header_symbol('dlfcn.h', '_dl_find_object', args: '-D_GNU_SOURCE', required: true)
+
+# What the CLI needs beside it in the build tree.
+runtime_parts = []
+
+subdir('src')
+subdir('tools')
+subdir('docs')
+if not meson.is_subproject()
+  subdir('tests')
+endif

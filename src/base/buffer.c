@@ -1,0 +1,142 @@
+/* A growing string, and the ways in which uvtrace writes numbers and untrusted text into one. */
+#include "base/buffer.h"
+
+#include <stdarg.h>
+
+void buffer_grow(struct buffer *buffer, size_t more) {
+  buffer->capacity = MAX(2 * buffer->capacity, buffer->length + more + 64);
+  buffer->data = resize(buffer->data, buffer->capacity);
+}
+
+void buffer_free(struct buffer *buffer) {
+  free(buffer->data);
+  *buffer = (struct buffer){0};
+}
+
+void buffer_write(struct buffer *buffer, FILE *out) {
+  if (buffer->length)
+    fwrite(buffer->data, 1, buffer->length, out);
+  buffer->length = 0;
+}
+
+void put_format(struct buffer *buffer, const char *format, ...) {
+  for (size_t room = 128;;) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(buffer_room(buffer, room), room + 1, format, arguments);
+    va_end(arguments);
+    if (length <= (int)room) {
+      buffer->length += (size_t)MAX(length, 0);
+      return;
+    }
+    room = (size_t)length;
+  }
+}
+
+void put_spaces(struct buffer *buffer, size_t count) {
+  memset(buffer_room(buffer, count), ' ', count);
+  buffer->length += count;
+}
+
+/* Exports write tens of millions of numbers, and printf would be most of their time. */
+void put_unsigned(struct buffer *buffer, uint64_t number) {
+  enum { DIGITS = 20 };
+  char digits[2 * DIGITS], *end = digits + DIGITS, *at = end;
+  for (; number >= 100; number /= 100) {
+    unsigned pair = (unsigned)(number % 100);
+    *--at = (char)('0' + pair % 10);
+    *--at = (char)('0' + pair / 10);
+  }
+  *--at = (char)('0' + number % 10);
+  if (number >= 10)
+    *--at = (char)('0' + number / 10);
+  memcpy(buffer_room(buffer, DIGITS), at, DIGITS);
+  buffer->length += (size_t)(end - at);
+}
+
+void put_signed(struct buffer *buffer, int64_t number) {
+  if (number < 0)
+    put(buffer, "-");
+  put_unsigned(buffer, number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
+}
+
+void put_count(struct buffer *buffer, uint64_t number) {
+  uint64_t scale = 1;
+  while (number / scale >= 1000)
+    scale *= 1000;
+  put_unsigned(buffer, number / scale);
+  while (scale /= 1000) {
+    size_t comma = buffer->length;
+    put_unsigned(buffer, 1000 + number / scale % 1000);
+    buffer->data[comma] = ',';
+  }
+}
+
+void put_plural(struct buffer *buffer, uint64_t number, const char *noun) {
+  put_count(buffer, number);
+  put(buffer, " ");
+  put(buffer, noun);
+  put(buffer, number == 1 ? "" : "s");
+}
+
+void put_duration(struct buffer *buffer, uint64_t ns) {
+  static const char *const units[] = {" ns", " us", " ms", " s"};
+  uint64_t scale = 1;
+  size_t unit = 0;
+  for (; unit + 1 < COUNT_OF(units) && ns / scale >= 1000; unit++)
+    scale *= 1000;
+  put_count(buffer, ns / scale);
+  if (unit > 0 && ns / scale < 10)
+    put_bytes(buffer, (char[]){'.', (char)('0' + ns / (scale / 10) % 10)}, 2);
+  put(buffer, units[unit]);
+}
+
+size_t utf8_length(const char *text, size_t available) {
+  const unsigned char *bytes = (const unsigned char *)text;
+  if (bytes[0] < 0x80)
+    return 1;
+  size_t length = bytes[0] < 0xc2 || bytes[0] > 0xf4 ? 0
+                  : bytes[0] < 0xe0                  ? 2
+                                                     : 3 + (bytes[0] >= 0xf0);
+  if (length == 0 || length > available)
+    return 0;
+  uint32_t point = bytes[0] & (0x7fU >> length);
+  for (size_t i = 1; i < length; i++) {
+    if ((bytes[i] & 0xc0) != 0x80)
+      return 0;
+    point = point << 6 | (bytes[i] & 0x3f);
+  }
+  bool overlong = point < (length == 4 ? 0x10000U : length == 3 ? 0x800U : 0x80U);
+  return overlong || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0 : length;
+}
+
+void put_visible(struct buffer *buffer, const char *text, size_t length) {
+  const unsigned char *bytes = (const unsigned char *)text;
+  size_t plain = 0;
+  for (size_t i = 0; i < length;) {
+    size_t size = utf8_length(text + i, length - i);
+    bool is_control = (bytes[i] < ' ' && bytes[i] != '\t') || bytes[i] == 0x7f ||
+                      (size == 2 && bytes[i] == 0xc2 && bytes[i + 1] < 0xa0);
+    if (size && !is_control) {
+      i += size;
+      continue;
+    }
+    put_bytes(buffer, text + plain, i - plain);
+    put_format(buffer, "\\x%02x", bytes[i]);
+    plain = ++i;
+  }
+  if (plain < length)
+    put_bytes(buffer, text + plain, length - plain);
+}
+
+void pad_to(struct buffer *buffer, size_t start, size_t column) {
+  size_t width = 0;
+  bool in_colour = false;
+  for (size_t i = start; i < buffer->length; i++) {
+    char c = buffer->data[i];
+    in_colour |= c == '\033';
+    width += !in_colour && (c & 0xc0) != 0x80;
+    in_colour &= c != 'm';
+  }
+  put_spaces(buffer, width + 2 > column ? 2 : column - width);
+}

@@ -1,0 +1,67 @@
+/* A growing string, and the ways in which uvtrace writes numbers and untrusted text into one. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct buffer {
+  char *data;
+  size_t length, capacity;
+};
+
+void buffer_grow(struct buffer *buffer, size_t more);
+void buffer_free(struct buffer *buffer);
+
+/* Makes room for `more` bytes and a terminator, and returns where they go. */
+static inline char *buffer_room(struct buffer *buffer, size_t more) {
+  if (buffer->capacity - buffer->length <= more)
+    buffer_grow(buffer, more);
+  return buffer->data + buffer->length;
+}
+
+static inline void put_bytes(struct buffer *buffer, const void *bytes, size_t length) {
+  char *at = buffer_room(buffer, length);
+  if (length)
+    memcpy(at, bytes, length);
+  buffer->length += length;
+}
+
+static inline void put(struct buffer *buffer, const char *text) {
+  put_bytes(buffer, text, strlen(text));
+}
+
+static inline const char *buffer_text(struct buffer *buffer) {
+  *buffer_room(buffer, 0) = '\0';
+  return buffer->data;
+}
+
+static inline struct buffer *buffer_clear(struct buffer *buffer) {
+  buffer->length = 0;
+  return buffer;
+}
+
+void buffer_write(struct buffer *buffer, FILE *out); /* and clears it */
+
+void put_format(struct buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void put_spaces(struct buffer *buffer, size_t count);
+void put_unsigned(struct buffer *buffer, uint64_t number);
+void put_signed(struct buffer *buffer, int64_t number);
+void put_count(struct buffer *buffer, uint64_t number);                    /* 1,234,567 */
+void put_plural(struct buffer *buffer, uint64_t number, const char *noun); /* 2 events */
+void put_duration(struct buffer *buffer, uint64_t ns);                     /* 40 ns, 2.3 s */
+
+/* Control characters and invalid UTF-8 become \xNN, so the text cannot steer a terminal. */
+void put_visible(struct buffer *buffer, const char *text, size_t length);
+
+static inline void put_safe(struct buffer *buffer, const char *text) {
+  put_visible(buffer, text, strlen(text));
+}
+
+/* The length of the valid UTF-8 character at `text`, or 0. */
+size_t utf8_length(const char *text, size_t available);
+
+/* Pads the line that began at `start` to `column` characters, with at least two spaces. */
+void pad_to(struct buffer *buffer, size_t start, size_t column);

@@ -1,0 +1,55 @@
+/* Allocation and hash tables for everything outside the probe. Running out of memory is fatal. */
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void *checked(void *memory) {
+  if (!memory) {
+    fputs("uvtrace: out of memory\n", stderr);
+    abort();
+  }
+  return memory;
+}
+
+void *allocate(size_t size) {
+  return checked(calloc(1, size ? size : 1));
+}
+
+void *resize(void *memory, size_t size) {
+  return checked(realloc(memory, size));
+}
+
+char *copy_text(const char *text, size_t length) {
+  char *copy = resize(NULL, length + 1);
+  if (length)
+    memcpy(copy, text, length);
+  copy[length] = '\0';
+  return copy;
+}
+
+char *format_text(const char *format, ...) {
+  char *text;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&text, format, arguments);
+  va_end(arguments);
+  return checked(length < 0 ? NULL : text);
+}
+
+void *grow_to(void *items, size_t *count, size_t index, size_t item_size) {
+  size_t wanted = MAX(index + 1, 2 * *count);
+  items = resize(items, wanted * item_size);
+  memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
+  *count = wanted;
+  return items;
+}
+
+uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length) {
+  for (size_t i = 0; i < length; i += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    memcpy(&word, (const char *)bytes + i, MIN(sizeof word, length - i));
+    hash = mix(hash, word);
+  }
+  return mix(hash, length);
+}

@@ -1,0 +1,50 @@
+/* Allocation and hash tables for everything outside the probe. Running out of memory is fatal. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+void *allocate(size_t size); /* zeroed */
+void *resize(void *memory, size_t size);
+char *copy_text(const char *text, size_t length);
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Grows a zero-filled array of `*count` items until it has one at `index`. */
+void *grow_to(void *items, size_t *count, size_t index, size_t item_size);
+
+#define NEW(type) ((type *)allocate(sizeof(type)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define ITEM_AT(items, count, index) \
+  (&((index) < (count) ? (items) \
+                       : ((items) = grow_to(items, &(count), index, sizeof *(items))))[index])
+
+static inline uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+  return hash ^ hash >> 29;
+}
+
+uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length);
+
+#include <sys/param.h>
+#include <uthash.h>
+#include <utlist.h>
+
+/* Tables whose items have a uint64_t `key`. */
+#define KEY_FIND(table, value, found) \
+  do { \
+    uint64_t key_ = (value); \
+    HASH_FIND_BYHASHVALUE(hh, table, &key_, sizeof key_, (unsigned)mix(0, key_), found); \
+  } while (0)
+#define KEY_ADD(table, item) \
+  HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(uint64_t), (unsigned)mix(0, (item)->key), item)
+
+/* Empties a table, and passes each item to `destroy`. */
+#define TABLE_DESTROY(table, destroy) \
+  do { \
+    __typeof__(table) item_ = (table), next_; \
+    HASH_CLEAR(hh, table); \
+    for (; item_; item_ = next_) { \
+      next_ = item_->hh.next; \
+      destroy(item_); \
+    } \
+  } while (0)

@@ -1,0 +1,37 @@
+/* What the probe and the views know about each wrapped function of event/functions.h. */
+#pragma once
+
+#include "event/functions.h"
+#include "event/kinds.h"
+
+enum role {
+  ROLE_LOOP_INIT,
+  ROLE_LOOP_CLOSE,
+  ROLE_RUN,
+  ROLE_LOOP,      /* any other use of a loop */
+  ROLE_INIT,      /* makes a handle */
+  ROLE_START,     /* gives a handle its callback */
+  ROLE_HANDLE,    /* any other use of a handle */
+  ROLE_CLOSE,     /* closes a handle */
+  ROLE_REQUEST,   /* makes a request */
+  ROLE_FOLLOW_UP, /* uses a request that was made earlier */
+  ROLE_OTHER,
+};
+
+#define X(name, ...) API_##name,
+enum api { FUNCTION_MAP(X) API_COUNT };
+#undef X
+
+struct api_info {
+  const char *name;
+  const char *detail;
+  uint8_t role, creates;
+  bool returns;
+};
+
+extern const struct api_info apis[API_COUNT];
+
+/* A pool function without a callback does its work on the caller's thread. */
+static inline bool is_synchronous(enum api api, bool has_callback) {
+  return is_pool_request(apis[api].creates) && apis[api].creates != OBJECT_WORK && !has_callback;
+}

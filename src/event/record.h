@@ -1,0 +1,128 @@
+/* Records: the raw facts that the probe writes and a recording stores. See docs/format.md. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* X(id, member, fields...). Every field is 64 bits. Recordings hold these numbers: only append.
+ * Code addresses become the ids of NAME records before they are stored. */
+#define RECORD_MAP(X) \
+  X(THREAD, thread, pid, tid) \
+  X(START, start, stall_ns) \
+  X(NAME, name, id, line) \
+  X(SOURCE, source, offset) \
+  X(PROCESS, process, parent, fork) \
+  X(FORK, fork, serial) \
+  X(LIBUV, libuv, version) \
+  X(MODULE, module, start, end, bias) \
+  X(CALL, call, site, callback, loop, handle, request, a, b) \
+  X(RETURN, ret, result, extra) \
+  X(ENTER, enter, function, object, status) \
+  X(WAIT, wait, timeout, object) \
+  X(WAKE, wake, result) \
+  X(LABEL, label, object) \
+  X(LOST, lost, count, loop, mode) \
+  X(PAUSE, pause, ns) \
+  X(EXIT, exit, status) \
+  X(SAVED_COUNT, saved_count, count) \
+  X(SAVED_LOOP, saved_loop, address, number, iterations, site) \
+  X(SAVED_OBJECT, saved_object, address, loop, handle, number, type, api, created, asked, \
+    callback, created_at, due, repeat, bytes) \
+  X(SAVED_RUN, saved_run, loop, mode, site, iteration, cursor)
+
+/* Records that are a header, and perhaps a text, alone. */
+#define BARE_RECORD_MAP(X) X(LEAVE) X(UNWIND) X(OUTPUT) X(MARK) X(STACK) X(STALL) X(NOTICE) X(GONE)
+
+enum record_type {
+  RECORD_PAD, /* fills the end of a ring */
+#define X(id) RECORD_##id,
+  BARE_RECORD_MAP(X)
+#undef X
+#define X(id, ...) RECORD_##id,
+      RECORD_MAP(X)
+#undef X
+          RECORD_COUNT
+};
+
+enum { RECORD_MAX_FIELDS = 13, RECORD_MAX_TEXT = UINT16_MAX, LABEL_MAX = 63, STACK_MAX = 64 };
+
+/* In a ring, a record is its header, its own fields and `length` bytes of text, padded to 8. */
+struct record {
+  uint16_t type;
+  uint16_t depth; /* calls and callbacks open around it; equal in an opening and its end */
+  uint16_t flags;
+  uint16_t length;
+  uint64_t time;
+  union {
+    uint64_t field[RECORD_MAX_FIELDS];
+#define X(id, member, ...) \
+  struct { \
+    uint64_t __VA_ARGS__; \
+  } member;
+    RECORD_MAP(X)
+#undef X
+  };
+};
+
+enum { RECORD_HEADER = offsetof(struct record, field) };
+_Static_assert(sizeof(struct record) == 16 + 8 * RECORD_MAX_FIELDS, "RECORD_MAX_FIELDS is right");
+
+/* Static, so that sizes are constants in the probe's hot path. */
+static const uint8_t record_fields[RECORD_COUNT] = {
+#define X(id, member, ...) [RECORD_##id] = sizeof(((struct record *)0)->member) / 8,
+    RECORD_MAP(X)
+#undef X
+};
+
+static inline size_t record_size(unsigned type, size_t length) {
+  return RECORD_HEADER + record_fields[type] * (size_t)8 + ((length + 7) & ~(size_t)7);
+}
+
+/* Where records go next. `text` has `record->length` bytes and no terminator. */
+struct record_sink {
+  void (*put)(void *context, const struct record *record, const char *text);
+  void *context;
+};
+
+/* CALL's flags are an `enum api`, with the handle's type above it. */
+enum { CALL_TYPE_SHIFT = 10, CALL_API_MASK = (1 << CALL_TYPE_SHIFT) - 1 };
+
+/* A callback that ends in a tail call leaves no return address of its own. The CALL's site is then
+ * the callback's address, with the function it called (plus 1) above it. */
+#define SITE_TAIL_SHIFT 52
+#define SITE_ADDRESS_MASK ((UINT64_C(1) << SITE_TAIL_SHIFT) - 1)
+
+/* ENTER's flags are an `enum kind`, then an `enum step`, then these. */
+enum {
+  ENTER_KIND_MASK = 63,
+  ENTER_STEP_SHIFT = 6,
+  ENTER_STEP_MASK = 15,
+  ENTER_ACTIVE = 1 << 10,
+  ENTER_INFERRED = 1 << 11,
+};
+
+/* RETURN's flags: the state of the handle, or where the request went. */
+enum { RETURN_ACTIVE = 1, RETURN_REF = 2, RETURN_URING = 4, RETURN_OF_SEND = 8 };
+
+/* WAIT's flags, and the `b` of uv_run's CALL: the state of the loop. */
+enum {
+  LOOP_FIRST_WAIT = 1 << 0, /* of this poll phase */
+  LOOP_STOPPED = 1 << 1,
+  LOOP_ACTIVE = 1 << 2, /* it has a request, or an active and referenced handle */
+  LOOP_PENDING = 1 << 3,
+  LOOP_IDLE = 1 << 4,
+  LOOP_CLOSING = 1 << 5,
+  LOOP_TIMER = 1 << 6,
+  LOOP_TIMER_DUE = 1 << 7,
+  LOOP_METRICS = 1 << 8, /* UV_METRICS_IDLE_TIME */
+  LOOP_ALIVE = LOOP_ACTIVE | LOOP_PENDING | LOOP_CLOSING,
+};
+
+enum { PROCESS_NODE = 1, PROCESS_OWN_PERF_MAP = 2, PROCESS_FORKED = 4 };
+enum { LIBUV_BUILT_IN = 1, LIBUV_VERSION_INFERRED = 2 };
+enum { NAME_INSTALLED = 1, NAME_SCRIPT = 2, NAME_LINE_INFERRED = 4 };
+enum { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2, OUTPUT_UNPLACED = 4 };
+enum { STALL_COMPUTING = 1, STALL_WAITING = 2, STALL_NO_STACK = 4 };
+enum { GONE_PROCESS = 1 };
+enum { SAVED_DEFAULT = 1, SAVED_INHERITED = 2, SAVED_LEAD = 4, SAVED_IN_ITERATION = 8 };
+enum { SAVED_ACTIVE = 1, SAVED_REF = 2, SAVED_CLOSING = 4, SAVED_URING = 8 };

@@ -1,0 +1,118 @@
+/* Tells a loop's hooks what its model reports. */
+#include "library/watch.h"
+#include "text/words.h"
+
+static void set_place(uvtrace_event *told, const struct code *code) {
+  told->file = code ? code->file : NULL;
+  told->line = code ? code->line : 0;
+}
+
+static void tell(struct watch *watch, const struct event *event, const struct object *object,
+                 uvtrace_event *told) {
+  const struct span *run = event->thread->run;
+  told->loop = (uv_loop_t *)watch->loop;
+  told->iteration = run ? run->iteration : 0;
+  told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
+  told->time_ns = told->inferred ? 0 : event->time - told->duration_ns;
+  if (object) {
+    put_object(buffer_clear(&watch->name), object);
+    told->object = (const void *)object->key;
+    told->object_name = buffer_text(&watch->name);
+  }
+  /* A hook may subscribe others, which hear from the next event on. */
+  for (size_t i = 0, count = watch->hook_count; i < count; i++)
+    if (watch->hooks[i].cb)
+      watch->hooks[i].cb(told, watch->hooks[i].data);
+}
+
+static void on_run(void *view, const struct event *event) {
+  struct watch *watch = view;
+  const struct span *run = event->span;
+  uvtrace_event told = {.type = UVTRACE_EVENT_RUN, .function = apis[API_uv_run].name};
+  set_place(&told, run->site);
+  if (event->type == EVENT_RUN_END) {
+    if (!run->returned)
+      return;
+    put_run_end(buffer_clear(&watch->words), run);
+    told.type = UVTRACE_EVENT_RUN_END;
+    told.text = buffer_text(&watch->words);
+    told.result = run->result;
+    told.duration_ns = run->duration;
+  }
+  tell(watch, event, NULL, &told);
+}
+
+static void on_phase(void *view, const struct event *event) {
+  tell(view, event, NULL, &(uvtrace_event){.type = UVTRACE_EVENT_PHASE, .inferred = !event->flags});
+}
+
+static void on_callback(void *view, const struct event *event) {
+  const struct span *span = event->span;
+  bool is_end = event->type == EVENT_CALLBACK_END;
+  if (!span->callback || (is_end && !span->returned))
+    return;
+  uvtrace_event told = {.type = is_end ? UVTRACE_EVENT_CALLBACK_END : UVTRACE_EVENT_CALLBACK,
+                        .kind = kinds[span->kind].name,
+                        .function = span->callback->function,
+                        .result = span->result,
+                        .duration_ns = span->duration};
+  set_place(&told, span->callback);
+  tell(view, event, span->object, &told);
+}
+
+static void on_call_end(void *view, const struct event *event) {
+  const struct span *span = event->span;
+  uvtrace_event told = {.type = UVTRACE_EVENT_CALL,
+                        .function = apis[span->api].name,
+                        .result = span->result,
+                        .duration_ns = span->duration};
+  set_place(&told, span->site);
+  if (span->returned)
+    tell(view, event, span->object, &told);
+}
+
+static void on_poll(void *view, const struct event *event) {
+  struct watch *watch = view;
+  const struct poll *poll = &event->thread->poll;
+  put_poll_reason(buffer_clear(&watch->words), poll);
+  tell(watch, event, reason_has_cause(poll->reason) ? poll->cause : NULL,
+       &(uvtrace_event){.type = UVTRACE_EVENT_POLL,
+                        .timeout_ms = poll->timeout,
+                        .result = poll->events,
+                        .duration_ns = poll->duration,
+                        .text = buffer_text(&watch->words)});
+}
+
+static void on_delivery(void *view, const struct event *event) {
+  struct work_times times = work_times(event->object, event->time);
+  tell(view, event, event->object,
+       &(uvtrace_event){.type = UVTRACE_EVENT_WORK,
+                        .function = apis[event->object->api].name,
+                        .queued_ns = times.queued,
+                        .duration_ns = times.running,
+                        .text = event->object->uring ? "io_uring" : "pool"});
+}
+
+static void on_mark(void *view, const struct event *event) {
+  struct watch *watch = view;
+  put_bytes(buffer_clear(&watch->words), event->text, event->length);
+  tell(watch, event, NULL,
+       &(uvtrace_event){.type = UVTRACE_EVENT_MARK, .text = buffer_text(&watch->words)});
+}
+
+static void on_loop_end(void *view, const struct event *event) {
+  ((struct watch *)view)->is_closed = true;
+}
+
+const event_handler hook_handlers[EVENT_COUNT] = {
+    [EVENT_RUN] = on_run,
+    [EVENT_RUN_END] = on_run,
+    [EVENT_PHASE] = on_phase,
+    [EVENT_CALLBACK] = on_callback,
+    [EVENT_CALLBACK_END] = on_callback,
+    [EVENT_CALL_END] = on_call_end,
+    [EVENT_POLL] = on_poll,
+    [EVENT_DELIVERY] = on_delivery,
+    [EVENT_MARK] = on_mark,
+    [EVENT_LOOP_END] = on_loop_end,
+};

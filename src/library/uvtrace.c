@@ -1,0 +1,96 @@
+/* The functions of <uvtrace.h>. */
+#include "library/watch.h"
+
+#include <dlfcn.h>
+
+const struct probe_link *probe_link;
+
+/* Under `uvtrace run` the preload's copy of the probe comes first, and this one stays idle. */
+__attribute__((constructor)) static void find_probe(void) {
+  const struct probe_link *(*first)(void) =
+      (const struct probe_link *(*)(void))dlsym(RTLD_DEFAULT, "uvtrace_probe_link");
+  probe_link =
+      first && strcmp(first()->release, UVTRACE_RELEASE) == 0 ? first() : uvtrace_probe_link();
+}
+
+static int check_link_order(void) {
+  if (probe_link->is_in_front())
+    return 0;
+  fputs("uvtrace: this program's calls go to libuv without passing uvtrace. Link a shared libuv, "
+        "after libuvtrace, as `pkg-config --libs uvtrace` does.\n",
+        stderr);
+  return UV_ENOSYS;
+}
+
+static struct hook *find_hook(const struct watch *watch, uvtrace_cb cb, const void *data) {
+  for (size_t i = 0; i < watch->hook_count; i++)
+    if (watch->hooks[i].cb == cb && watch->hooks[i].data == data)
+      return &watch->hooks[i];
+  return NULL;
+}
+
+int uvtrace_subscribe(uv_loop_t *loop, uvtrace_cb cb, void *data) {
+  int result = loop && cb ? check_link_order() : UV_EINVAL;
+  if (result != 0)
+    return result;
+  struct watch *watch = watch_lock(loop, true);
+  if (find_hook(watch, cb, data)) {
+    result = UV_EEXIST;
+  } else {
+    *ITEM_AT(watch->hooks, watch->hook_capacity, watch->hook_count) = (struct hook){cb, data};
+    watch->hook_count++;
+  }
+  watch_unlock(watch);
+  return result;
+}
+
+int uvtrace_unsubscribe(uv_loop_t *loop, uvtrace_cb cb, void *data) {
+  struct watch *watch = loop && cb ? watch_lock(loop, false) : NULL;
+  if (!watch)
+    return UV_ENOENT;
+  struct hook *hook = find_hook(watch, cb, data);
+  if (hook)
+    hook->cb = NULL;
+  watch_unlock(watch);
+  return hook ? 0 : UV_ENOENT;
+}
+
+int uvtrace_print(uv_loop_t *loop, FILE *out) {
+  int result = loop ? check_link_order() : UV_EINVAL;
+  struct watch *watch = result == 0 ? watch_lock(loop, out != NULL) : NULL;
+  if (watch) {
+    watch_print(watch, out);
+    watch_unlock(watch);
+  }
+  return result;
+}
+
+uvtrace_phase uvtrace_current_phase(const uv_loop_t *loop) {
+  const struct run *run = loop ? probe_link->find_run(loop) : NULL;
+  return run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
+}
+
+const char *uvtrace_phase_name(uvtrace_phase phase) {
+  return step_name((unsigned)phase < UVTRACE_PHASE_NONE ? (enum step)phase : STEP_NONE);
+}
+
+void uvtrace_name(const void *handle_or_req, const char *name) {
+  if (!handle_or_req || !name || !*name)
+    return;
+  struct record record = {.type = RECORD_LABEL,
+                          .length = (uint16_t)strnlen(name, LABEL_MAX),
+                          .label.object = (uintptr_t)handle_or_req};
+  watch_remember_label(handle_or_req, name);
+  probe_link->emit(NULL, &record, name);
+}
+
+void uvtrace_mark(const char *text) {
+  const struct run *run = probe_link->find_run(NULL);
+  struct record record = {.type = RECORD_MARK,
+                          .length = text ? (uint16_t)strnlen(text, RECORD_MAX_TEXT) : 0};
+  probe_link->emit(run ? run->loop : NULL, &record, text);
+}
+
+const char *uvtrace_version(void) {
+  return UVTRACE_RELEASE;
+}

@@ -1,0 +1,134 @@
+includes = include_directories('.', '../include')
+install_headers('../include/uvtrace.h')
+
+events = static_library(
+  'events',
+  'event/order.c',
+  'event/tables.c',
+  include_directories: includes,
+  dependencies: libuv_headers,
+  gnu_symbol_visibility: 'hidden',
+)
+
+# The names, the model and the text trace: all that the library and the CLI share.
+core_dependencies = [libuv, libdw, demangler, threads]
+core = static_library(
+  'core',
+  'base/buffer.c',
+  'base/memory.c',
+  'model/calls.c',
+  'model/model.c',
+  'model/node.c',
+  'model/objects.c',
+  'model/phases.c',
+  'model/process.c',
+  'model/save.c',
+  'names/binary.c',
+  'names/namer.c',
+  'text/banner.c',
+  'text/describe.c',
+  'text/filter.c',
+  'text/lines.c',
+  'text/text.c',
+  'text/track.c',
+  'text/words.c',
+  include_directories: includes,
+  dependencies: core_dependencies,
+  link_with: events,
+  gnu_symbol_visibility: 'hidden',
+)
+
+# The probe goes into programs that have no sanitizer runtime, and runs before one is ready. It
+# tells phases from stack frames, so link-time optimisation must leave those alone.
+probe_options = ['b_sanitize=none', 'b_lto=false', 'b_coverage=false']
+probe_args = ['-fexceptions', '-fno-plt', '-U_FORTIFY_SOURCE']
+probe_link_args = ['-Wl,-Bsymbolic-functions', '-Wl,-z,now', '-Wl,--exclude-libs,libiberty.a']
+
+thunks = static_library(
+  'thunks',
+  'probe/thunks.c',
+  c_args: ['-g0', '-O2'],
+  include_directories: includes,
+  dependencies: libuv_headers,
+  gnu_symbol_visibility: 'hidden',
+  override_options: probe_options,
+)
+
+probe_sources = files(
+  'probe/call.c',
+  'probe/callback.c',
+  'probe/emit.c',
+  'probe/link.c',
+  'probe/loop.c',
+  'probe/pool.c',
+  'probe/resolve.c',
+  'probe/wrappers.c',
+)
+
+libuvtrace = shared_library(
+  'uvtrace',
+  probe_sources,
+  'library/hooks.c',
+  'library/uvtrace.c',
+  'library/watch.c',
+  c_args: probe_args,
+  link_args: probe_link_args,
+  include_directories: includes,
+  link_with: [core, thunks],
+  dependencies: core_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+preload = shared_library(
+  'uvtrace-probe',
+  probe_sources,
+  'event/order.c',
+  'event/tables.c',
+  'preload/built_in.c',
+  'preload/entry.S',
+  'preload/node.c',
+  'preload/output.c',
+  'preload/stack.c',
+  'preload/start.c',
+  'preload/stdio.c',
+  c_args: [probe_args, '-DPATCH_MODULE="libuvtrace-patch.so"'],
+  link_args: [probe_link_args, '-static-libgcc'],
+  include_directories: includes,
+  link_with: thunks,
+  dependencies: libuv_headers,
+  gnu_symbol_visibility: 'hidden',
+  override_options: probe_options,
+  install: true,
+  install_dir: private_dir,
+)
+runtime_parts += preload
+
+if host_machine.cpu_family() == 'x86_64'
+  runtime_parts += shared_library(
+    'uvtrace-patch',
+    'preload/patch.c',
+    include_directories: includes,
+    dependencies: cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
+    gnu_symbol_visibility: 'hidden',
+    override_options: probe_options,
+    install: true,
+    install_dir: private_dir,
+  )
+endif
+
+uvtrace_dep = declare_dependency(
+  link_with: libuvtrace,
+  include_directories: '../include',
+  dependencies: libuv,
+)
+meson.override_dependency('uvtrace', uvtrace_dep)
+
+# The run path lets an experiment start under any prefix, without LD_LIBRARY_PATH.
+import('pkgconfig').generate(
+  libuvtrace,
+  description: 'Hooks and a phase-by-phase trace for libuv loops',
+  libraries: '-Wl,-rpath,${libdir}',
+  requires: 'libuv >= 1.44.2',
+)

@@ -1,0 +1,85 @@
+/* What the model's own files share. */
+#pragma once
+
+#include "model/model.h"
+
+struct label {
+  uint64_t key;
+  char text[LABEL_MAX + 1];
+  UT_hash_handle hh;
+};
+
+struct fork {
+  uint64_t key;
+  struct buffer records;
+  UT_hash_handle hh;
+};
+
+/* Builds the event only if some view wants it: an iteration has a dozen, mostly unwanted. */
+#define EMIT(model, event_type, ...) \
+  do { \
+    const struct listener *listener_ = (model)->listeners[event_type]; \
+    if (listener_->handle) { \
+      struct event event_ = { \
+          .type = event_type, .time = (model)->time, .thread = (model)->thread, __VA_ARGS__}; \
+      do \
+        listener_->handle(listener_->view, &event_); \
+      while ((++listener_)->handle); \
+    } \
+  } while (0)
+
+/* model.c */
+const struct code *code_of(const struct model *model, uint64_t id);
+struct stack *stack_of(const struct model *model, const char *text, size_t length);
+struct span *span_open(struct model *model, enum span_type type, uint16_t depth);
+void spans_close(struct model *model, unsigned depth, bool returned);
+void output_flush(struct model *model);
+
+/* process.c */
+void thread_select(struct model *model);
+void thread_end(struct model *model, struct thread *thread);
+void process_begin(struct model *model, const struct record *record, const char *text);
+void process_end(struct model *model, struct process *process, enum ending ending);
+void process_fork(struct model *model, uint64_t serial);
+
+/* objects.c */
+struct loop *loop_new(struct model *model, uint64_t address, bool is_default);
+struct loop *loop_at(struct model *model, uint64_t address);
+void loop_end(struct model *model, struct loop *loop);
+void loop_release(struct loop *loop);
+struct object *object_find(const struct model *model, uint64_t address);
+struct object *object_new(struct model *model, uint64_t address, enum object_type type,
+                          struct loop *loop);
+struct object *object_at(struct model *model, uint64_t address, enum object_type type,
+                         struct loop *loop);
+void object_end(struct model *model, struct object *object);
+void object_remove(struct model *model, struct object *object);
+void object_release(struct object *object);
+void object_label(struct model *model, uint64_t address, const char *text, size_t length);
+
+#define HOLD(thing) ((thing) ? ((thing)->references++, (thing)) : NULL)
+
+/* calls.c */
+void call_open(struct model *model, const struct record *record, const char *text);
+void call_return(struct model *model, struct span *span, const struct record *record);
+void callback_open(struct model *model, const struct record *record);
+void stack_attach(struct thread *thread, struct object *object);
+
+/* phases.c */
+struct span *run_open(struct model *model, struct span *span, struct loop *loop, uint64_t mode);
+void run_begin(struct model *model, struct span *run);
+void run_resume(struct model *model, uint16_t depth, uint64_t loop, uint64_t mode);
+void run_restore(struct model *model, const struct record *record);
+void run_close(struct model *model, struct span *run);
+void run_reach(struct model *model, enum step step, bool first_wait);
+void poll_wait(struct model *model, const struct record *record);
+void poll_wake(struct model *model, int64_t result);
+void poll_flush(struct model *model);
+
+/* save.c */
+void save_process(const struct process *process, const struct thread *only, uint64_t time,
+                  struct record_sink sink);
+void restore(struct model *model, const struct record *record, const char *text);
+
+/* node.c */
+void node_explain(struct code *code);

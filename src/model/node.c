@@ -1,0 +1,51 @@
+/* What Node's own C++ functions mean to someone who writes JavaScript. */
+#include "model/internal.h"
+
+/* The first row whose text is part of the function's name counts. Calls made by plumbing are left
+ * out of the text trace; callbacks never are. */
+static const struct {
+  const char *part, *words;
+  bool is_plumbing;
+} rows[] = {
+    {"Environment::RunTimers", "setTimeout/setInterval callbacks", false},
+    {"ScheduleTimer", "setTimeout/setInterval", false},
+    {"ToggleTimerRef", NULL, true},
+    {"Environment::CheckImmediate", "setImmediate queue", false},
+    {"ToggleImmediateRef::", "setImmediate is waiting", false},
+    {"ToggleImmediateRef", "setImmediate", false},
+    {"Environment::InitializeLibuv::", "Node's own task queue", true},
+    {"Environment::StartProfilerIdleNotifier", "Node's profiler", true},
+    {"FlushTasks", "V8's own tasks", true},
+    {"ThreadPoolWork::ScheduleWork", "crypto, zlib or addon work", false},
+    {"MakeLibuvRequestCallback", "request callback", false},
+    {"node::fs::", "fs", false},
+    {"OnUvAlloc", "read buffer", false},
+    {"LibuvStreamWrap::ReadStart::", "stream data", false},
+    {"LibuvStreamWrap::", "stream", false},
+    {"ConnectionWrap::OnConnection", "new connection", false},
+    {"ConnectionWrap::AfterConnect", "connected", false},
+    {"HandleWrap::OnClose", "close callback", false},
+    {"ProcessWrap::OnExit", "child process exit", false},
+    {"SignalWrap::Start::", "signal listener", false},
+    {"MessagePort::MessagePort::", "message from another thread", false},
+    {"Environment::CloseHandle", "Node's clean-up", true},
+    {"node::Environment::", NULL, true},
+    {"node::tracing::", NULL, true},
+    {"node::inspector::", NULL, true},
+    {"Platform", NULL, true},
+    {"node::FreeEnvironment", NULL, true},
+    {"node::CheckedUvLoopClose", NULL, true},
+    {"GetLibuvNow", NULL, true},
+};
+
+void node_explain(struct code *code) {
+  if (!strstr(code->function, "node::"))
+    return;
+  for (size_t i = 0; i < COUNT_OF(rows); i++) {
+    if (strstr(code->function, rows[i].part)) {
+      code->words = rows[i].words;
+      code->is_plumbing = rows[i].is_plumbing;
+      return;
+    }
+  }
+}

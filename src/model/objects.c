@@ -1,0 +1,177 @@
+/* The lives and names of loops, handles and requests. */
+#include "model/internal.h"
+
+/* A program that never cleans up must not make the model grow without end. */
+enum { UNCLEANED_MAX = 1 << 16 };
+
+static bool take_label(struct process *process, uint64_t address, char name[LABEL_MAX + 1]) {
+  struct label *label;
+  KEY_FIND(process->labels, address, label);
+  if (label) {
+    memcpy(name, label->text, sizeof label->text);
+    HASH_DEL(process->labels, label);
+    free(label);
+    return true;
+  }
+  return false;
+}
+
+struct loop *loop_new(struct model *model, uint64_t address, bool is_default) {
+  struct process *process = model->thread->process;
+  struct loop *loop;
+  KEY_FIND(process->loops, address, loop);
+  if (loop)
+    loop_end(model, loop);
+  loop = NEW(struct loop);
+  loop->key = address;
+  loop->references = 1;
+  loop->number = ++process->loop_count;
+  loop->is_default = is_default;
+  if (!take_label(process, address, loop->name))
+    snprintf(loop->name, sizeof loop->name, "%sloop#%u", is_default ? "default " : "",
+             loop->number);
+  if (is_default && !process->default_loop_count++)
+    loop->name[strcspn(loop->name, "#")] = '\0';
+  KEY_ADD(process->loops, loop);
+  return loop;
+}
+
+struct loop *loop_at(struct model *model, uint64_t address) {
+  const struct span *run = model->thread->run;
+  if (run && run->loop->key == address && !run->loop->is_closed)
+    return run->loop;
+  struct loop *loop;
+  KEY_FIND(model->thread->process->loops, address, loop);
+  return loop || !address ? loop : loop_new(model, address, false);
+}
+
+void loop_end(struct model *model, struct loop *loop) {
+  if (loop->is_closed)
+    return;
+  while (loop->objects)
+    object_remove(model, loop->objects);
+  loop->is_closed = true;
+  HASH_DEL(model->thread->process->loops, loop);
+  EMIT(model, EVENT_LOOP_END, .loop = loop);
+  loop_release(loop);
+}
+
+void loop_release(struct loop *loop) {
+  if (loop && --loop->references == 0)
+    free(loop);
+}
+
+struct object *object_find(const struct model *model, uint64_t address) {
+  struct object *object;
+  KEY_FIND(model->thread->process->objects, address, object);
+  return object;
+}
+
+struct object *object_new(struct model *model, uint64_t address, enum object_type type,
+                          struct loop *loop) {
+  struct process *process = model->thread->process;
+  struct object *object = object_find(model, address);
+  if (object) {
+    EMIT(model, object->ended ? EVENT_UNCLEANED : EVENT_REPLACED, .object = object,
+         .span = model->thread->top);
+    object_remove(model, object);
+  }
+  object = resize(NULL, sizeof *object);
+  *object = (struct object){.key = address,
+                            .number = ++process->counts[type],
+                            .references = 1,
+                            .type = (uint8_t)type,
+                            .referenced = true,
+                            .loop = loop && !loop->is_closed ? HOLD(loop) : NULL,
+                            .created_at = model->time};
+  char name[LABEL_MAX + 1];
+  if (process->labels && take_label(process, address, name))
+    object->label = copy_text(name, strlen(name));
+  KEY_ADD(process->objects, object);
+  process->open[is_request(type)]++;
+  if (object->loop)
+    DL_APPEND(loop->objects, object);
+  return object;
+}
+
+/* Also for objects that were made before uvtrace was looking. */
+struct object *object_at(struct model *model, uint64_t address, enum object_type type,
+                         struct loop *loop) {
+  struct object *object = object_find(model, address);
+  bool fits = object && !object->ended &&
+              (is_request(type) ? object->type == type : !is_request(object->type));
+  return fits ? object : object_new(model, address, type, loop);
+}
+
+static void close_object(struct process *process, struct object *object) {
+  if (object->loop)
+    DL_DELETE(object->loop->objects, object);
+  process->open[is_request(object->type)]--;
+  object->ended = true;
+  object->active = false;
+}
+
+/* The object is libuv's no more. Only a file request stays on, until its uv_fs_req_cleanup. */
+void object_end(struct model *model, struct object *object) {
+  struct process *process = model->thread->process;
+  if (object->ended)
+    return;
+  if (object->type != OBJECT_FS) {
+    object_remove(model, object);
+    return;
+  }
+  close_object(process, object);
+  DL_APPEND(process->uncleaned, object);
+  if (++process->uncleaned_count > UNCLEANED_MAX) {
+    EMIT(model, EVENT_UNCLEANED, .object = process->uncleaned);
+    object_remove(model, process->uncleaned);
+  }
+}
+
+void object_remove(struct model *model, struct object *object) {
+  struct process *process = model->thread->process;
+  if (object->removed)
+    return;
+  if (object->ended) {
+    DL_DELETE(process->uncleaned, object);
+    process->uncleaned_count--;
+  } else {
+    close_object(process, object);
+  }
+  object->removed = true;
+  HASH_DEL(process->objects, object);
+  object_release(object);
+}
+
+void object_release(struct object *object) {
+  while (object && --object->references == 0) {
+    struct object *handle = object->handle;
+    loop_release(object->loop);
+    free(object->stack);
+    free(object->label);
+    free(object->text);
+    free(object);
+    object = handle;
+  }
+}
+
+void object_label(struct model *model, uint64_t address, const char *text, size_t length) {
+  struct process *process = model->thread->process;
+  struct object *object = object_find(model, address);
+  struct loop *loop;
+  struct label *label;
+  KEY_FIND(process->loops, address, loop);
+  KEY_FIND(process->labels, address, label);
+  length = MIN(length, LABEL_MAX);
+  if (object && !object->ended) {
+    free(object->label);
+    object->label = copy_text(text, length);
+    return;
+  }
+  if (!loop && !label) {
+    label = NEW(struct label);
+    label->key = address;
+    KEY_ADD(process->labels, label);
+  }
+  snprintf(loop ? loop->name : label->text, LABEL_MAX + 1, "%.*s", (int)length, length ? text : "");
+}

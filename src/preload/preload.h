@@ -1,0 +1,20 @@
+/* The part of the probe that only `run` and `record` bring into a program. */
+#pragma once
+
+#include "probe/probe.h"
+
+/* output.c */
+void output_start(void);
+void output_after_fork(void);
+void output_peek(void); /* records what is new in stdout's buffer, which the caller has locked */
+extern bool output_is_watched;
+
+/* stack.c */
+void stack_take(bool for_request, uintptr_t site);
+extern bool stack_follows_frame_pointers;
+
+/* built_in.c: true if the executable has its own libuv, whether or not it could be attached. */
+bool built_in_attach(void);
+
+/* node.c: returns PROCESS_* flags. */
+unsigned node_prepare(int argc, char **argv);

@@ -1,0 +1,192 @@
+/* What every wrapper does before and after the real libuv function. */
+#include "probe/probe.h"
+
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+/* libuv refuses more buffers than this from 1.52, without reading them. */
+enum { TEXT_MAX = 4096, BUFFERS_MAX = 1 << 20 };
+
+/* Tells the recorder which file a code address is in: by the time it looks, the process may be
+ * gone. _dl_find_object takes no lock. */
+void announce_module(const void *code) {
+  struct dl_find_object found;
+  if (!(probe_sinks() & SINK_RING) || !code || _dl_find_object((void *)code, &found) != 0)
+    return;
+  for (int i = 0; i < MODULES_KEPT; i++)
+    if (self.modules[i].start == found.dlfo_map_start && self.modules[i].end == found.dlfo_map_end)
+      return;
+  memmove(&self.modules[1], &self.modules[0], sizeof self.modules - sizeof *self.modules);
+  self.modules[0] = (struct announced){found.dlfo_map_start, found.dlfo_map_end};
+
+  const char *path = found.dlfo_link_map->l_name;
+  struct record record = {.type = RECORD_MODULE,
+                          .length = (uint16_t)strnlen(path, TEXT_MAX),
+                          .module = {(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
+                                     found.dlfo_link_map->l_addr}};
+  emit(NULL, &record, path);
+}
+
+extern const char __start_uvtrace_dispatch[] __attribute__((visibility("hidden")));
+extern const char __stop_uvtrace_dispatch[] __attribute__((visibility("hidden")));
+
+static uintptr_t call_site(const struct call *call, uintptr_t frame) {
+  /* See preload/entry.S for what a patched entry point leaves on the stack. */
+  uintptr_t site = call->site == probe.attach_return ? ((uintptr_t *)frame)[1] : call->site;
+  if (site >= (uintptr_t)__start_uvtrace_dispatch && site < (uintptr_t)__stop_uvtrace_dispatch)
+    return (uintptr_t)self.callback | (uint64_t)(call->api + 1) << SITE_TAIL_SHIFT;
+  return site;
+}
+
+static size_t format_address(const struct sockaddr *address, char *out, size_t size) {
+  char host[INET6_ADDRSTRLEN];
+  const struct sockaddr_in *v4 = (const void *)address;
+  const struct sockaddr_in6 *v6 = (const void *)address;
+  if (address->sa_family == AF_INET && inet_ntop(AF_INET, &v4->sin_addr, host, sizeof host))
+    return (size_t)snprintf(out, size, "%s:%u", host, ntohs(v4->sin_port));
+  if (address->sa_family == AF_INET6 && inet_ntop(AF_INET6, &v6->sin6_addr, host, sizeof host))
+    return (size_t)snprintf(out, size, "[%s]:%u", host, ntohs(v6->sin6_port));
+  return 0;
+}
+
+/* Apart, so that only these calls pay for the buffer: some run on small stacks. */
+static __attribute__((noinline)) void emit_with_built_text(const struct call *call,
+                                                           struct record *record) {
+  char text[2 * TEXT_MAX + 8];
+  if (call->address)
+    record->length = (uint16_t)format_address(call->address, text, sizeof text);
+  else
+    record->length = (uint16_t)snprintf(text, sizeof text, "%.*s to %.*s", TEXT_MAX, call->text,
+                                        TEXT_MAX, call->second_text);
+  emit(call->loop, record, text);
+}
+
+static void emit_call(struct call *call, uintptr_t site) {
+  const uv_handle_t *handle = call->handle;
+  unsigned type = apis[call->api].creates;
+  if (handle && apis[call->api].role != ROLE_INIT) {
+    call->loop = handle->loop;
+    type = (unsigned)handle->type <= OBJECT_SIGNAL ? handle->type : OBJECT_UNKNOWN;
+  } else if (!call->loop && self.run_count && apis[call->api].role != ROLE_LOOP_INIT) {
+    call->loop = run_innermost()->loop;
+  }
+  if (call->buffers && call->count <= BUFFERS_MAX)
+    for (size_t i = 0; i < call->count; i++)
+      call->b += call->buffers[i].len;
+
+  struct record record;
+  record.type = RECORD_CALL;
+  record.depth = call->depth;
+  record.flags = (uint16_t)(call->api | type << CALL_TYPE_SHIFT);
+  record.call.site = site;
+  record.call.callback = (uintptr_t)call->callback;
+  record.call.loop = (uintptr_t)call->loop;
+  record.call.handle = (uintptr_t)call->handle;
+  record.call.request = (uintptr_t)call->request;
+  record.call.a = call->a;
+  record.call.b = call->b;
+  announce_module((const void *)(site & SITE_ADDRESS_MASK));
+  announce_module((const void *)call->callback);
+  if (call->address || (call->text && call->second_text)) {
+    emit_with_built_text(call, &record);
+  } else if (call->bytes) {
+    record.length = (uint16_t)(call->count < TEXT_MAX ? call->count : TEXT_MAX);
+    emit(call->loop, &record, call->bytes);
+  } else {
+    record.length = call->text ? (uint16_t)strnlen(call->text, TEXT_MAX) : 0;
+    emit(call->loop, &record, call->text);
+  }
+}
+
+void call_begin(struct call *call, uintptr_t frame) {
+  if (!atomic_load_explicit(&probe.resolved, memory_order_acquire))
+    resolve_libuv();
+  if (self.run_count)
+    run_forget_abandoned(frame);
+  call->by_user |= !self.in_libuv;
+  if (!call->by_user)
+    return;
+
+  const struct api_info *info = &apis[call->api];
+  call->outer_in_libuv = self.in_libuv;
+  call->outer_driving = self.driving;
+  call->depth = self.depth++;
+  call->traced = probe_sinks() != 0;
+  self.driving = NULL;
+  self.in_libuv = true;
+  if (call->traced) {
+    uintptr_t site = call_site(call, frame);
+    /* For what may hold the loop, or block it. First, so that it adds nothing to the call's time.
+     */
+    bool matters = info->role == ROLE_INIT || info->role == ROLE_START ||
+                   (info->role == ROLE_REQUEST &&
+                    (self.run_count || !is_synchronous(call->api, call->callback)));
+    if (matters && probe.take_stack)
+      probe.take_stack(info->role == ROLE_REQUEST, site);
+    emit_call(call, site);
+  }
+
+  struct uv__work *work = call->callback ? pool_work_of(call->request, info->creates) : NULL;
+  if (work && call->traced) {
+    work->work = NULL;
+    work->done = NULL;
+    self.submitting = call;
+  }
+}
+
+/* The one further fact that the model needs about a call's outcome. */
+static uint64_t extra_fact(const struct call *call) {
+  const uv_handle_t *handle = call->handle;
+  if (apis[call->api].role == ROLE_LOOP_INIT)
+    return (uintptr_t)call->loop;
+  if (call->api == API_uv_run)
+    return loop_state(call->loop, NULL);
+  if (call->api == API_uv_spawn)
+    return (uint64_t)((const uv_process_t *)handle)->pid;
+  if (apis[call->api].creates == OBJECT_WRITE)
+    return ((const uv_stream_t *)handle)->write_queue_size;
+  if (handle && call->api != API_uv_async_send && handle->type == UV_TIMER)
+    return ((const uv_timer_t *)handle)->timeout;
+  return 0;
+}
+
+static void emit_return(const struct call *call, int result) {
+  const uv_handle_t *handle = call->handle;
+  struct record record;
+  record.type = RECORD_RETURN;
+  record.depth = call->depth;
+  record.flags = record.length = 0;
+  record.ret.result = (uint64_t)(int64_t)result;
+  record.ret.extra = result >= 0 ? extra_fact(call) : 0;
+  /* After uv_async_send the loop's thread may have closed and freed the handle. */
+  if (call->api == API_uv_async_send)
+    record.flags = RETURN_OF_SEND;
+  else if (handle && result >= 0)
+    record.flags = (handle->flags & HANDLE_ACTIVE ? RETURN_ACTIVE : 0) |
+                   (handle->flags & HANDLE_REF ? RETURN_REF : 0);
+  /* Still set: the request never reached the pool's lock. */
+  if (self.submitting == call && result >= 0 &&
+      !pool_work_of(call->request, apis[call->api].creates)->done)
+    record.flags = RETURN_URING;
+  self.submitting = self.submitting == call ? NULL : self.submitting;
+  emit(call->loop, &record, NULL);
+}
+
+int call_end(struct call *call, int result) {
+  if (!call->by_user)
+    return result;
+  if (apis[call->api].role == ROLE_LOOP_CLOSE && result == 0 && call->loop == probe.default_loop)
+    probe.default_loop = NULL;
+  if ((call->api == API_uv_tty_init || call->api == API_uv_pipe_open) && result == 0 &&
+      probe.on_stream_fd)
+    probe.on_stream_fd(((uv_stream_t *)call->handle)->io_watcher.fd);
+  /* A hook may have subscribed while uv_run was running. */
+  if (call->traced || (call->api == API_uv_run && probe_sinks()))
+    emit_return(call, result);
+  self.depth = call->depth;
+  self.in_libuv = call->outer_in_libuv;
+  self.driving = call->outer_driving;
+  return result;
+}

@@ -1,0 +1,171 @@
+/* Stands between libuv and the user's callbacks.
+ *
+ * Each distinct callback gets a thunk of its own, and libuv stores the thunk where it would have
+ * stored the callback. So libuv's own rules decide which callback an object has (starting an
+ * active handle keeps the old one, uv_timer_again reuses it), and a callback may free its object.
+ */
+#include "probe/probe.h"
+
+/* Every libuv callback returns nothing and takes at most five integers or pointers. */
+typedef void (*any_callback)(void *, intptr_t, intptr_t, intptr_t, intptr_t);
+
+/* A slot holds the callback's address, with its kind (plus 1) in the top byte. 0 is free. */
+enum { KIND_SHIFT = 56 };
+static _Atomic uint64_t slots[THUNK_COUNT];
+
+extern const char __start_uvtrace_thunks[] __attribute__((visibility("hidden")));
+extern const char __stop_uvtrace_thunks[] __attribute__((visibility("hidden")));
+
+function callback_thunk(enum kind kind, function callback) {
+  /* Read back from a handle or request, and passed in again. */
+  if ((const char *)callback >= __start_uvtrace_thunks &&
+      (const char *)callback < __stop_uvtrace_thunks)
+    return callback;
+
+  uint64_t key = (uintptr_t)callback | (uint64_t)(kind + 1) << KIND_SHIFT;
+  unsigned first = (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+  for (unsigned i = 0; i < THUNK_COUNT; i++) {
+    unsigned slot = (first + i) % THUNK_COUNT;
+    uint64_t found = atomic_load_explicit(&slots[slot], memory_order_acquire);
+    if (found == 0 && atomic_compare_exchange_strong(&slots[slot], &found, key))
+      found = key;
+    if (found == key)
+      return thunks[slot];
+  }
+
+  static atomic_flag told = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&told))
+    emit_notice("the program has over 4,096 different callback functions; the rest run unseen");
+  return callback;
+}
+
+function callback_wrap(const struct call *call, enum kind kind, function callback) {
+  if (!call->by_user)
+    return callback;
+  if (callback != call->callback)
+    announce_module((const void *)callback);
+  return callback_thunk(kind, callback);
+}
+
+static const uv_handle_t *handle_of(const void *request, enum kind kind) {
+  switch (kind) {
+  case KIND_WRITE:
+    return (const uv_handle_t *)((const uv_write_t *)request)->handle;
+  case KIND_CONNECT:
+    return (const uv_handle_t *)((const uv_connect_t *)request)->handle;
+  case KIND_SHUTDOWN:
+    return (const uv_handle_t *)((const uv_shutdown_t *)request)->handle;
+  default:
+    return (const uv_handle_t *)((const uv_udp_send_t *)request)->handle;
+  }
+}
+
+/* The status does not tell where a request ends: a finished write can come from closing. */
+static enum step find_step(const struct run *run, const uv_handle_t *handle, uintptr_t frame) {
+  if (handle->flags & HANDLE_CLOSED)
+    return STEP_CLOSING;
+  if (!run->poll_frame)
+    return STEP_PENDING;
+  return frame <= run->poll_frame ? STEP_POLL : STEP_LATE_PENDING;
+}
+
+static int64_t find_status(enum kind kind, const void *object, intptr_t b, intptr_t c, intptr_t d) {
+  if (kind == KIND_TIMER) /* libuv has re-armed a repeating timer by now */
+    return (int64_t)((const uv_timer_t *)object)->timeout;
+  switch (kinds[kind].status) {
+  case STATUS_ERROR:
+  case STATUS_SIGNAL:
+    return (int)(kind == KIND_FS_EVENT ? d : b);
+  case STATUS_BYTES:
+    return b;
+  case STATUS_RESULT:
+    return ((const uv_fs_t *)object)->result;
+  case STATUS_EXIT:
+    return (int64_t)((uint32_t)b | (uint64_t)(uint32_t)c << 32);
+  default:
+    return 0;
+  }
+}
+
+/* A return address in this section marks a tail call. The sanitizer would object to the call
+ * through `any_callback`. */
+#define DISPATCHER __attribute__((noinline, section("uvtrace_dispatch"), no_sanitize("undefined")))
+
+/* uv_walk's callback, and work on a pool worker: neither belongs to a phase. */
+DISPATCHER static void dispatch_aside(enum kind kind, any_callback callback, void *argument,
+                                      intptr_t b) {
+  bool is_libuvs = kind != KIND_WALK && kind != KIND_WORK;
+  bool in_libuv = self.in_libuv;
+  uint16_t depth = self.depth;
+  void *object = is_libuvs ? pool_request_of(argument, kinds[kind].object) : argument;
+  const uv_loop_t *loop = is_libuvs           ? ((struct uv__work *)argument)->loop
+                          : kind == KIND_WORK ? ((uv_work_t *)argument)->loop
+                                              : ((uv_handle_t *)argument)->loop;
+  struct record record = {.type = RECORD_ENTER,
+                          .depth = depth,
+                          .flags = (uint16_t)(kind | STEP_NONE << ENTER_STEP_SHIFT),
+                          .enter = {is_libuvs ? 0 : (uintptr_t)callback, (uintptr_t)object}};
+  emit(loop, &record, NULL);
+  self.depth++;
+  self.in_libuv = is_libuvs;
+  function outer = self.callback;
+  self.callback = FN(callback);
+  callback(argument, b, 0, 0, 0);
+  self.callback = outer;
+  self.in_libuv = in_libuv;
+  self.depth = depth;
+  emit(loop, &(struct record){.type = RECORD_LEAVE, .depth = depth}, NULL);
+}
+
+DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e,
+                                  unsigned slot) {
+  uint64_t key = atomic_load_explicit(&slots[slot], memory_order_relaxed);
+  enum kind kind = (enum kind)((key >> KIND_SHIFT) - 1);
+  any_callback callback = (any_callback)(key & ((UINT64_C(1) << KIND_SHIFT) - 1));
+  enum step step = kinds[kind].step;
+  struct run *run = self.driving;
+
+  if (step == STEP_NONE) {
+    dispatch_aside(kind, callback, object, b);
+    return;
+  }
+  if (!run) { /* the program called what it read from a handle or request */
+    if (callback)
+      callback(object, b, c, d, e);
+    return;
+  }
+
+  unsigned flags = 0;
+  if (step == STEP_VARIES) {
+    step = find_step(run, handle_of(object, kind), CALLER_FRAME());
+    flags = probe.poll_inlined && step != STEP_CLOSING ? ENTER_INFERRED : 0;
+  }
+  uint16_t depth = self.depth;
+  unsigned run_count = self.run_count;
+  run->step = (uint8_t)step;
+  if (probe_sinks()) {
+    if (!is_request(kinds[kind].object) && ((uv_handle_t *)object)->flags & HANDLE_ACTIVE)
+      flags |= ENTER_ACTIVE;
+    emit_small(run->loop, RECORD_ENTER, flags | kind | step << ENTER_STEP_SHIFT, true,
+               (uintptr_t)callback, (uintptr_t)object,
+               (uint64_t)find_status(kind, object, b, c, d));
+  }
+
+  self.driving = NULL;
+  self.in_libuv = false;
+  self.depth = (uint16_t)(depth + 1);
+  self.callback = FN(callback);
+  if (callback)
+    callback(object, b, c, d, e);
+  /* Set, not undone, in case a longjmp or an exception skipped the end of an inner call. */
+  self.depth = depth;
+  self.run_count = run_count;
+  self.in_libuv = true;
+  self.driving = run;
+
+  if (probe_sinks()) {
+    if (probe.after_callback)
+      probe.after_callback();
+    emit_small(run->loop, RECORD_LEAVE, 0, false, 0, 0, 0);
+  }
+}

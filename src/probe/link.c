@@ -1,0 +1,44 @@
+/* How the library's public functions reach whichever copy of the probe is at work. */
+#include "probe/link.h"
+
+#include <dlfcn.h>
+
+_Thread_local struct probe_thread self;
+struct probe_state probe;
+
+static bool is_in_front(void) {
+  /* Not uv_run: a program that takes a function's address can make dlsym return its own stub. */
+  return (probe.libuv_flags & LIBUV_BUILT_IN) ||
+         FN(dlsym(RTLD_DEFAULT, "uv_loop_fork")) == wrappers[API_uv_loop_fork];
+}
+
+static unsigned libuv_version(void) {
+  resolve_libuv();
+  return probe.version;
+}
+
+static bool is_default_loop(const uv_loop_t *loop) {
+  return loop == probe.default_loop;
+}
+
+static void set_tap(probe_tap tap) {
+  if (tap) {
+    probe.tap = tap;
+    probe.sinks |= SINK_TAP;
+  } else {
+    probe.sinks &= ~(unsigned)SINK_TAP;
+  }
+}
+
+static const struct run *find_run(const uv_loop_t *loop) {
+  for (struct run *run = run_innermost(); run; run = run == self.runs ? NULL : run - 1)
+    if (!loop || run->loop == loop)
+      return run;
+  return NULL;
+}
+
+const struct probe_link *uvtrace_probe_link(void) {
+  static const struct probe_link link = {
+      UVTRACE_RELEASE, is_in_front, libuv_version, is_default_loop, set_tap, find_run, emit};
+  return &link;
+}

@@ -1,0 +1,16 @@
+/* How the library's public functions reach whichever copy of the probe is at work. */
+#pragma once
+
+#include "probe/probe.h"
+
+struct probe_link {
+  const char *release; /* both copies must come from the same one */
+  bool (*is_in_front)(void);
+  unsigned (*libuv_version)(void);
+  bool (*is_default_loop)(const uv_loop_t *loop);
+  void (*set_tap)(probe_tap tap);
+  const struct run *(*find_run)(const uv_loop_t *loop); /* on this thread; NULL means any loop */
+  void (*emit)(const uv_loop_t *loop, struct record *record, const void *text);
+};
+
+EXPORT const struct probe_link *uvtrace_probe_link(void);

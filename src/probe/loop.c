@@ -1,0 +1,167 @@
+/* Follows uv_run from outside: its waits in epoll, and its reads of the clock. */
+#include "probe/probe.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/epoll.h>
+
+/* libuv's queues are circular lists of two pointers, under different types in different versions.
+ * Returns the first node, or NULL. */
+static const char *queue_first(const void *queue) {
+  const char *first = *(const char *const *)queue;
+  return first == queue ? NULL : first;
+}
+
+/* `cause` gets the handle that explains poll's timeout, unless it is one of libuv's own. */
+static inline unsigned read_loop_state(const uv_loop_t *loop, const void **cause) {
+  const uv_handle_t *handle = NULL;
+  const char *idle = queue_first(&loop->idle_handles);
+  unsigned state = (loop->stop_flag ? LOOP_STOPPED : 0) |
+                   (loop->active_handles || loop->active_reqs.count ? LOOP_ACTIVE : 0) |
+                   (queue_first(&loop->pending_queue) ? LOOP_PENDING : 0) |
+                   /* internal_fields starts with its flags */
+                   (*(unsigned *)loop->internal_fields & UV_METRICS_IDLE_TIME ? LOOP_METRICS : 0);
+  if (loop->timer_heap.min) {
+    /* The heap node follows timer_cb; 1.48 renamed it. */
+    const uv_timer_t *timer = (const void *)((const char *)loop->timer_heap.min -
+                                             offsetof(uv_timer_t, timer_cb) - sizeof(uv_timer_cb));
+    state |= LOOP_TIMER | (timer->timeout <= loop->time ? LOOP_TIMER_DUE : 0);
+    handle = (const uv_handle_t *)timer;
+  }
+  if (idle) {
+    state |= LOOP_IDLE;
+    handle = (const void *)(idle - offsetof(uv_idle_t, queue));
+  }
+  if (loop->closing_handles) {
+    state |= LOOP_CLOSING;
+    handle = loop->closing_handles;
+  }
+  if (cause)
+    *cause = handle && !(handle->flags & HANDLE_INTERNAL) ? handle : NULL;
+  return state;
+}
+
+unsigned loop_state(const uv_loop_t *loop, const void **cause) {
+  /* A callback may have closed the loop that runs it; uv_loop_close then clears this field. */
+  return loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
+}
+
+struct run *run_innermost(void) {
+  if (self.run_count == 0)
+    return NULL;
+  return &self.runs[(self.run_count < RUNS_KEPT ? self.run_count : RUNS_KEPT) - 1];
+}
+
+/* A longjmp or an exception can leave uv_run without returning. A call from above its frame
+ * hints at that, but so does a coroutine's stack; an overwritten return address proves it. */
+__attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t frame) {
+  enum { SAME_STACK = 64 << 10 };
+  struct run *run;
+  while ((run = run_innermost()) && frame - run->frame < SAME_STACK &&
+         (frame == run->frame || ((uintptr_t *)run->frame)[-1] != run->caller)) {
+    self.run_count = (unsigned)(run - self.runs);
+    self.depth = run->depth;
+    self.driving = NULL;
+    self.in_libuv = false;
+    emit(run->loop, &(struct record){.type = RECORD_UNWIND, .depth = run->depth}, NULL);
+  }
+}
+
+int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame) {
+  unsigned outer_count = self.run_count++;
+  struct run *run = run_innermost();
+  struct run replaced = *run; /* runs nested deeper than RUNS_KEPT share the last place */
+  *run = (struct run){.loop = loop,
+                      .frame = frame,
+                      .caller = ((uintptr_t *)frame)[-1],
+                      .depth = call->depth,
+                      .mode = (uint8_t)call->a,
+                      .step = STEP_NONE};
+  function callback = self.callback;
+  self.driving = run;
+  int result = ((__typeof__(&uv_run))probe.real[API_uv_run])(loop, mode);
+  self.driving = NULL;
+  self.callback = callback;
+  *run = replaced;
+  self.run_count = outer_count;
+  return result;
+}
+
+/* Link-time optimisation can merge uv__io_poll into uv_run, and then frames tell nothing. */
+static __attribute__((noinline)) void check_poll_inlined(const void *caller) {
+  Dl_info info;
+  int saved = errno;
+  if (dladdr(caller, &info) && FN(info.dli_saddr) == probe.real[API_uv_run]) {
+    probe.poll_inlined = true;
+    emit_notice("this libuv has poll inlined into uv_run, so the phases of write, connect, "
+                "shutdown and send callbacks are inferred");
+  }
+  errno = saved;
+}
+
+static inline __attribute__((always_inline)) struct run *
+begin_wait(int fd, const struct epoll_event *events, int timeout, const void *caller) {
+  static _Atomic bool checked;
+  struct run *run = self.driving;
+  if (!run || fd != run->loop->backend_fd)
+    return NULL;
+  if (!atomic_load_explicit(&checked, memory_order_relaxed) && !atomic_exchange(&checked, true))
+    check_poll_inlined(caller);
+
+  bool first = !run->poll_frame;
+  run->poll_frame = (uintptr_t)events;
+  run->step = STEP_POLL;
+  run->clock_reads = 0;
+  if (!probe_sinks())
+    return NULL;
+  const void *cause;
+  unsigned state = read_loop_state(run->loop, &cause);
+  /* With metrics, a phase's first wait always has a timeout of 0. */
+  if (first && !(state & LOOP_METRICS && timeout != 0))
+    state |= LOOP_FIRST_WAIT;
+  emit_small(run->loop, RECORD_WAIT, state, false, (uint64_t)(int64_t)timeout, (uintptr_t)cause, 0);
+  return run;
+}
+
+static inline __attribute__((always_inline)) int end_wait(const struct run *run, int result) {
+  emit_small(run->loop, RECORD_WAKE, 0, false, (uint64_t)(int64_t)(result < 0 ? -errno : result), 0,
+             0);
+  return result;
+}
+
+EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
+  struct run *run = begin_wait(fd, events, timeout, __builtin_return_address(0));
+  __typeof__(&epoll_wait) next = NEXT(epoll_wait);
+  return run ? end_wait(run, next(fd, events, count, timeout)) : next(fd, events, count, timeout);
+}
+
+EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout,
+                       const sigset_t *mask) {
+  struct run *run = begin_wait(fd, events, timeout, __builtin_return_address(0));
+  __typeof__(&epoll_pwait) next = NEXT(epoll_pwait);
+  return run ? end_wait(run, next(fd, events, count, timeout, mask))
+             : next(fd, events, count, timeout, mask);
+}
+
+static inline int read_clock(clockid_t clock, struct timespec *time) {
+  return NEXT(clock_gettime)(clock, time);
+}
+
+/* One poll phase can wait several times, and the pending passes after poll look like those of the
+ * next iteration. What parts them, in every version, is that uv_run itself reads the clock. */
+EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
+  struct run *run = self.driving;
+  if (run && run->poll_frame) {
+    uintptr_t frame = CALLER_FRAME();
+    if ((frame > run->poll_frame && frame < run->frame) ||
+        (atomic_load_explicit(&probe.poll_inlined, memory_order_relaxed) && ++run->clock_reads > 1))
+      run->poll_frame = 0;
+  }
+  return read_clock(clock, time);
+}
+
+uint64_t monotonic_ns(void) {
+  struct timespec now;
+  read_clock(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}

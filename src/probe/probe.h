@@ -1,0 +1,197 @@
+/* The probe: the code that runs inside a traced program.
+ *
+ * It needs libc alone, allocates nothing, keeps no state for each object and leaves errno as
+ * libuv left it. The library and the preload each hold a copy; the first in the look-up order
+ * does all the work. */
+#pragma once
+
+#include "event/api.h"
+#include "event/record.h"
+#include "event/session.h"
+
+#include <time.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define LIKELY(x) __builtin_expect(!!(x), 1)
+
+/* The stack pointer of this function's caller. ASan's fake stack does not move it. */
+#define CALLER_FRAME() ((uintptr_t)__builtin_dwarf_cfa())
+#define CALLER_SITE() ((uintptr_t)__builtin_return_address(0))
+
+typedef void (*function)(void);
+#define FN(f) ((function)(f))
+
+/* Bits of uv_handle_t.flags, the same from 1.44.2 to 1.52. */
+enum { HANDLE_CLOSING = 1, HANDLE_CLOSED = 2, HANDLE_ACTIVE = 4, HANDLE_REF = 8 };
+enum { HANDLE_INTERNAL = 16 };
+
+/* One uv_run in progress. */
+struct run {
+  uv_loop_t *loop;
+  uintptr_t frame;      /* of uv_run's caller */
+  uintptr_t caller;     /* the return address that belongs there */
+  uintptr_t poll_frame; /* inside uv__io_poll's 12 KB frame; 0 once that poll phase is over */
+  uint16_t depth;
+  uint8_t mode, step, clock_reads;
+};
+
+struct writer {
+  struct ring *ring;
+  char *data;
+  uint64_t head, limit;
+  bool dropping;
+};
+
+enum { RUNS_KEPT = 8, MODULES_KEPT = 4 };
+
+struct probe_thread {
+  struct run *driving; /* set while control is in uv_run, and not in a callback */
+  bool in_libuv;       /* so a wrapped call is libuv's own */
+  uint8_t writing;     /* how many writers are in use; a signal handler takes the second */
+  uint16_t depth;
+  unsigned run_count;
+  function callback; /* the innermost one running */
+  struct writer writers[2];
+  struct call *submitting; /* a request that is on its way to the pool */
+  struct run runs[RUNS_KEPT];
+  struct announced {
+    const void *start, *end;
+  } modules[MODULES_KEPT];
+  uint64_t stack_debt[2];
+};
+
+extern _Thread_local struct probe_thread self __attribute__((tls_model("initial-exec")));
+
+typedef void (*probe_tap)(const uv_loop_t *loop, const struct record *record, const char *text);
+
+enum { SINK_RING = 1, SINK_TAP = 2 };
+
+struct probe_state {
+  _Atomic unsigned sinks;
+  bool counts_cycles;
+  _Atomic bool resolved;
+  _Atomic bool poll_inlined; /* uv__io_poll has no frame of its own */
+  unsigned version, libuv_flags;
+  struct session *session;
+  _Atomic probe_tap tap;
+  uv_loop_t *_Atomic default_loop;
+  uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
+  void (*after_callback)(void);
+  void (*on_stream_fd)(int fd);
+  void (*take_stack)(bool for_request, uintptr_t site);
+  function real[API_COUNT];
+};
+
+extern struct probe_state probe;
+
+static inline unsigned probe_sinks(void) {
+  return atomic_load_explicit(&probe.sinks, memory_order_relaxed);
+}
+
+/* A libuv call on its way through a wrapper. */
+struct call {
+  enum api api;
+  bool by_user, traced, outer_in_libuv;
+  uint16_t depth;
+  uintptr_t site;
+  const uv_loop_t *loop;
+  void *handle, *request;
+  function callback;
+  uint64_t a, b;
+  const char *text, *second_text;
+  const char *bytes; /* `count` of them */
+  const struct sockaddr *address;
+  const uv_buf_t *buffers; /* `count` of them; their total size becomes `b` */
+  size_t count;
+  struct run *outer_driving;
+};
+
+/* call.c */
+void call_begin(struct call *call, uintptr_t frame);
+int call_end(struct call *call, int result);
+void announce_module(const void *code);
+
+/* callback.c */
+function callback_wrap(const struct call *call, enum kind kind, function callback);
+function callback_thunk(enum kind kind, function callback);
+void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e, unsigned slot);
+
+/* thunks.c */
+enum { THUNK_COUNT = 4096 };
+extern const function thunks[THUNK_COUNT];
+
+/* loop.c */
+unsigned loop_state(const uv_loop_t *loop, const void **cause);
+void run_forget_abandoned(uintptr_t frame);
+int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame);
+struct run *run_innermost(void);
+
+/* pool.c */
+struct uv__work *pool_work_of(void *request, enum object_type type);
+void *pool_request_of(struct uv__work *work, enum object_type type);
+
+/* resolve.c */
+void resolve_libuv(void);
+void resolve_announce(void);
+int resolve_missing(void); /* stands in for a function that this libuv lacks */
+void *resolve_next(void *_Atomic *cache, const char *name);
+extern const function wrappers[API_COUNT];
+
+/* The definition of a libc function that comes after the probe's own. */
+#define NEXT(name) \
+  __extension__({ \
+    static void *_Atomic cache_; \
+    void *next_ = atomic_load_explicit(&cache_, memory_order_relaxed); \
+    (__typeof__(&name))(LIKELY(next_) ? next_ : resolve_next(&cache_, #name)); \
+  })
+
+/* emit.c */
+uint64_t monotonic_ns(void);
+void emit(const uv_loop_t *loop, struct record *record, const void *text);
+void emit_notice(const char *text);
+void emit_small_slowly(const uv_loop_t *loop, uint64_t header, uint64_t a, uint64_t b, uint64_t c);
+
+static inline uint64_t probe_time(void) {
+  return LIKELY(probe.counts_cycles) ? read_cycles() : monotonic_ns();
+}
+
+/* Emits a record of up to three fields. Four of these run in every iteration, so it is inline
+ * and writes straight into the ring. `busy` starts the recorder's watch for a stall. */
+static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *loop,
+                                                             enum record_type type, unsigned flags,
+                                                             bool busy, uint64_t a, uint64_t b,
+                                                             uint64_t c) {
+  union {
+    uint16_t parts[4];
+    uint64_t word;
+  } header = {{type, self.depth, (uint16_t)flags, 0}};
+  struct writer *writer = &self.writers[0];
+  uint64_t time;
+
+  if (LIKELY(probe_sinks() == SINK_RING && !self.writing)) {
+    self.writing = 1;
+    atomic_signal_fence(memory_order_seq_cst);
+    uint64_t end = writer->head + record_size(type, 0);
+    if (LIKELY(end <= writer->limit)) {
+      uint64_t *out = (uint64_t *)(void *)(writer->data + writer->head % RING_SIZE);
+      out[0] = header.word;
+      out[1] = time = probe_time();
+      if (record_fields[type] > 0)
+        out[2] = a;
+      if (record_fields[type] > 1)
+        out[3] = b;
+      if (record_fields[type] > 2)
+        out[4] = c;
+      writer->head = end;
+      atomic_store_explicit(&writer->ring->head, end, memory_order_release);
+      atomic_store_explicit(&writer->ring->busy_since, busy ? time : 0, memory_order_relaxed);
+      atomic_signal_fence(memory_order_seq_cst);
+      self.writing = 0;
+      return;
+    }
+    self.writing = 0;
+  }
+  emit_small_slowly(loop, header.word, a, b, c);
+  if (writer->ring)
+    atomic_store_explicit(&writer->ring->busy_since, busy ? probe_time() : 0, memory_order_relaxed);
+}

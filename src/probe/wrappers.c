@@ -1,0 +1,88 @@
+/* The functions that take libuv's names, made from the table in event/functions.h. */
+#include "probe/probe.h"
+
+#define REAL(name) ((__typeof__(&name))probe.real[API_##name])
+#define END(kind, cb) ((__typeof__(cb))callback_wrap(&call, KIND_##kind, FN(cb)))
+#define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
+
+/* Declared here too, for the functions that are newer than the uv.h of this build. */
+#define DEFINE_INT(name, parameters, arguments, ...) \
+  EXPORT int name parameters; \
+  int name parameters { \
+    struct call call = {.api = API_##name, .site = CALLER_SITE(), __VA_ARGS__}; \
+    call_begin(&call, CALLER_FRAME()); \
+    return call_end(&call, REAL(name) arguments); \
+  }
+#define DEFINE_VOID(name, parameters, arguments, ...) \
+  EXPORT void name parameters { \
+    struct call call = {.api = API_##name, .site = CALLER_SITE(), __VA_ARGS__}; \
+    call_begin(&call, CALLER_FRAME()); \
+    REAL(name) arguments; \
+    call_end(&call, 0); \
+  }
+#define DEFINE_OWN_INT(...)
+
+#define X(name, form, role, creates, detail, ...) DEFINE_##form(name, __VA_ARGS__)
+FUNCTION_MAP(X)
+#undef X
+
+EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
+  /* libuv treats an unknown mode as UV_RUN_DEFAULT, as far as the order goes. */
+  struct call call = {.api = API_uv_run,
+                      .site = CALLER_SITE(),
+                      .loop = loop,
+                      .a = (unsigned)mode <= UV_RUN_NOWAIT ? mode : UV_RUN_DEFAULT,
+                      .b = loop_state(loop, NULL)};
+  call_begin(&call, CALLER_FRAME());
+  return call_end(&call, run_loop(&call, loop, mode, CALLER_FRAME()));
+}
+
+static uv_loop_t *make_loop(enum api api, uintptr_t site, uintptr_t frame) {
+  struct call call = {.api = api, .site = site};
+  call_begin(&call, frame);
+  uv_loop_t *loop = ((uv_loop_t * (*)(void)) probe.real[api])();
+  call.loop = loop;
+  if (api == API_uv_default_loop)
+    probe.default_loop = loop;
+  call_end(&call, loop ? 0 : UV_UNKNOWN);
+  return loop;
+}
+
+/* Programs call this all over. Only the call that makes the loop is an event. */
+EXPORT uv_loop_t *uv_default_loop(void) {
+  if (probe.default_loop)
+    return REAL(uv_default_loop)();
+  return make_loop(API_uv_default_loop, CALLER_SITE(), CALLER_FRAME());
+}
+
+EXPORT uv_loop_t *uv_loop_new(void) {
+  return make_loop(API_uv_loop_new, CALLER_SITE(), CALLER_FRAME());
+}
+
+/* A signal handler may call this while its thread is inside libuv, and pool workers call it from
+ * outside any wrapper. So the handle, not the thread, says whose call it is. */
+EXPORT int uv_async_send(uv_async_t *handle) {
+  if (handle == &handle->loop->wq_async)
+    return REAL(uv_async_send)(handle);
+  struct call call = {
+      .api = API_uv_async_send, .site = CALLER_SITE(), .handle = handle, .by_user = true};
+  call_begin(&call, CALLER_FRAME());
+  return call_end(&call, REAL(uv_async_send)(handle));
+}
+
+EXPORT int uv_spawn(uv_loop_t *loop, uv_process_t *handle, const uv_process_options_t *options) {
+  struct call call = {.api = API_uv_spawn,
+                      .site = CALLER_SITE(),
+                      .loop = loop,
+                      .handle = handle,
+                      .callback = FN(options->exit_cb),
+                      .text = options->file};
+  call_begin(&call, CALLER_FRAME());
+  uv_process_options_t copy = *options;
+  copy.exit_cb = END(EXIT, options->exit_cb);
+  return call_end(&call, REAL(uv_spawn)(loop, handle, &copy));
+}
+
+#define X(name, ...) FN(name),
+const function wrappers[API_COUNT] = {FUNCTION_MAP(X)};
+#undef X

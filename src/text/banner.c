@@ -1,0 +1,51 @@
+/* Sentences about a whole process, or about what the recording lacks. */
+#include "text/banner.h"
+
+#include "text/words.h"
+
+#include <sys/wait.h>
+
+void put_libuv_banner(struct buffer *out, const struct model *model,
+                      const struct process *process) {
+  put(out, "libuv ");
+  if (process->libuv_flags & LIBUV_VERSION_INFERRED)
+    put(out, process->version < LIBUV_TIMERS_LAST ? "before 1.45 (inferred)"
+                                                  : "1.45 or later (inferred)");
+  else
+    put_version(out, process->version);
+  put(out, process->libuv_flags & LIBUV_BUILT_IN ? ", built in, epoll" : ", epoll");
+  if (process->version > LIBUV_NEWEST)
+    put(out, "; newer than uvtrace knows, so the order of 1.52 is assumed");
+  else if (process->version < LIBUV_OLDEST)
+    put(out, "; older than uvtrace supports, so the order of 1.44.2 is assumed");
+  if (model->is_window && process->number == 1)
+    put(out, "; only the end of the run was kept");
+}
+
+void put_process_end(struct buffer *out, const struct process *process) {
+  if (process->ending == ENDING_EXEC && process->uses_libuv) {
+    put(out, "the process ran another program (exec)");
+  } else if (process->ending == ENDING_UNSEEN && process->identity.length) {
+    put(out, "the process had not ended where the recording ends");
+  } else if (process->ending == ENDING_STATUS && WIFSIGNALED(process->status)) {
+    put(out, "the program was killed by ");
+    put_signal(out, WTERMSIG(process->status));
+  } else if (process->ending == ENDING_STATUS && WEXITSTATUS(process->status)) {
+    put_format(out, "the program exited with status %d", WEXITSTATUS(process->status));
+  }
+}
+
+void put_trouble(struct buffer *out, const struct event *event) {
+  if (event->type == EVENT_LOST) {
+    put_plural(out, event->count, "event");
+    put(out, " lost here; later iteration numbers may be too low");
+  } else {
+    put_visible(out, event->text, event->length);
+  }
+}
+
+const char *unfinished_reason(const struct process *process) {
+  return process->ending == ENDING_NONE ? "its thread left it by a jump, an exception or an exit"
+         : process->ending == ENDING_UNSEEN ? "the recording stops here"
+                                            : "the process ended inside it";
+}

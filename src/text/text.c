@@ -1,0 +1,231 @@
+/* The text trace: lays lines out in columns, under a heading for each thread. */
+#include "text/text.h"
+
+#include "text/words.h"
+
+#include <unistd.h>
+
+enum { PHASE_WIDTH = 10, RIGHT_COLUMN = 66, DURATION_WIDTH = 8 };
+
+struct text {
+  struct lines *lines;
+  FILE *out;
+  bool colour, has_status;
+  bool has_printed, in_section, told_legend;
+  const struct track *speaker;
+  struct buffer buffer;
+};
+
+bool wants_colour(FILE *out) {
+  const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+  return isatty(fileno(out)) && !(refusal && *refusal) &&
+         !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static void paint(struct text *text, const char *colour) {
+  if (text->colour && colour)
+    put(&text->buffer, colour);
+}
+
+/* A blank line parts threads, and parts a uv_run from the code around it. */
+static void begin_section(struct text *text, const struct track *track, bool is_outside,
+                          bool is_top) {
+  bool is_new_speaker = text->speaker != track;
+  bool is_main = track->thread->number == 1 && track->thread->process->number == 1;
+  if (text->has_status)
+    put(&text->buffer, "\r\033[K");
+  text->has_status = false;
+  if (text->has_printed && (is_new_speaker || is_top || is_outside != text->in_section))
+    put(&text->buffer, "\n");
+  if (is_outside ? is_new_speaker || !text->in_section
+                 : is_new_speaker && !(is_main && !text->has_printed)) {
+    paint(text, COLOUR_BOLD);
+    put_thread(&text->buffer, track->thread);
+    paint(text, COLOUR_OFF);
+    put(&text->buffer, "\n");
+  }
+  text->speaker = track;
+  text->in_section = is_outside;
+  text->has_printed = true;
+}
+
+static const char *colour_of(const struct line *line) {
+  if (line->flags & (LINE_UNFINISHED | LINE_WARNING) ||
+      (line->result < 0 && line->result != UV_EOF && line->type != LINE_WORK))
+    return COLOUR_RED;
+  static const char *const colours[LINE_BANNER + 1] = {
+      [LINE_RUN] = COLOUR_BOLD,   [LINE_RUN_END] = COLOUR_BOLD, [LINE_CALLBACK] = COLOUR_CYAN,
+      [LINE_WORK] = COLOUR_DIM,   [LINE_OUTPUT] = COLOUR_GREEN, [LINE_MARK] = COLOUR_GREEN,
+      [LINE_NOTE] = COLOUR_YELLOW};
+  return colours[line->type];
+}
+
+static bool has_line(const struct code *code) {
+  return code && code->file && !code->words;
+}
+
+static void put_right_column(struct text *text, const struct line *line, size_t start) {
+  struct buffer *out = &text->buffer;
+  bool is_callback = line->type == LINE_CALLBACK || line->type == LINE_RETURNED;
+  bool is_timed =
+      !(line->flags & LINE_OPEN) &&
+      (line->type == LINE_POLL || (is_callback && line->callback) ||
+       (line->type == LINE_CALL && (line->flags & LINE_SYNC || line->api == API_uv_spawn)));
+  bool shows_site =
+      is_callback ? has_line(line->site) && line->type == LINE_CALLBACK : line->site != NULL;
+  bool shows_function = line->type == LINE_CALLBACK && has_line(line->callback);
+  if (!is_timed && !shows_site && !shows_function)
+    return;
+  pad_to(out, start, RIGHT_COLUMN);
+  paint(text, COLOUR_DIM);
+  size_t column = out->length;
+  if (is_timed)
+    put_duration(out, line->duration);
+  if (is_timed && (shows_site || shows_function))
+    pad_to(out, column, DURATION_WIDTH);
+  if (shows_function)
+    put_place(out, line->callback);
+  if (shows_site && is_callback)
+    put(out, shows_function ? ", from " : "from ");
+  if (shows_site && shows_function && strcmp(line->site->file, line->callback->file) == 0) {
+    put(out, "line ");
+    put_signed(out, line->site->line);
+  } else if (shows_site) {
+    put_place(out, line->site);
+  }
+  paint(text, COLOUR_OFF);
+}
+
+/* A phase's name waits, in the track, for the first line of that phase. */
+static void put_margin(struct text *text, struct track *track, const struct line *line) {
+  struct buffer *out = &text->buffer;
+  size_t start = out->length;
+  if (track->data && line->indent >= PHASE_WIDTH) {
+    put_spaces(out, line->indent - PHASE_WIDTH);
+    put(out, track->data);
+    pad_to(out, start, line->indent);
+  } else {
+    put_spaces(out, line->indent);
+  }
+  track->data = NULL;
+}
+
+static void put_empty_phase(struct text *text, const struct line *line) {
+  struct buffer *out = &text->buffer;
+  size_t start = out->length;
+  paint(text, COLOUR_DIM);
+  put_spaces(out, line->indent);
+  put(out, step_name(line->step));
+  pad_to(out, start, line->indent + PHASE_WIDTH);
+  put(out, "-");
+  if (!text->told_legend) {
+    pad_to(out, start, RIGHT_COLUMN);
+    put(out, "(inferred: nothing ran in it)");
+  }
+  text->told_legend = true;
+  paint(text, COLOUR_OFF);
+  put(out, "\n");
+}
+
+static void print_line(struct text *text, struct track *track, const struct batch *batch,
+                       const struct line *line) {
+  struct buffer *out = &text->buffer;
+  if (line->type == LINE_PHASE && line->flags & LINE_SEEN) {
+    track->data = (void *)step_name(line->step);
+    return;
+  }
+  if (line->type == LINE_BANNER && track->thread->process->number == 1)
+    text->speaker = track;
+  begin_section(text, track, line->flags & LINE_OUTSIDE && line->type != LINE_BANNER,
+                line->indent == 0 && line->type != LINE_RUN_END && text->speaker == track);
+  if (line->type == LINE_PHASE) {
+    put_empty_phase(text, line);
+    return;
+  }
+  size_t start = out->length;
+  put_margin(text, track, line);
+  paint(text, colour_of(line));
+  put_line(out, batch, line, false);
+  paint(text, colour_of(line) ? COLOUR_OFF : NULL);
+  put_right_column(text, line, start);
+  put(out, "\n");
+}
+
+static void print_lines(void *context, struct track *track, const struct batch *batch) {
+  struct text *text = context;
+  for (size_t i = batch->sent; i < batch->count; i++)
+    print_line(text, track, batch, &batch->lines[i]);
+  buffer_write(&text->buffer, text->out);
+}
+
+static void put_slow(struct text *text, const struct fold *fold) {
+  struct buffer *out = &text->buffer;
+  for (size_t i = 0; i < MIN(fold->slow_count, FOLD_SLOW_MAX); i++) {
+    const struct slow *slow = &fold->slow[i];
+    put_spaces(out, fold->indent + 2);
+    paint(text, COLOUR_YELLOW);
+    put(out, "but iteration ");
+    put_count(out, slow->iteration);
+    put(out, slow->waited ? " spent " : " took ");
+    put_duration(out, slow->duration);
+    put(out, slow->waited ? " in poll" : slow->callback ? ", in " : "");
+    if (slow->callback)
+      put_function(out, slow->callback);
+    if (i + 1 == FOLD_SLOW_MAX && fold->slow_count > FOLD_SLOW_MAX) {
+      put(out, ", and ");
+      put_count(out, fold->slow_count - FOLD_SLOW_MAX);
+      put(out, " more took over 1 ms (show --min-duration 1ms lists them)");
+    }
+    paint(text, COLOUR_OFF);
+    put(out, "\n");
+  }
+}
+
+static void print_fold(void *context, struct track *track, const struct fold *fold) {
+  struct text *text = context;
+  struct buffer *out = &text->buffer;
+  begin_section(text, track, false, fold->is_whole_runs);
+  size_t start = out->length;
+  put_spaces(out, fold->is_whole_runs ? 0 : fold->indent);
+  put_fold(out, fold);
+  pad_to(out, start, RIGHT_COLUMN);
+  paint(text, COLOUR_DIM);
+  put_duration(out, fold->end - fold->start);
+  paint(text, COLOUR_OFF);
+  put(out, "\n");
+  put_slow(text, fold);
+  buffer_write(out, text->out);
+}
+
+static void forget_track(void *context, struct track *track) {
+  struct text *text = context;
+  if (text->speaker == track)
+    text->speaker = NULL;
+}
+
+struct text *text_new(struct model *model, FILE *out, struct text_options options) {
+  struct text *text = NEW(struct text);
+  text->out = out;
+  text->colour = options.colour;
+  text->lines = lines_new(model, options.lines,
+                          (struct line_sink){print_lines, print_fold, NULL, forget_track, text});
+  return text;
+}
+
+void text_free(struct text *text) {
+  lines_free(text->lines);
+  buffer_free(&text->buffer);
+  free(text);
+}
+
+void text_catch_up(struct text *text, uint64_t now) {
+  lines_catch_up(text->lines, now);
+  const struct fold *fold = lines_open_fold(text->lines);
+  if (!fold || !text->colour)
+    return;
+  put(&text->buffer, "\r\033[K  " COLOUR_DIM);
+  put_fold(&text->buffer, fold);
+  put(&text->buffer, " ..." COLOUR_OFF);
+  buffer_write(&text->buffer, text->out);
+  text->has_status = true;
+}

@@ -1,0 +1,215 @@
+/* The phrases that every view uses, so that all of them say a thing the same way. */
+#include "text/words.h"
+
+void put_name(struct buffer *out, enum object_type type, uint64_t number, const char *label) {
+  if (label) {
+    put_safe(out, label);
+    return;
+  }
+  put(out, object_type_names[type]);
+  put(out, "#");
+  put_unsigned(out, number);
+}
+
+void put_object(struct buffer *out, const struct object *object) {
+  put_name(out, object->type, object->number, object->label);
+}
+
+void put_version(struct buffer *out, unsigned version) {
+  put_format(out, "%u.%u.%u", version >> 16, version >> 8 & 0xff, version & 0xff);
+}
+
+void put_error(struct buffer *out, int64_t error) {
+  char name[64], message[128];
+  put_format(out, "%s (%s)", uv_err_name_r((int)error, name, sizeof name),
+             uv_strerror_r((int)error, message, sizeof message));
+}
+
+void put_signal(struct buffer *out, int signal) {
+  const char *name = sigabbrev_np(signal);
+  if (name)
+    put_format(out, "SIG%s", name);
+  else
+    put_format(out, "signal %d", signal);
+}
+
+void put_command(struct buffer *out, const struct process *process) {
+  enum { SHOWN = 60 };
+  const char *at = process->identity.data, *end = at + process->identity.length;
+  size_t start = out->length;
+  for (int i = 0; at && at < end && out->length - start < SHOWN; at += strlen(at) + 1, i++) {
+    if (i < 2) /* the executable and the directory */
+      continue;
+    const char *word = i == 2 ? basename(at) : at;
+    put(out, i == 2 ? "" : " ");
+    put_visible(out, word, strnlen(word, SHOWN));
+    put(out, strnlen(word, SHOWN + 1) > SHOWN ? "..." : "");
+  }
+  put(out, at && at < end ? " ..." : "");
+}
+
+void put_thread(struct buffer *out, const struct thread *thread) {
+  const struct process *process = thread->process;
+  if (process->number > 1) {
+    put_format(out, "process %d (", process->pid);
+    put_command(out, process);
+    put(out, "), ");
+  }
+  if (thread->worker)
+    put_format(out, "pool worker %u", thread->worker);
+  else if (thread->number > 1)
+    put_format(out, "thread %u", thread->number);
+  else
+    put(out, thread->number ? "main" : "output that uvtrace cannot place");
+}
+
+void put_function(struct buffer *out, const struct code *code) {
+  put_safe(out, !code ? "no callback" : code->words ? code->words : code->function);
+}
+
+void put_place(struct buffer *out, const struct code *code) {
+  if (!code) {
+    put(out, "an unknown place");
+  } else if (code->file && !code->words) {
+    put_safe(out,
+             code->flags & NAME_SCRIPT && *code->file != '/' ? code->file : basename(code->file));
+    put(out, ":");
+    put_signed(out, code->line);
+    put(out, code->flags & NAME_LINE_INFERRED ? " or after" : "");
+  } else {
+    put_function(out, code);
+  }
+}
+
+void put_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
+                size_t length) {
+  for (const char *at = apis[api].detail; *at; at++) {
+    char code = *at == '%' ? *++at : 0;
+    if (code == 's')
+      put_visible(out, text, length);
+    else if (code == 'S')
+      put_signal(out, (int)a);
+    else if (code == 'B')
+      put_plural(out, b, "byte");
+    else if (code)
+      put_signed(out, (int64_t)(code == 'a' ? a : b));
+    else if (*at == '[' && b == 0)
+      at = strchr(at, ']');
+    else if (*at != '[' && *at != ']')
+      put_bytes(out, at, 1);
+  }
+}
+
+void put_status(struct buffer *out, enum kind kind, int64_t status) {
+  enum status_form form = kinds[kind].status;
+  if (form == STATUS_NONE)
+    return;
+  if (status < 0) {
+    put_error(out, status);
+  } else if (form == STATUS_BYTES) {
+    put_plural(out, (uint64_t)status, "byte");
+  } else if (form == STATUS_SIGNAL) {
+    put_signal(out, (int)status);
+  } else if (form == STATUS_EXIT && status >> 32) {
+    put(out, "killed by ");
+    put_signal(out, (int)(status >> 32));
+  } else {
+    put(out, form == STATUS_RESULT ? "result " : form == STATUS_EXIT ? "exit status " : "status ");
+    put_signed(out, status);
+  }
+}
+
+/* `unnamed` stands in for the handle where the reason has one. */
+static const struct {
+  const char *code, *unnamed, *words;
+} reasons[] = {
+    [REASON_NOWAIT] = {"nowait", NULL, "the mode is UV_RUN_NOWAIT"},
+    [REASON_STOPPED] = {"stopped", NULL, "uv_stop was called"},
+    [REASON_CLOSING] = {"closing", "a handle", " is closing"},
+    [REASON_PENDING] = {"pending", NULL, "a callback is pending"},
+    [REASON_NOT_ALIVE] = {"not-alive", NULL, "nothing keeps the loop alive"},
+    [REASON_IDLE] = {"idle", "an idle handle", " is active"},
+    [REASON_TIMER_DUE] = {"timer-due", "a timer", " is due"},
+    [REASON_READY] = {"ready", NULL, "events were ready"},
+    [REASON_MORE_EVENTS] = {"more-events", NULL, "looking for more events"},
+    [REASON_ONCE] = {"once", NULL, "UV_RUN_ONCE has had a pending or idle callback"},
+    [REASON_UNKNOWN] = {"unknown", NULL, "libuv chose a timeout of 0"},
+    [REASON_TIMER] = {"timer", "a timer of libuv's own", " is the next timer"},
+    [REASON_IO] = {"io", NULL, "no timer is set"},
+};
+
+bool reason_has_cause(enum poll_reason reason) {
+  return reasons[reason].unnamed != NULL;
+}
+
+void put_reason(struct buffer *out, enum poll_reason reason, bool is_named) {
+  if (reason_has_cause(reason) && !is_named)
+    put(out, reasons[reason].unnamed);
+  put(out, reasons[reason].words);
+}
+
+void put_poll_reason(struct buffer *out, const struct poll *poll) {
+  bool is_named = poll->cause && reason_has_cause(poll->reason);
+  if (is_named)
+    put_object(out, poll->cause);
+  put_reason(out, poll->reason, is_named);
+}
+
+const char *reason_code(enum poll_reason reason) {
+  return reasons[reason].code;
+}
+
+void put_run_end(struct buffer *out, const struct span *run) {
+  bool ran = run->loop->iterations > run->first_iteration || run->resumed;
+  if (run->result == 0) {
+    put(out, "no active handles or requests");
+  } else if (run->mode == UV_RUN_DEFAULT || run->loop->stopped_by || !ran) {
+    put(out, "uv_stop was called");
+    if (run->loop->stopped_by) {
+      put(out, " at ");
+      put_place(out, run->loop->stopped_by);
+    }
+  } else {
+    put(out, mode_name(run->mode));
+    put(out, " runs one iteration, and the loop is still alive");
+  }
+  put(out, ran ? "" : ", so no iteration ran");
+}
+
+void put_holder(struct buffer *out, const struct object *object) {
+  put_object(out, object);
+  if (object->text || is_request(object->type)) {
+    put_format(out, " (%s%s", apis[object->api].name, object->text ? " " : "");
+    put_safe(out, object->text ? object->text : "");
+    put(out, ")");
+  }
+  put(out, is_request(object->type)             ? " has not finished."
+           : object->closing                    ? " is closing, and its close has not finished."
+           : !object->active && object->started ? " was stopped but never closed."
+           : !object->active                    ? " was never closed."
+           : object->referenced                 ? " is active."
+                                                : " is active, though unreferenced.");
+  if (object->created) {
+    put(out, object->created->file ? " It was created at " : " It was created in ");
+    put_place(out, object->created);
+    put(out, ".");
+  }
+}
+
+const char *closing_advice(const struct object *object) {
+  return is_request(object->type) ? "Run the loop until its callback has been called."
+         : object->closing ? "Run the loop once more, so that the closing phase can finish it."
+                           : "Call uv_close on it and run the loop once more.";
+}
+
+const char *operation_name(enum api api) {
+  return apis[api].creates == OBJECT_FS ? apis[api].name + strlen("uv_fs_")
+                                        : object_type_names[apis[api].creates];
+}
+
+struct work_times work_times(const struct object *request, uint64_t now) {
+  if (!request->work.worker || request->work.ended < request->work.began)
+    return (struct work_times){.running = now - request->created_at};
+  return (struct work_times){true, request->work.began - request->created_at,
+                             request->work.ended - request->work.began, now - request->work.ended};
+}
