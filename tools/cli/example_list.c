@@ -1,0 +1,51 @@
+/* The examples that ship with uvtrace. */
+#include "cli/cli.h"
+#include "cli/target.h"
+
+/* Each line of the list is a file's name, spaces, and a summary. */
+struct example *examples_load(void) {
+  struct buffer list = {0};
+  struct example *examples = NULL;
+  size_t count = 0, capacity = 0;
+  char *path = installed_path(PART_EXAMPLES, "list.txt"), *node = find_in_path("node"), *rest;
+  if (!read_file(path, &list, SIZE_MAX))
+    fail("cannot read %s: %m", path);
+  for (char *line = strtok_r(list.data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    size_t name = strcspn(line, "."), file = strcspn(line, " ");
+    bool is_script = strncmp(line + name, ".js", 3) == 0;
+    if (is_script && !node)
+      continue;
+    *ITEM_AT(examples, capacity, count) =
+        (struct example){copy_text(line, name), copy_text(line, file),
+                         format_text("%s", line + file + strspn(line + file, " ")), is_script};
+    count++;
+  }
+  ITEM_AT(examples, capacity, count)->name = NULL;
+  buffer_free(&list);
+  free(node);
+  free(path);
+  return examples;
+}
+
+void examples_free(struct example *examples) {
+  for (struct example *example = examples; example->name; example++) {
+    free(example->name);
+    free(example->file);
+    free(example->summary);
+  }
+  free(examples);
+}
+
+const struct example *example_find(const struct example *examples, const char *name) {
+  while (examples->name && strcmp(examples->name, name) != 0)
+    examples++;
+  return examples->name ? examples : NULL;
+}
+
+const char *example_nearest(const struct example *examples, const char *name) {
+  const char *nearest = examples->name;
+  for (; examples->name; examples++)
+    if (spelling_distance(name, examples->name) < spelling_distance(name, nearest))
+      nearest = examples->name;
+  return nearest;
+}

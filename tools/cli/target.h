@@ -1,0 +1,18 @@
+/* Turns the TARGET of `run` and `record` into a command line. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct example {
+  char *name, *file, *summary;
+  bool is_script;
+};
+
+/* In learning order, ended by an empty entry. Scripts are left out unless node is on PATH. */
+struct example *examples_load(void);
+void examples_free(struct example *examples);
+const struct example *example_find(const struct example *examples, const char *name);
+const char *example_nearest(const struct example *examples, const char *name);
+
+/* `argv[0]` is the target. The result, and anything compiled for it, lasts until exit. */
+char **target_resolve(char **argv, bool is_command);

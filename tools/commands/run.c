@@ -1,0 +1,140 @@
+/* uvtrace run: records to a file, and a thread prints that file as it grows. So a slow reader, such
+ * as a pager, costs disk space, and never holds the program up or loses an event. */
+#include "findings/findings.h"
+#include "recorder/recorder.h"
+#include "recording/reader.h"
+#include "text/text.h"
+#include "views/json_lines.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio_ext.h>
+#include <unistd.h>
+
+struct viewer {
+  bool json, is_spool;
+  struct text_options options;
+  int fd, write_error;
+  pthread_t thread;
+  sem_t progress;
+  _Atomic bool is_recorded;
+};
+
+static void free_what_was_read(const struct viewer *viewer, uint64_t offset, uint64_t *freed) {
+  enum { STEP = 16 << 20, HEADER_PAGE = 4096 };
+  if (!viewer->is_spool || offset - *freed < STEP)
+    return;
+  fallocate(viewer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, HEADER_PAGE,
+            (off_t)offset - HEADER_PAGE);
+  *freed = offset;
+}
+
+static void *view(void *context) {
+  enum { READ_STEP = 1 << 20, CATCH_UP_NS = 40000000 };
+  struct viewer *viewer = context;
+  struct model *model = model_new();
+  struct json_lines *json = viewer->json ? json_lines_new(model, stdout, (struct filter){0}) : NULL;
+  struct text *text = json ? NULL : text_new(model, stdout, viewer->options);
+  struct findings *findings = json ? NULL : findings_new(model, 0);
+  struct reader reader;
+  bool is_sound = reader_open(&reader, viewer->fd, "the recording");
+  reader.is_live = true;
+  for (uint64_t freed = 0, caught_up = 0; is_sound;) {
+    bool was_recorded = viewer->is_recorded;
+    reader_refresh(&reader);
+    if (viewer->write_error)
+      reader.offset = reader.limit;
+    is_sound = reader_feed(&reader, model, READ_STEP);
+    free_what_was_read(viewer, reader.offset, &freed);
+    bool is_level = reader.offset >= reader.limit;
+    if (is_level && was_recorded)
+      break;
+    uint64_t now = is_level ? reader.header.now : model->time;
+    if (now - caught_up > CATCH_UP_NS) {
+      caught_up = now;
+      if (json)
+        json_lines_catch_up(json, now);
+      else
+        text_catch_up(text, now);
+    }
+    if (!viewer->write_error && (fflush(stdout) != 0 || ferror(stdout)))
+      viewer->write_error = errno ? errno : EIO;
+    if (is_level)
+      sem_wait(&viewer->progress);
+  }
+  if (!is_sound)
+    tell("the recording %s", reader.problem);
+
+  reader_finish(&reader, model);
+  if (json) {
+    json_lines_free(json);
+  } else {
+    text_free(text);
+    findings_print(
+        findings, stdout,
+        (struct findings_style){.colour = viewer->options.colour, .most = 8, .is_brief = true});
+    findings_free(findings);
+  }
+  model_free(model);
+  if (!viewer->write_error && fflush(stdout) != 0)
+    viewer->write_error = errno;
+  return NULL;
+}
+
+static void start_viewer(void *context, int recording) {
+  struct viewer *viewer = context;
+  char path[32];
+  snprintf(path, sizeof path, "/proc/self/fd/%d", recording);
+  viewer->fd = open(path, O_RDWR | O_CLOEXEC);
+  if (viewer->fd < 0 || (errno = pthread_create(&viewer->thread, NULL, view, viewer)))
+    fail("cannot read the recording back: %m");
+}
+
+static int run(int argc, char **argv) {
+  static const struct option options[] = {FLAG("json", OPTION_JSON), FLAG("all", OPTION_ALL),
+                                          FLAG("no-fold", OPTION_NO_FOLD), RECORDER_OPTIONS,
+                                          END_OF_OPTIONS};
+  struct viewer viewer = {.options.colour = wants_colour(stdout)};
+  struct recorder_options recorder = {.takes_output = true,
+                                      .on_start = start_viewer,
+                                      .context = &viewer,
+                                      .progress = &viewer.progress};
+  for (int option; (option = next_option(&run_command, argc, argv, "+:ho:", options)) != -1;) {
+    if (option == OPTION_JSON)
+      viewer.json = true;
+    else if (option == OPTION_ALL)
+      viewer.options.lines.all = true;
+    else if (option == OPTION_NO_FOLD)
+      viewer.options.lines.unfolded = true;
+    else
+      parse_recorder_option(&recorder, option, optarg);
+  }
+  viewer.is_spool = !recorder.path;
+  if (viewer.is_spool)
+    recorder.fd = scratch_fd();
+  sem_init(&viewer.progress, 0, 0);
+
+  int status = record_target(&run_command, argc, argv, recorder);
+  viewer.is_recorded = true;
+  sem_post(&viewer.progress);
+  pthread_join(viewer.thread, NULL);
+  close(viewer.fd);
+  /* A reader that has seen enough, such as head, is no failure, and the status is the program's. */
+  if (viewer.write_error && viewer.write_error != EPIPE)
+    fail_with(status ? status : STATUS_FAILED, "cannot write the trace: %s",
+              strerror(viewer.write_error));
+  __fpurge(stdout);
+  clearerr(stdout);
+  return status;
+}
+
+const struct command run_command = {
+    "run", "Run a program and print its trace as it goes",
+    "[--json] [-o FILE] [OPTIONS] TARGET [ARGUMENTS]",
+    TARGET_HELP "  --json               one JSON object a line, unfolded\n"
+                "  -o, --output FILE    also keep the recording\n" VIEW_HELP RECORDER_HELP
+                "\nCtrl-C ends the program and finishes the trace. A second one kills it.\n"
+                "\nexample:\n  uvtrace run timers\n",
+    run};

@@ -1,0 +1,163 @@
+/* Checks on objects that live too long: why a loop will not close, will not end, or leaks. */
+#include "findings/check.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+static struct finding **pending_of(const struct findings *findings, struct loop *loop) {
+  return (struct finding **)&loop->view[findings->lifetime_slot];
+}
+
+/* Trying to close, and tidying up on EBUSY, is a sound way to end. So these wait with the loop, and
+ * count only if it is never closed. */
+static void on_call_end(void *view, const struct event *event) {
+  struct findings *findings = view;
+  const struct span *call = event->span;
+  if (call->api != API_uv_loop_close || call->result != UV_EBUSY || !call->loop ||
+      findings->model->lost)
+    return;
+  struct finding **pending = pending_of(findings, call->loop);
+  findings_discard(pending);
+  for (const struct object *object = call->loop->objects; object; object = object->next) {
+    struct finding *finding =
+        sight_in(pending, event,
+                 (struct sighting){.code = object->closing ? FINDING_CLOSE_NOT_FINISHED
+                                                           : FINDING_UNCLOSED_HANDLE,
+                                   .severity = SEVERITY_WARNING,
+                                   .site = object->closing ? object->asked : object->created,
+                                   .stack = object->closing ? NULL : object->stack,
+                                   .fix = closing_advice(object)});
+    if (finding) {
+      put(&finding->message, "uv_loop_close failed with EBUSY: ");
+      put_holder(&finding->message, object);
+    }
+  }
+}
+
+static void on_loop_end(void *view, const struct event *event) {
+  const struct span *call = event->thread->top;
+  if (call && call->loop == event->loop && apis[call->api].role == ROLE_LOOP_CLOSE)
+    findings_discard(pending_of(view, event->loop));
+  else
+    findings_merge(view, pending_of(view, event->loop));
+}
+
+/* An asynchronous request keeps a copy of its path, and some results are allocated. */
+static bool holds_memory(const struct object *request) {
+  static const enum api allocating[] = {API_uv_fs_scandir, API_uv_fs_readlink, API_uv_fs_realpath,
+                                        API_uv_fs_statfs,  API_uv_fs_mkdtemp,  API_uv_fs_mkstemp,
+                                        API_uv_fs_readdir};
+  bool holds = request->callback && request->text;
+  for (size_t i = 0; i < COUNT_OF(allocating); i++)
+    holds |= request->api == allocating[i] && !request->failed;
+  return holds;
+}
+
+static void sight_uncleaned(struct findings *findings, const struct event *event,
+                            const struct object *request, bool is_lost) {
+  if (!holds_memory(request) || findings->model->lost)
+    return;
+  struct finding *finding =
+      sight(findings, event,
+            (struct sighting){.code = FINDING_MISSING_FS_CLEANUP,
+                              .severity = is_lost ? SEVERITY_WARNING : SEVERITY_NOTE,
+                              .site = request->created,
+                              .time = request->created_at,
+                              .fix = "Call uv_fs_req_cleanup when you are done with each request, "
+                                     "before you free or reuse it."});
+  if (finding) {
+    put_object(&finding->message, request);
+    put_format(&finding->message,
+               " (%s) never had uv_fs_req_cleanup, so the memory it holds leaks.",
+               apis[request->api].name);
+  }
+}
+
+static void on_uncleaned(void *view, const struct event *event) {
+  sight_uncleaned(view, event, event->object, true);
+}
+
+/* One request left over at exit costs nothing. Several from one place are a leak. */
+static void check_left_uncleaned(struct findings *findings, const struct event *event) {
+  const struct code *recent[4] = {0};
+  for (const struct object *request = event->thread->process->uncleaned; request;
+       request = request->next) {
+    if (request->references > 1) /* its callback is still running */
+      continue;
+    bool is_repeat = false;
+    for (size_t i = 0; i < COUNT_OF(recent); i++)
+      is_repeat |= recent[i] == request->created;
+    recent[request->number % COUNT_OF(recent)] = request->created;
+    sight_uncleaned(findings, event, request, is_repeat);
+  }
+}
+
+static bool is_serving(const struct loop *loop) {
+  for (const struct object *object = loop->objects; object; object = object->next)
+    if (keeps_loop_alive(object) &&
+        (object->api == API_uv_listen || object->api == API_uv_udp_recv_start))
+      return true;
+  return false;
+}
+
+static const char *advice_for(const struct object *object) {
+  if (is_request(object->type))
+    return "A request holds the loop until its callback. Let it finish, cancel it, or close its "
+           "handle.";
+  return "Close it with uv_close when it has done its job, or uv_unref it if the loop need not "
+         "wait for it.";
+}
+
+static void list_holders(struct findings *findings, const struct event *event,
+                         const struct loop *loop) {
+  bool is_node = event->thread->process->flags & PROCESS_NODE;
+  /* A server is meant to stay alive. */
+  enum severity severity = is_serving(loop) ? SEVERITY_NOTE : SEVERITY_WARNING;
+  for (const struct object *object = loop->objects; object; object = object->next) {
+    struct finding *finding =
+        !keeps_loop_alive(object) || object->closing
+            ? NULL
+            : sight(findings, event,
+                    (struct sighting){
+                        .code = FINDING_KEEPS_ALIVE,
+                        .severity = severity,
+                        .site = object->created,
+                        .stack = object->stack,
+                        .group = object->type,
+                        .fix = is_node
+                                   ? "Close or clear it (close, end, clearInterval) when it has "
+                                     "done its job, or call its unref()."
+                                   : advice_for(object)});
+    if (finding) {
+      put_safe(&finding->message, loop->name);
+      put(&finding->message, " is kept alive: ");
+      put_holder(&finding->message, object);
+    }
+  }
+}
+
+static bool was_given_up_on(const struct process *process) {
+  int signal = process->ending == ENDING_STATUS && WIFSIGNALED(process->status)
+                   ? WTERMSIG(process->status)
+                   : 0;
+  return signal == SIGINT || signal == SIGTERM || signal == SIGKILL || signal == SIGHUP ||
+         signal == SIGQUIT || signal == SIGALRM || process->ending == ENDING_UNSEEN;
+}
+
+static void on_process_ending(void *view, const struct event *event) {
+  const struct process *process = event->thread->process;
+  /* A child's status is unknown, but one that ends in the middle of a wait did not choose to. */
+  bool is_hung = was_given_up_on(process) ||
+                 (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
+  for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
+    if (loop->runner && (loop->is_default || !loop->created || !loop->created->is_plumbing))
+      list_holders(view, event, loop);
+  check_left_uncleaned(view, event);
+}
+
+const event_handler lifetime_checks[EVENT_COUNT] = {
+    [EVENT_CALL_END] = on_call_end,
+    [EVENT_LOOP_END] = on_loop_end,
+    [EVENT_UNCLEANED] = on_uncleaned,
+    [EVENT_PROCESS_ENDING] = on_process_ending,
+};

@@ -1,0 +1,153 @@
+/* Checks on queues that grow: the thread pool's, and a stream's writes. */
+#include "findings/check.h"
+
+static const uint64_t QUEUED_NS = 20 * MS, BACKLOG_AGE_NS = 100 * MS;
+enum { BACKLOG_BYTES = 1 << 20, HUGE_BACKLOG_BYTES = 64 << 20 };
+
+/* For each process: the longest recent job, which is what the queue waited for. */
+struct pool_state {
+  uint64_t key;
+  uint64_t duration, ended;
+  uint16_t api;
+  const struct code *site;
+  struct buffer name;
+  UT_hash_handle hh;
+};
+
+static struct pool_state *pool_of(const struct findings *findings, const struct event *event) {
+  struct pool_state *pool;
+  KEY_FIND(findings->pools, event->thread->process->key, pool);
+  return pool;
+}
+
+static void on_work_end(void *view, const struct event *event) {
+  struct findings *findings = view;
+  const struct object *job = event->object;
+  struct pool_state *pool = pool_of(findings, event);
+  if (!pool) {
+    pool = NEW(struct pool_state);
+    pool->key = event->thread->process->key;
+    KEY_ADD(findings->pools, pool);
+  }
+  if (event->span->duration < pool->duration && pool->ended >= job->created_at)
+    return;
+  pool->duration = event->span->duration;
+  pool->ended = event->time;
+  pool->api = job->api;
+  pool->site = job->created;
+  put_object(buffer_clear(&pool->name), job);
+}
+
+static void on_work_begin(void *view, const struct event *event) {
+  const struct object *request = event->object;
+  uint64_t queued = event->time - request->created_at;
+  const struct pool_state *pool = queued >= QUEUED_NS ? pool_of(view, event) : NULL;
+  /* Otherwise a worker was free, and merely slow to get a core. */
+  if (!pool || pool->ended < request->created_at)
+    return;
+  /* A batch queues behind itself by design, and a crowd of quick jobs has no culprit. */
+  bool has_culprit = pool->site != request->created && pool->duration >= QUEUED_NS;
+  struct finding *finding =
+      sight(view, event,
+            (struct sighting){.code = FINDING_POOL_WAIT,
+                              .severity = has_culprit ? SEVERITY_WARNING : SEVERITY_NOTE,
+                              .site = request->created,
+                              .stack = request->stack,
+                              .weight = queued,
+                              .fix = "Raise UV_THREADPOOL_SIZE, start fewer long jobs at once, or "
+                                     "give them threads of their own."});
+  if (!finding)
+    return;
+  struct buffer *out = &finding->message;
+  put_object(out, request);
+  put_format(out, " (%s) was queued for ", apis[request->api].name);
+  put_duration(out, queued);
+  bool is_dns = request->type == OBJECT_GETADDRINFO || request->type == OBJECT_GETNAMEINFO;
+  put(out, is_dns ? ", because name look-ups may use only half the pool. "
+                  : ", because every pool worker was busy. ");
+  put(out, "The longest job ahead of it was ");
+  put_bytes(out, pool->name.data, pool->name.length);
+  put_format(out, " (%s, from ", apis[pool->api].name);
+  put_place(out, pool->site);
+  put(out, "), which ran for ");
+  put_duration(out, pool->duration);
+  put(out, ".");
+  event->object->view[((struct findings *)view)->lifetime_slot] = finding;
+  finding->subject = request->number;
+}
+
+/* The worst request's message gets the rest of its story, once that is known. */
+static void on_delivery(void *view, const struct event *event) {
+  const struct object *request = event->object;
+  struct finding *finding = request->view[((struct findings *)view)->lifetime_slot];
+  if (!finding || finding->subject != request->number)
+    return;
+  struct work_times times = work_times(request, event->time);
+  put(&finding->message, " Then it ran for ");
+  put_duration(&finding->message, times.running);
+  put(&finding->message, " itself, and waited ");
+  put_duration(&finding->message, times.delivery);
+  put(&finding->message, " for delivery.");
+}
+
+/* `bytes` includes this write, which is the oldest on its stream. */
+static void check_backlog(struct findings *findings, const struct event *event,
+                          const struct object *write, uint64_t bytes, bool was_sent) {
+  uint64_t age = event->time - write->created_at;
+  bool is_piling_up = bytes > write->bytes && bytes >= BACKLOG_BYTES &&
+                      (age >= BACKLOG_AGE_NS || !was_sent || bytes >= HUGE_BACKLOG_BYTES);
+  struct finding *finding =
+      !is_piling_up
+          ? NULL
+          : sight(findings, event,
+                  (struct sighting){.code = FINDING_WRITE_BACKLOG,
+                                    .severity = SEVERITY_WARNING,
+                                    .site = write->created,
+                                    .stack = write->stack,
+                                    .weight = bytes,
+                                    .is_update = true,
+                                    .fix = "libuv's write queue has no limit. Stop writing while "
+                                           "uv_stream_get_write_queue_size is high, and go on from "
+                                           "the write callback."});
+  if (!finding)
+    return;
+  put_object(&finding->message, write->handle);
+  put(&finding->message, " had ");
+  put_plural(&finding->message, bytes, "byte");
+  put(&finding->message,
+      " queued because its peer was not reading them, and the oldest write was ");
+  put_duration(&finding->message, age);
+  put(&finding->message, " old.");
+}
+
+static void on_callback(void *view, const struct event *event) {
+  const struct span *span = event->span;
+  if (span->kind == KIND_WRITE && span->handle)
+    check_backlog(view, event, span->object, span->b, span->result == 0);
+}
+
+static void on_process_ending(void *view, const struct event *event) {
+  for (const struct object *object = event->thread->process->objects; object;
+       object = object->hh.next)
+    if (object->type == OBJECT_WRITE && object->handle)
+      check_backlog(view, event, object, object->handle->bytes, false);
+}
+
+static void on_process_end(void *view, const struct event *event) {
+  struct findings *findings = view;
+  struct pool_state *pool = pool_of(findings, event);
+  if (pool) {
+    HASH_DEL(findings->pools, pool);
+    buffer_free(&pool->name);
+    free(pool);
+  }
+}
+
+const event_handler load_checks[EVENT_COUNT] = {
+    [EVENT_WORK_BEGIN] = on_work_begin,
+    [EVENT_WORK_END] = on_work_end,
+    [EVENT_DELIVERY] = on_delivery,
+    [EVENT_CALLBACK] = on_callback,
+    [EVENT_PROCESS_ENDING] = on_process_ending,
+    [EVENT_PROCESS_END] = on_process_end,
+};

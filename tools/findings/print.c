@@ -1,0 +1,123 @@
+/* Findings as text and as JSON. */
+#include "findings/check.h"
+#include "text/text.h"
+#include "views/json.h"
+
+enum { WIDTH = 96, FRAMES_SHOWN = 6 };
+
+static void put_wrapped(struct buffer *out, const char *lead, const char *text) {
+  for (size_t indent = 4; *text; lead = "") {
+    size_t room = WIDTH - indent - strlen(lead), length = strnlen(text, room + 1);
+    if (length > room) {
+      const char *space = memrchr(text, ' ', length);
+      length = space ? (size_t)(space - text) : strcspn(text, " ");
+    }
+    put_spaces(out, indent);
+    put(out, lead);
+    put_bytes(out, text, length);
+    put(out, "\n");
+    text += length + (text[length] == ' ');
+  }
+}
+
+/* The innermost frames, and then the user's own, however deep a runtime has buried them. */
+static void put_stack(struct buffer *out, const struct finding *finding) {
+  const struct stack *stack = finding->stack;
+  bool is_wrapped = stack && stack->count && stack->frames[0] != finding->site;
+  if (!stack ||
+      !(finding->code == FINDING_STALL || is_wrapped || finding->site->flags & NAME_INSTALLED))
+    return;
+  unsigned last_users = 0, shown = 0;
+  for (unsigned i = 0; i < stack->count; i++)
+    last_users = stack->frames[i] == finding->site && !last_users ? i : last_users;
+  for (unsigned i = 0; i < stack->count && shown < FRAMES_SHOWN; i++) {
+    const struct code *frame = stack->frames[i];
+    if (last_users > 3 && i >= 2 && i + 1 < last_users) {
+      put(out, i == 2 ? "      ...\n" : "");
+      continue;
+    }
+    if (i > last_users && (!strncmp(frame->function, "uv_", 3) || strstr(frame->module, "/libuv.")))
+      break;
+    size_t start = out->length;
+    put(out, "      ");
+    put_safe(out, frame->function);
+    pad_to(out, start, 50);
+    if (frame->file)
+      put_place(out, frame);
+    else
+      put_safe(out, basename(frame->module));
+    put(out, "\n");
+    shown++;
+  }
+}
+
+static void put_finding(struct buffer *out, const struct finding *finding, bool colour) {
+  static const char *const colours[] = {COLOUR_CYAN, COLOUR_YELLOW, COLOUR_RED};
+  put_format(out, "  %s%s: %s%s  ", colour ? colours[finding->severity] : "",
+             severity_names[finding->severity], finding_codes[finding->code],
+             colour ? COLOUR_OFF : "");
+  put_place(out, finding->site);
+  if (finding->count > 1) {
+    put(out, "  (");
+    put_count(out, finding->count);
+    put(out, " times)");
+  }
+  put(out, "\n");
+  put_wrapped(out, "", buffer_text((struct buffer *)&finding->message));
+  if (finding->site)
+    put_stack(out, finding);
+  put_wrapped(out, "Fix: ", finding->fix);
+}
+
+void findings_print(struct findings *findings, FILE *file, struct findings_style style) {
+  struct buffer out = {0};
+  size_t shown = 0, left_out = 0;
+  for (const struct finding *finding = findings_sorted(findings); finding;
+       finding = finding->hh.next) {
+    bool is_routine = finding->severity == SEVERITY_NOTE && finding->code != FINDING_KEEPS_ALIVE;
+    if (style.is_brief && is_routine)
+      continue;
+    /* The answer to "why does it hang?" is only useful whole. */
+    if (shown >= style.most * (finding->code == FINDING_KEEPS_ALIVE ? 4 : 1)) {
+      left_out++;
+      continue;
+    }
+    if (shown++ == 0)
+      put(&out, style.colour ? "\n" COLOUR_BOLD "findings" COLOUR_OFF "\n" : "\nfindings\n");
+    put_finding(&out, finding, style.colour);
+  }
+  if (left_out)
+    put_format(&out, "  and %zu more; uvtrace report --all lists them\n", left_out);
+  if (!shown && !style.is_brief)
+    put(&out, "\nno findings\n");
+  buffer_write(&out, file);
+  buffer_free(&out);
+}
+
+void put_findings_json(struct buffer *out, struct findings *findings, uint64_t origin) {
+  struct json_codes codes = {0};
+  put(out, "[");
+  for (const struct finding *finding = findings_sorted(findings); finding;
+       finding = finding->hh.next) {
+    put_format(out, "%s{\"code\":\"%s\",\"severity\":\"%s\",\"message\":",
+               finding == findings->all ? "" : ",", finding_codes[finding->code],
+               severity_names[finding->severity]);
+    put_json_buffer(out, &finding->message);
+    put(out, ",\"fix\":");
+    put_json_text(out, finding->fix);
+    const struct json_code *site = json_code(&codes, finding->site);
+    put_format(out, ",\"function\":%s,%s,\"count\":%llu,\"pid\":%d,\"tid\":%d,\"start_ns\":%llu",
+               site->function, site->place, (unsigned long long)finding->count, finding->pid,
+               finding->tid, (unsigned long long)(finding->time - MIN(finding->time, origin)));
+    if (finding->state)
+      put_format(out, ",\"state\":\"%s\"", finding->state);
+    for (unsigned i = 0; finding->stack && i < finding->stack->count; i++) {
+      const struct json_code *frame = json_code(&codes, finding->stack->frames[i]);
+      put_format(out, "%s{\"function\":%s,%s}%s", i ? "," : ",\"stack\":[", frame->function,
+                 frame->place, i + 1 == finding->stack->count ? "]" : "");
+    }
+    put(out, "}");
+  }
+  put(out, "]");
+  json_codes_free(&codes);
+}

@@ -1,0 +1,227 @@
+/* Checks on where a loop's time goes: stalls, blocking calls, spinning, and timers that misfire. */
+#include "findings/check.h"
+
+static const uint64_t BLOCKING_NS = 10 * MS, SPIN_NS = 50 * MS, EARLY_NS = 20 * MS;
+enum { SPIN_ITERATIONS = 1000, SPIN_WORK_NS = 20000, REFIRINGS = 10 };
+
+/* For each thread. */
+struct timing {
+  struct spin {
+    uint64_t start, end, iterations, events;
+    const struct code *site;
+    struct buffer name;
+  } spin;
+  uint64_t pass; /* counts timers passes */
+};
+
+static struct timing *timing_of(const struct findings *findings, struct thread *thread) {
+  void **place = &thread->view[findings->timing_slot];
+  return *place ? *place : (*place = NEW(struct timing));
+}
+
+static void put_stall(struct finding *finding, const struct span *span, uint64_t held,
+                      bool is_unseen) {
+  struct buffer *out = &finding->message;
+  put_function(out, span->callback);
+  put(out, " (");
+  put_object(out, span->object);
+  put(out, span->returned ? ") held the loop for "
+           : is_unseen    ? ") has not returned, and has held the loop for "
+                          : ") never returned, and held the loop for ");
+  put_duration(out, held);
+  finding->state = span->stall.flags & STALL_COMPUTING ? "computing"
+                   : span->stall.flags & STALL_WAITING ? "waiting"
+                                                       : NULL;
+  if (finding->state)
+    put_format(out, "; its thread was %s", finding->state);
+  put(out, ".");
+  if (!span->stall.stack) {
+    put(out, " There is no stack: ");
+    if (span->stall.flags)
+      put_visible(out, span->text.data, span->text.length);
+    else
+      put(out, "it ended before the recorder took one");
+    put(out, ".");
+  }
+}
+
+static void on_callback_end(void *view, const struct event *event) {
+  struct findings *findings = view;
+  const struct span *span = event->span;
+  const struct process *process = event->thread->process;
+  uint64_t held = span->duration - MIN(span->duration, span->nested);
+  if (held < (findings->stall_ns ? findings->stall_ns : findings->model->stall_ns) ||
+      kinds[span->kind].step == STEP_NONE || !span->callback)
+    return;
+  /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
+  if (!span->returned && !span->stall.flags)
+    return;
+  bool is_waiting = span->stall.flags & STALL_WAITING;
+  struct finding *finding = sight(
+      findings, event,
+      (struct sighting){
+          .code = FINDING_STALL,
+          .severity = SEVERITY_WARNING,
+          .site = span->callback,
+          .stack = span->stall.stack,
+          .weight = held,
+          .time = span->start,
+          /* A stall in Node is the script's only if the script is on the stack. */
+          .concerns_hosts = !(process->flags & PROCESS_NODE && span->stall.stack),
+          .fix =
+              is_waiting
+                  ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."
+              : process->flags & PROCESS_NODE
+                  ? "Move the work to a worker thread, or split it up with setImmediate."
+                  : "Move the work to uv_queue_work, or split it across iterations."});
+  if (finding)
+    put_stall(finding, span, held, process->ending == ENDING_UNSEEN);
+}
+
+static void on_call_end(void *view, const struct event *event) {
+  const struct span *call = event->span;
+  bool is_spawn = call->api == API_uv_spawn;
+  if (!(call->synchronous || is_spawn) || !event->thread->run || !call->object)
+    return;
+  bool is_long = call->duration >= BLOCKING_NS * (is_spawn ? 2 : 1) &&
+                 (call->returned || call->duration >= 20 * BLOCKING_NS);
+  /* Quick calls are worth a note only in the user's own code, and uv_spawn has no other form. */
+  if (!is_long && (is_spawn || !call->site || call->site->flags & NAME_INSTALLED))
+    return;
+  struct finding *finding = sight(
+      view, event,
+      (struct sighting){
+          .code = FINDING_SYNC_IO,
+          .severity = is_long ? SEVERITY_WARNING : SEVERITY_NOTE,
+          .site = call->site,
+          .stack = call->object->stack,
+          .weight = call->duration,
+          .time = call->start,
+          .fix = is_spawn
+                     ? "uv_spawn forks, which takes longer the larger the process is. Spawn early, "
+                       "or from a small helper process."
+                     : "Give the call a callback, so that it runs off the loop's thread."});
+  if (!finding)
+    return;
+  put(&finding->message, apis[call->api].name);
+  put(&finding->message, call->text.length ? " " : "");
+  put_visible(&finding->message, call->text.data, call->text.length);
+  put(&finding->message, " ran on the loop's thread, and blocked it for ");
+  put_duration(&finding->message, call->duration);
+  put(&finding->message, ".");
+}
+
+static void end_spin(struct findings *findings, const struct event *event, struct spin *spin) {
+  uint64_t elapsed = spin->end - spin->start, iterations = spin->iterations;
+  spin->iterations = 0;
+  /* An idle callback that does real work, or a loop with steady I/O, is not spinning. */
+  if (iterations < SPIN_ITERATIONS || elapsed < SPIN_NS || elapsed / iterations > SPIN_WORK_NS ||
+      spin->events > iterations / 10)
+    return;
+  struct finding *finding =
+      sight(findings, event,
+            (struct sighting){.code = FINDING_BUSY_LOOP,
+                              .severity = SEVERITY_WARNING,
+                              .site = spin->site,
+                              .weight = elapsed,
+                              .time = spin->start,
+                              .fix = "Stop the idle handle while there is nothing to do, and wait "
+                                     "with a timer, an async handle or I/O."});
+  if (!finding)
+    return;
+  put_bytes(&finding->message, spin->name.data, spin->name.length);
+  put(&finding->message, " was active, so poll never waited: the loop spun through ");
+  put_plural(&finding->message, iterations, "iteration");
+  put(&finding->message, " in ");
+  put_duration(&finding->message, elapsed);
+  put(&finding->message, ", using a whole core.");
+}
+
+static void on_poll(void *view, const struct event *event) {
+  const struct poll *poll = &event->thread->poll;
+  struct timing *timing = timing_of(view, event->thread);
+  struct spin *spin = &timing->spin;
+  timing->pass++;
+  if (!(poll->state & LOOP_IDLE)) {
+    if (spin->iterations)
+      end_spin(view, event, spin);
+    return;
+  }
+  if (!spin->iterations) {
+    if (!poll->cause || poll->cause->type != OBJECT_IDLE)
+      return;
+    spin->start = poll->start;
+    spin->events = 0;
+    spin->site = poll->cause->asked;
+    put_object(buffer_clear(&spin->name), poll->cause);
+  }
+  spin->iterations++;
+  spin->events += poll->events > 0;
+  spin->end = event->time;
+}
+
+static void on_thread_end(void *view, const struct event *event) {
+  struct timing *timing = timing_of(view, event->thread);
+  end_spin(view, event, &timing->spin);
+  buffer_free(&timing->spin.name);
+  free(timing);
+}
+
+static void check_stale_clock(struct findings *findings, const struct event *event) {
+  const struct span *span = event->span;
+  uint64_t asked = span->object->timer.timeout, waited = span->start - span->b;
+  if (!span->b || asked > UINT64_MAX / MS || waited + MAX(EARLY_NS, asked * MS / 20) > asked * MS)
+    return;
+  struct finding *finding = sight(
+      findings, event,
+      (struct sighting){.code = FINDING_STALE_CLOCK,
+                        .severity = SEVERITY_WARNING,
+                        .site = span->site,
+                        .weight = asked * MS - waited,
+                        .fix = "After long work, call uv_update_time before you start the timer."});
+  if (!finding)
+    return;
+  put_object(&finding->message, span->object);
+  put_format(&finding->message, " was set for %llu ms but fired after ", (unsigned long long)asked);
+  put_duration(&finding->message, waited);
+  put(&finding->message, ". Timers count from the loop's cached time, which was out of date.");
+}
+
+/* The timer's place in `view` holds the pass in which it last fired, and how often. */
+static void check_starvation(struct findings *findings, const struct event *event) {
+  const struct span *span = event->span;
+  void **place = &span->object->view[findings->timing_slot];
+  uint64_t pass = (uint32_t)timing_of(findings, event->thread)->pass, last = (uintptr_t)*place;
+  uint64_t firings = last >> 32 == pass ? MIN((uint32_t)last + UINT64_C(1), UINT32_MAX) : 1;
+  *place = (void *)(uintptr_t)(pass << 32 | firings);
+  if (firings < REFIRINGS)
+    return;
+  struct finding *finding =
+      sight(findings, event,
+            (struct sighting){
+                .code = FINDING_TIMER_STARVES_LOOP,
+                .severity = SEVERITY_WARNING,
+                .site = span->site,
+                .weight = firings,
+                .is_update = firings > REFIRINGS,
+                .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."});
+  if (!finding)
+    return;
+  put_object(&finding->message, span->object);
+  put(&finding->message, " restarted itself with a timeout of 0 and fired ");
+  put_count(&finding->message, firings);
+  put(&finding->message, " times in one timers pass. No I/O could run meanwhile.");
+}
+
+static void on_callback(void *view, const struct event *event) {
+  if (event->span->kind != KIND_TIMER || event->span->object->type != OBJECT_TIMER)
+    return;
+  check_stale_clock(view, event);
+  check_starvation(view, event);
+}
+
+const event_handler timing_checks[EVENT_COUNT] = {
+    [EVENT_CALLBACK] = on_callback,     [EVENT_CALLBACK_END] = on_callback_end,
+    [EVENT_CALL_END] = on_call_end,     [EVENT_POLL] = on_poll,
+    [EVENT_THREAD_END] = on_thread_end,
+};

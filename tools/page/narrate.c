@@ -1,0 +1,125 @@
+/* One sentence on what the loop is doing at each step of the page, and why. */
+#include "page/page.h"
+#include "text/words.h"
+
+static const char *const phase_work[STEP_COUNT][2] = {
+    [STEP_TIMERS] = {"No timer is due, so the timers phase has nothing to do.",
+                     "The loop reads the clock and runs the timers that are due."},
+    [STEP_PENDING] = {"No I/O callback was put off, so the pending phase has nothing to do.",
+                      "The loop runs I/O callbacks that were put off, such as those of writes that "
+                      "finished at once."},
+    [STEP_IDLE] = {"No idle handle is active, so the idle phase has nothing to do.",
+                   "The loop runs every active idle handle, as it does in each iteration."},
+    [STEP_PREPARE] = {"No prepare handle is active, so the prepare phase has nothing to do.",
+                      "The loop runs prepare handles, the last thing before it may wait."},
+    [STEP_POLL] = {"",
+                   "The loop works out how long it may wait, and asks the kernel for I/O events."},
+    [STEP_CHECK] = {"No check handle is active, so the check phase has nothing to do.",
+                    "The loop runs check handles, the first thing after poll."},
+    [STEP_CLOSING] = {"No handle is closing, so the closing phase has nothing to do.",
+                      "The loop finishes closing the handles that uv_close was called on."},
+    [STEP_NONE] = {"", ""},
+    [STEP_LATE_PENDING] =
+        {"", "Straight after poll, the loop runs the I/O callbacks that were put off during it."},
+};
+
+static const char *const causes[KIND_COUNT] = {
+    [KIND_TIMER] = " is due",
+    [KIND_IDLE] = " is active",
+    [KIND_PREPARE] = " is active",
+    [KIND_CHECK] = " is active",
+    [KIND_CLOSE] = " is now closed, and its memory is the program's again",
+    [KIND_ASYNC] = " was sent at least once",
+    [KIND_POLL] = "'s descriptor is ready",
+    [KIND_SIGNAL] = "'s signal has arrived",
+    [KIND_EXIT] = " has ended",
+    [KIND_CONNECTION] = " has a connection to accept",
+    [KIND_ALLOC] = " is readable and needs a buffer",
+    [KIND_READ] = " has been read from",
+    [KIND_RECV] = " has been read from",
+    [KIND_FS_EVENT] = " saw a change",
+    [KIND_FS_POLL] = " saw a change",
+    [KIND_WALK] = " is one of the loop's handles",
+    [KIND_WORK] = " has reached a pool worker, away from the loop's thread",
+};
+
+static void narrate_callback(struct buffer *out, const struct batch *batch,
+                             const struct line *line) {
+  put_tag(out, batch, line->object);
+  put(out, causes[line->kind] ? causes[line->kind]
+           : line->result < 0 ? " has ended with an error"
+                              : " has finished");
+  put(out, line->callback ? ", so libuv calls " : ", and there is ");
+  put_function(out, line->callback);
+  put(out, ".");
+}
+
+static void narrate_poll(struct buffer *out, const struct batch *batch, const struct line *line) {
+  int64_t timeout = (int64_t)line->a;
+  if (timeout > 0)
+    put_format(out, "Poll may wait up to %lld ms, because ", (long long)timeout);
+  else
+    put(out, timeout ? "Poll may wait for as long as it takes, because "
+                     : "Poll looks for I/O but does not wait: ");
+  put_line_reason(out, batch, line);
+  put(out, line->flags & LINE_UNFINISHED ? "; it was still waiting at the end."
+           : line->result                ? "; the kernel reports I/O."
+           : timeout > 0                 ? "; no I/O arrives in that time."
+                                         : ".");
+}
+
+static const char *effect_of(const struct line *line) {
+  const struct api_info *api = &apis[line->api];
+  if (line->result < 0)
+    return ", which fails at once with a negative code.";
+  if (line->flags & LINE_SYNC)
+    return " without a callback, so the thread does the work itself and can do nothing else.";
+  if (api->role == ROLE_REQUEST)
+    return "; the request keeps the loop alive until its callback has run.";
+  if (api->role == ROLE_CLOSE)
+    return "; the handle belongs to libuv until the closing phase has dealt with it.";
+  if (line->api == API_uv_stop)
+    return "; the iteration still finishes, and then uv_run returns.";
+  if (!line->object.number || api->role == ROLE_FOLLOW_UP || line->api == API_uv_async_send)
+    return ".";
+  return !(line->object.state & TAG_ACTIVE)
+             ? "; the handle is not active, so it does not keep the loop alive."
+         : line->object.state & TAG_REF
+             ? "; the handle is active, so it keeps the loop alive."
+             : "; the handle is unreferenced, so it does not keep the loop alive.";
+}
+
+void put_narration(struct buffer *out, const struct batch *batch, const struct line *line) {
+  switch (line->type) {
+  case LINE_RUN:
+    put(out,
+        "The program hands its thread to the loop, which runs only if something keeps it alive.");
+    break;
+  case LINE_ITERATION:
+    put(out, line->flags & LINE_LEAD
+                 ? "From libuv 1.45, timers get one pass before the first iteration."
+                 : "Something keeps the loop alive, so an iteration begins.");
+    break;
+  case LINE_PHASE:
+    put(out, phase_work[line->step][(line->flags & LINE_SEEN) != 0]);
+    put(out, line->flags & LINE_SEEN ? "" : " (Inferred from libuv's order.)");
+    break;
+  case LINE_CALLBACK:
+    narrate_callback(out, batch, line);
+    break;
+  case LINE_CALL:
+    put_format(out, "The program calls %s%s", apis[line->api].name, effect_of(line));
+    break;
+  case LINE_POLL:
+    narrate_poll(out, batch, line);
+    break;
+  case LINE_WORK:
+    put(out, "The work was done away from the loop's thread, and its result comes back in poll.");
+    break;
+  case LINE_OUTPUT:
+    put(out, "The program prints a line.");
+    break;
+  default:
+    put_line(out, batch, line, false);
+  }
+}

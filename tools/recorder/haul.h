@@ -1,0 +1,78 @@
+/* What the recorder's main thread hands to its writing thread. */
+#pragma once
+
+#include "cli/cli.h"
+#include "event/session.h"
+
+#include <semaphore.h>
+#include <signal.h>
+
+/* Whole records of one thread, in order, timed by the probe's clock. */
+struct piece {
+  struct piece *prev, *next;
+  int ring; /* -1 for the recorder's own records */
+  int pid, tid;
+  struct sample *sample; /* makes the text of the STALL record in `data` */
+  size_t at, size;
+  _Alignas(8) char data[];
+};
+
+/* One instant on both clocks. */
+struct moment {
+  uint64_t ticks, ns;
+};
+
+struct haul {
+  struct haul *prev, *next;
+  struct piece *pieces;
+  size_t size;
+  /* Read before the rings were. So whatever caused a record that is older than this is here too,
+   * or in an earlier haul. */
+  struct moment cut;
+  bool is_last;
+};
+
+/* rings.c */
+struct rings {
+  struct session *session;
+  int id, root;
+  uint64_t stall_ns, swept_at;
+  struct moment origin;
+  struct watched {
+    uint64_t since, next_sample;
+    bool is_gone;
+  } threads[RING_LIMIT];
+};
+
+void rings_create(struct rings *rings);
+struct moment rings_now(const struct rings *rings);
+void rings_empty(struct rings *rings, struct haul *haul);
+void rings_sample_stalls(struct rings *rings, struct haul *haul);
+void rings_close(struct rings *rings, struct haul *haul);
+struct piece *haul_add(struct haul *haul, int pid, int tid, struct record record, const void *text);
+
+/* merge.c */
+struct file_writer;
+struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress,
+                            bool tells_notices);
+bool merger_is_behind(struct merger *merger);
+void merger_give(struct merger *merger, struct haul *haul);
+
+struct outcome {
+  bool saw_libuv, saw_call, saw_notice;
+  size_t program_count;
+  char programs[8][PATH_MAX]; /* the latest */
+};
+
+/* Waits until every haul so far is written. */
+const struct outcome *merger_wait(struct merger *merger);
+void merger_join(struct merger *merger);
+
+/* launch.c */
+struct child {
+  int pid, output[2]; /* the pipes are -1 when the program keeps its own streams */
+};
+struct child launch(char **argv, struct rings *rings, const char *libuv, const sigset_t *mask);
+
+/* Why a program's libuv, if it has one, was out of reach. */
+const char *explain_silence(const struct outcome *outcome);

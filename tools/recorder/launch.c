@@ -1,0 +1,119 @@
+/* Starts the program with the probe preloaded. */
+#include "recorder/haul.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them. */
+static void put_preload(struct buffer *list, const char *path) {
+  if (strpbrk(path, " :"))
+    put_format(list, "/proc/%d/fd/%d ", getpid(), open(path, O_RDONLY | O_CLOEXEC));
+  else
+    put_format(list, "%s ", path);
+}
+
+static bool file_mentions(const char *path, const char *text) {
+  struct stat file;
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  void *bytes = fd >= 0 && fstat(fd, &file) == 0
+                    ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                    : MAP_FAILED;
+  bool found = bytes != MAP_FAILED && memmem(bytes, (size_t)file.st_size, text, strlen(text));
+  if (bytes != MAP_FAILED)
+    munmap(bytes, (size_t)file.st_size);
+  if (fd >= 0)
+    close(fd);
+  return found;
+}
+
+static void put_libuv(struct buffer *list, const char *given) {
+  static const char *const places[] = {"/libuv.so.1", "/lib/libuv.so.1", ""};
+  char *path = NULL;
+  for (size_t i = 0; i < COUNT_OF(places) && !path; i++) {
+    char *candidate = format_text("%s%s", given, places[i]);
+    path = realpath(candidate, NULL);
+    free(candidate);
+  }
+  if (!path)
+    fail("--libuv %s: %m", given);
+  if (!file_mentions(path, ELFMAG) || !file_mentions(path, "libuv.so.1") ||
+      !file_mentions(path, "uv_version"))
+    fail("--libuv %s: that is not a shared libuv, nor a directory that holds libuv.so.1", given);
+  put_preload(list, path);
+  free(path);
+}
+
+static void set_environment(const struct rings *rings, const char *libuv) {
+  struct buffer value = {0};
+  const char *preloads = getenv("LD_PRELOAD"), *asan = getenv("ASAN_OPTIONS");
+  char *probe = installed_path(PART_PROBE, PROBE_LIBRARY);
+  put_preload(&value, probe);
+  if (libuv)
+    put_libuv(&value, libuv);
+  put(&value, preloads ? preloads : "");
+  value.length -= !preloads;
+  setenv("LD_PRELOAD", buffer_text(&value), true);
+  /* ASan refuses to start unless it is loaded first. The probe does not mind coming before it. */
+  put_format(buffer_clear(&value), "verify_asan_link_order=0%s%s", asan ? ":" : "",
+             asan ? asan : "");
+  setenv("ASAN_OPTIONS", buffer_text(&value), true);
+  put_format(buffer_clear(&value), "%d:%llu", rings->id, (unsigned long long)rings->session->token);
+  setenv(SESSION_VARIABLE, buffer_text(&value), true);
+  buffer_free(&value);
+  free(probe);
+}
+
+struct child launch(char **argv, struct rings *rings, const char *libuv, const sigset_t *mask) {
+  struct child child = {.output = {-1, -1}};
+  int write_ends[2] = {-1, -1};
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  for (int i = 0; i < 2; i++) {
+    int ends[2] = {-1, STDOUT_FILENO + i};
+    struct stat stream = {0};
+    if (rings->session->takes_output) {
+      if (pipe2(ends, O_CLOEXEC) != 0)
+        fail("cannot make a pipe: %m");
+      fcntl(ends[0], F_SETFL, O_NONBLOCK);
+      child.output[i] = ends[0];
+      posix_spawn_file_actions_adddup2(&actions, write_ends[i] = ends[1], STDOUT_FILENO + i);
+    }
+    fstat(ends[1], &stream);
+    rings->session->streams[i] = (struct stream_id){stream.st_dev, stream.st_ino};
+  }
+  set_environment(rings, libuv);
+
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, mask);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  errno = posix_spawnp(&child.pid, argv[0], &actions, &attributes, argv, environ);
+  if (errno == ENOENT && !strchr(argv[0], '/'))
+    fail_with(STATUS_NOT_FOUND, "%s: command not found", argv[0]);
+  if (errno)
+    fail_with(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, "cannot run %s: %m", argv[0]);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  for (int i = 0; i < 2; i++)
+    if (write_ends[i] >= 0)
+      close(write_ends[i]);
+  return child;
+}
+
+const char *explain_silence(const struct outcome *outcome) {
+  if (outcome->saw_call || outcome->saw_notice)
+    return NULL;
+  if (!outcome->program_count)
+    return "cannot trace this program: the probe could not be loaded into it. It is statically "
+           "linked, set-user-ID or built for another system";
+  /* Only libuv's thread pool reads this variable, and every loop links the pool in. */
+  for (size_t i = 0; i < MIN(outcome->program_count, COUNT_OF(outcome->programs)); i++)
+    if (file_mentions(outcome->programs[i], "UV_THREADPOOL_SIZE") && !outcome->saw_libuv)
+      return "cannot trace this program: it has libuv built in, and its symbols are stripped";
+  return "the program never used libuv, so there is no loop to show";
+}

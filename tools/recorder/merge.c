@@ -1,0 +1,256 @@
+/* The recorder's second thread: puts all threads' records in order of time, names their code and
+ * writes them. */
+#include "recorder/haul.h"
+#include "recorder/perf_map.h"
+#include "recorder/sample.h"
+#include "recording/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+enum { BACKLOG_MAX = 48 << 20, SOURCE_MAX = 1 << 20, SOURCE_CHUNK = 16 << 10 };
+
+struct source {
+  uint64_t key;
+  UT_hash_handle hh;
+};
+
+struct merger {
+  pthread_t thread;
+  pthread_mutex_t lock;
+  pthread_cond_t changed;
+  struct haul *hauls;
+  size_t backlog;
+  sem_t *progress;
+  bool tells_notices;
+
+  struct file_writer *writer;
+  struct namer *namer;
+  struct perf_maps perf_maps;
+  struct source *sources;
+  struct piece *pieces;
+  struct moment anchor;
+  double ns_per_tick;
+  uint64_t time, horizon, round, seen_in_round[RING_LIMIT];
+  int pid, tid;
+  struct outcome outcome;
+};
+
+static bool find_script(void *context, int pid, uint64_t address, struct place *place) {
+  return perf_maps_find(&((struct merger *)context)->perf_maps, pid, address, place);
+}
+
+/* The page shows the source as it was when the program ran. */
+static void keep_source(void *context, const char *path) {
+  struct merger *merger = context;
+  struct source *source;
+  struct buffer file = {0}, text = {0};
+  uint64_t key = mix_bytes(0, path, strlen(path));
+  KEY_FIND(merger->sources, key, source);
+  if (source)
+    return;
+  source = NEW(struct source);
+  source->key = key;
+  KEY_ADD(merger->sources, source);
+  for (size_t at = 0, size = read_file(path, &file, SOURCE_MAX) ? file.length : 0; at < size;
+       at += SOURCE_CHUNK) {
+    put_bytes(buffer_clear(&text), path, strlen(path) + 1);
+    put_bytes(&text, file.data + at, MIN(SOURCE_CHUNK, size - at));
+    writer_put(merger->writer,
+               &(struct record){
+                   .type = RECORD_SOURCE, .length = (uint16_t)text.length, .source.offset = at},
+               text.data);
+  }
+  buffer_free(&file);
+  buffer_free(&text);
+}
+
+static struct record *head_of(const struct piece *piece) {
+  return (struct record *)(void *)(piece->data + piece->at);
+}
+
+/* The traced program can overwrite its rings, so nothing in them is taken on trust. */
+static bool has_record(const struct piece *piece) {
+  const struct record *record = head_of(piece);
+  return piece->size - piece->at >= RECORD_HEADER && record->type != RECORD_PAD &&
+         record->type < RECORD_COUNT &&
+         record_size(record->type, record->length) <= piece->size - piece->at;
+}
+
+static void put_sample(struct merger *merger, struct record *record, const struct sample *sample) {
+  uint64_t addresses[STACK_MAX];
+  size_t count = sample->problem ? 0 : sample_unwind(sample, merger->namer, addresses);
+  const char *problem = sample->problem ? sample->problem : "it could not be unwound";
+  record->flags = (uint16_t)(sample->flags | (count ? 0 : STALL_NO_STACK));
+  record->length = (uint16_t)(count ? count * sizeof *addresses : strlen(problem));
+  namer_put(merger->namer, record, count ? (const char *)addresses : problem);
+}
+
+static void note_process(struct merger *merger, const struct record *record, const char *text) {
+  struct outcome *outcome = &merger->outcome;
+  bool begins = record->type == RECORD_PROCESS;
+  if (begins && record->length)
+    snprintf(outcome->programs[outcome->program_count++ % COUNT_OF(outcome->programs)], PATH_MAX,
+             "%.*s", (int)record->length, text);
+  outcome->saw_libuv |= record->type == RECORD_LIBUV;
+  if (record->type == RECORD_NOTICE && !outcome->saw_notice && merger->tells_notices)
+    tell("%.*s", (int)record->length, text);
+  outcome->saw_notice |= record->type == RECORD_NOTICE;
+  if (begins || record->type == RECORD_EXIT || (record->type == RECORD_GONE && record->flags))
+    perf_maps_forget(&merger->perf_maps, merger->pid);
+  if (begins && record->flags & PROCESS_NODE)
+    perf_maps_expect(&merger->perf_maps, merger->pid, record->flags & PROCESS_OWN_PERF_MAP);
+  if (record->type == RECORD_GONE)
+    merger->pid = -1; /* the namer has to be told again */
+}
+
+/* Passes on the piece's records that are older than `bound`, and at least one. */
+static void put_run(struct merger *merger, struct piece *piece, uint64_t bound) {
+  if (piece->pid != merger->pid || piece->tid != merger->tid) {
+    merger->pid = piece->pid;
+    merger->tid = piece->tid;
+    namer_select(merger->namer, piece->pid);
+    writer_put(merger->writer,
+               &(struct record){.type = RECORD_THREAD,
+                                .thread = {(uint64_t)piece->pid, (uint64_t)piece->tid}},
+               NULL);
+  }
+  do {
+    struct record *record = head_of(piece);
+    const char *text = (const char *)record + record_size(record->type, 0);
+    piece->at += record_size(record->type, record->length);
+    /* A record that was published late, by a thread that lost its core, gets the time of now. */
+    int64_t ticks = (int64_t)(MIN(record->time, merger->horizon) - merger->anchor.ticks);
+    uint64_t ns =
+        merger->anchor.ns + (uint64_t)(int64_t)((double)MAX(ticks, 0) * merger->ns_per_tick);
+    record->time = merger->time = MAX(merger->time, ns);
+    merger->outcome.saw_call |= record->type == RECORD_CALL;
+    if (piece->sample)
+      put_sample(merger, record, piece->sample);
+    else
+      namer_put(merger->namer, record, text);
+    if (record->type < RECORD_CALL || record->type > RECORD_WAKE)
+      note_process(merger, record, text);
+  } while (has_record(piece) && head_of(piece)->time < bound);
+}
+
+/* The piece whose next record is the oldest, and the time of the one after that. */
+static struct piece *find_oldest(struct merger *merger, uint64_t *bound) {
+  struct piece *oldest = NULL, *piece, *next;
+  merger->round++;
+  DL_FOREACH_SAFE (merger->pieces, piece, next) {
+    if (!has_record(piece)) {
+      DL_DELETE(merger->pieces, piece);
+      sample_free(piece->sample);
+      free(piece);
+      continue;
+    }
+    if (piece->ring >= 0 && merger->seen_in_round[piece->ring] == merger->round)
+      continue;
+    if (piece->ring >= 0)
+      merger->seen_in_round[piece->ring] = merger->round;
+    uint64_t time = head_of(piece)->time;
+    if (!oldest || time < head_of(oldest)->time) {
+      time = oldest ? head_of(oldest)->time : *bound;
+      oldest = piece;
+    }
+    *bound = MIN(*bound, time);
+  }
+  return oldest;
+}
+
+static void merge(struct merger *merger, struct haul *haul) {
+  uint64_t cut = haul->is_last ? UINT64_MAX : haul->cut.ticks;
+  DL_CONCAT(merger->pieces, haul->pieces);
+  merger->horizon = haul->cut.ticks;
+  if (haul->cut.ticks > merger->anchor.ticks)
+    merger->ns_per_tick = (double)(haul->cut.ns - merger->anchor.ns) /
+                          (double)(haul->cut.ticks - merger->anchor.ticks);
+  for (;;) {
+    uint64_t bound = cut;
+    struct piece *oldest = find_oldest(merger, &bound);
+    if (!oldest || (head_of(oldest)->time >= cut && !haul->is_last))
+      break;
+    put_run(merger, oldest, bound);
+  }
+  merger->anchor = haul->cut;
+  perf_maps_open(&merger->perf_maps);
+}
+
+static void *work(void *context) {
+  enum { IDLE_FLUSH_NS = 50000000 };
+  struct merger *merger = context;
+  uint64_t flushed_at = 0;
+  for (bool is_last = false; !is_last;) {
+    pthread_mutex_lock(&merger->lock);
+    while (!merger->hauls)
+      pthread_cond_wait(&merger->changed, &merger->lock);
+    struct haul *haul = merger->hauls;
+    pthread_mutex_unlock(&merger->lock);
+
+    is_last = haul->is_last;
+    merge(merger, haul);
+    if (merger->time > flushed_at || haul->cut.ns - flushed_at > IDLE_FLUSH_NS) {
+      writer_flush(merger->writer, flushed_at = haul->cut.ns);
+      if (merger->progress)
+        sem_post(merger->progress);
+    }
+
+    pthread_mutex_lock(&merger->lock);
+    DL_DELETE(merger->hauls, haul);
+    merger->backlog -= haul->size;
+    pthread_cond_broadcast(&merger->changed);
+    pthread_mutex_unlock(&merger->lock);
+    free(haul);
+  }
+  return NULL;
+}
+
+struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress,
+                            bool tells_notices) {
+  struct merger *merger = NEW(struct merger);
+  merger->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  merger->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  merger->writer = writer;
+  merger->anchor = origin;
+  merger->progress = progress;
+  merger->tells_notices = tells_notices;
+  merger->namer = namer_new((struct record_sink){writer_put, writer},
+                            (struct namer_hooks){find_script, keep_source, merger});
+  errno = pthread_create(&merger->thread, NULL, work, merger);
+  if (errno)
+    fail("cannot start a thread: %m");
+  return merger;
+}
+
+bool merger_is_behind(struct merger *merger) {
+  pthread_mutex_lock(&merger->lock);
+  bool is_behind = merger->backlog > BACKLOG_MAX;
+  pthread_mutex_unlock(&merger->lock);
+  return is_behind;
+}
+
+void merger_give(struct merger *merger, struct haul *haul) {
+  pthread_mutex_lock(&merger->lock);
+  DL_APPEND(merger->hauls, haul);
+  merger->backlog += haul->size;
+  pthread_cond_broadcast(&merger->changed);
+  pthread_mutex_unlock(&merger->lock);
+}
+
+const struct outcome *merger_wait(struct merger *merger) {
+  pthread_mutex_lock(&merger->lock);
+  while (merger->hauls)
+    pthread_cond_wait(&merger->changed, &merger->lock);
+  pthread_mutex_unlock(&merger->lock);
+  return &merger->outcome;
+}
+
+void merger_join(struct merger *merger) {
+  pthread_join(merger->thread, NULL);
+  writer_close(merger->writer, merger->anchor.ns);
+  perf_maps_free(&merger->perf_maps);
+  TABLE_DESTROY(merger->sources, free);
+  namer_free(merger->namer);
+  free(merger);
+}

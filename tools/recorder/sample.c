@@ -1,0 +1,156 @@
+/* Copies a stalled thread's registers and stack without changing what it does. */
+#include "recorder/sample.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STACK_COPY_MAX = 1 << 20 };
+
+void sample_free(struct sample *sample) {
+  if (!sample)
+    return;
+  buffer_free(&sample->stack);
+  buffer_free(&sample->maps);
+  free(sample);
+}
+
+static bool read_proc(const struct sample *sample, const char *name, struct buffer *into) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/task/%d/%s", sample->pid, sample->tid, name);
+  return read_file(path, into, 16 << 20);
+}
+
+#ifdef __x86_64__
+static void copy_stack(struct sample *sample) {
+  struct iovec local = {buffer_room(&sample->stack, STACK_COPY_MAX), STACK_COPY_MAX};
+  struct iovec remote = {(void *)sample->registers[SAMPLE_SP], STACK_COPY_MAX};
+  ssize_t size = process_vm_readv(sample->tid, &local, 1, &remote, 1, 0);
+  sample->stack.length = size > 0 ? (size_t)size : 0;
+}
+
+/* These go on after a stop as if there had been none. Others, such as epoll_wait, a write that is
+ * half done or a socket's read with a timeout, would return early. */
+static bool resumes_unnoticed(const struct sample *sample, long call, unsigned long fd) {
+  if (call == SYS_read) {
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%lu", sample->pid, fd);
+    return stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
+  }
+  static const long calls[] = {SYS_nanosleep, SYS_clock_nanosleep, SYS_futex,    SYS_poll,
+                               SYS_ppoll,     SYS_select,          SYS_pselect6, SYS_wait4,
+                               SYS_waitid,    SYS_pause,           SYS_flock};
+  for (size_t i = 0; i < COUNT_OF(calls); i++)
+    if (call == calls[i])
+      return true;
+  return false;
+}
+
+/* Leaves our own child's end for the main loop to collect. */
+static bool wait_for_stop(int tid, bool is_child, int *signal) {
+  siginfo_t info;
+  if (waitid(P_PID, (id_t)tid, &info, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0)
+    return false;
+  bool is_stopped = info.si_code == CLD_TRAPPED;
+  if (is_stopped || !is_child)
+    waitpid(tid, NULL, __WALL);
+  /* A signal that arrived first is passed on. */
+  *signal = info.si_status >> 8 ? 0 : info.si_status;
+  return is_stopped;
+}
+
+static bool stop_and_copy(struct sample *sample, bool is_child, _Atomic uint64_t *busy_since) {
+  enum { ERESTARTNOHAND = 514 };
+  struct user_regs_struct r;
+  int signal;
+  if (ptrace(PTRACE_SEIZE, sample->tid, NULL, NULL) != 0)
+    return false;
+  ptrace(PTRACE_INTERRUPT, sample->tid, NULL, NULL);
+  if (!wait_for_stop(sample->tid, is_child && sample->tid == sample->pid, &signal))
+    return false;
+  if (ptrace(PTRACE_GETREGS, sample->tid, NULL, &r) == 0) {
+    const uint64_t registers[] = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+                                  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+    memcpy(sample->registers, registers, sizeof registers);
+    sample->has_all_registers = true;
+    copy_stack(sample);
+    sample->busy_since = *busy_since;
+    /* It entered a system call just as it was stopped. Have the kernel start that again. */
+    if (!signal && (long)r.orig_rax >= 0 && r.orig_rax != SYS_close && (long)r.rax == -EINTR) {
+      r.rax = (unsigned long long)-ERESTARTNOHAND;
+      ptrace(PTRACE_SETREGS, sample->tid, NULL, &r);
+    }
+  }
+  ptrace(PTRACE_DETACH, sample->tid, NULL, (void *)(intptr_t)signal);
+  return sample->has_all_registers;
+}
+
+/* /proc gives a blocked thread's call, its six arguments, its stack pointer and its address. */
+static bool read_blocked_call(struct sample *sample, long *call, unsigned long *first_argument) {
+  struct buffer text = {0};
+  uint64_t words[8] = {0};
+  size_t count = 0;
+  if (read_proc(sample, "syscall", &text)) {
+    char *at;
+    *call = strtol(text.data, &at, 10);
+    while (count < COUNT_OF(words) && *at == ' ')
+      words[count++] = strtoull(at, &at, 16);
+  }
+  buffer_free(&text);
+  if (count != COUNT_OF(words))
+    return false;
+  *first_argument = words[0];
+  sample->registers[SAMPLE_SP] = words[6];
+  sample->registers[SAMPLE_PC] = words[7];
+  return true;
+}
+
+static const char *capture(struct sample *sample, bool is_child, _Atomic uint64_t *busy_since) {
+  long call = -1;
+  unsigned long fd = 0;
+  /* A thread that is running now may still be in the middle of a long write. */
+  bool is_blocked = read_blocked_call(sample, &call, &fd);
+  for (int look = 0; look < 4 && !is_blocked; look++) {
+    usleep(100);
+    is_blocked = read_blocked_call(sample, &call, &fd);
+  }
+  if ((!is_blocked || resumes_unnoticed(sample, call, fd)) &&
+      stop_and_copy(sample, is_child, busy_since))
+    return NULL;
+  if (is_blocked)
+    copy_stack(sample);
+  sample->busy_since = *busy_since;
+  return sample->stack.length ? NULL : "ptrace was denied, or a debugger is attached";
+}
+#else
+static const char *capture(struct sample *sample, bool is_child, _Atomic uint64_t *busy_since) {
+  sample->busy_since = *busy_since;
+  return "stacks of stalls are taken on x86-64 only";
+}
+#endif
+
+struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since) {
+  struct sample *sample = NEW(struct sample);
+  sample->pid = pid;
+  sample->tid = tid;
+  const char *after_name =
+      read_proc(sample, "stat", &sample->maps) ? strrchr(sample->maps.data, ')') : NULL;
+  char state = after_name && after_name[1] ? after_name[2] : 'X';
+  if (state == 'X' || state == 'Z' || state == 'T') {
+    sample_free(sample);
+    return NULL;
+  }
+  sample->flags = state == 'R' ? STALL_COMPUTING : STALL_WAITING;
+  read_proc(sample, "maps", &sample->maps);
+  sample->problem = capture(sample, is_child, busy_since);
+  sample->flags |= sample->problem ? STALL_NO_STACK : 0;
+  return sample;
+}

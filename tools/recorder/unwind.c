@@ -1,0 +1,110 @@
+/* Unwinds a copied stack with libdw. */
+#include "recorder/sample.h"
+
+#include <elfutils/libdwfl.h>
+#include <sys/auxv.h>
+
+struct unwinding {
+  const struct sample *sample;
+  uint64_t addresses[STACK_MAX];
+  size_t count;
+  Dwfl *dwfl;
+};
+
+static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context) {
+  struct unwinding *unwinding = context;
+  pid_t tid = *thread_context ? 0 : unwinding->sample->tid;
+  *thread_context = context;
+  return tid;
+}
+
+static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *context) {
+  const struct sample *sample = ((struct unwinding *)context)->sample;
+  uint64_t offset = address - sample->registers[SAMPLE_SP];
+  if (offset > sample->stack.length || sample->stack.length - offset < sizeof *word)
+    return false;
+  memcpy(word, sample->stack.data + offset, sizeof *word);
+  return true;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *context) {
+  const struct unwinding *unwinding = context;
+  const struct sample *sample = unwinding->sample;
+  if (sample->has_all_registers)
+    return dwfl_thread_state_registers(thread, 0, SAMPLE_REGISTERS, sample->registers);
+  /* Without the others, the walk ends at the first function that needs its frame pointer. */
+  return dwfl_thread_state_registers(thread, SAMPLE_SP, 1, &sample->registers[SAMPLE_SP]) &&
+         dwfl_thread_state_registers(thread, SAMPLE_PC, 1, &sample->registers[SAMPLE_PC]);
+}
+
+static const char *module_at(Dwfl *dwfl, uint64_t address) {
+  Dwarf_Addr start, end;
+  const char *name =
+      dwfl_module_info(dwfl_addrmodule(dwfl, address), NULL, &start, &end, NULL, NULL, NULL, NULL);
+  return name && address >= start && address < end ? name : NULL;
+}
+
+static int add_frame(Dwfl_Frame *frame, void *context) {
+  struct unwinding *unwinding = context;
+  Dwarf_Addr address;
+  if (!dwfl_frame_pc(frame, &address, NULL))
+    return DWARF_CB_ABORT;
+  unwinding->addresses[unwinding->count++] = address;
+  return unwinding->count < STACK_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/* The vDSO is no file, but every process has the same one. Clocks are read there. */
+static int find_elf(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                    char **file, Elf **elf) {
+  if (*name == '/')
+    return dwfl_linux_proc_find_elf(module, data, name, base, file, elf);
+  const Elf64_Ehdr *own = (const void *)getauxval(AT_SYSINFO_EHDR);
+  size_t size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
+  static char *copy;
+  if (!copy)
+    copy = copy_text((const char *)own, size);
+  *elf = elf_memory(copy, size);
+  return -1;
+}
+
+static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                              const char *file, const char *link, GElf_Word crc, char **found) {
+  return -1;
+}
+
+static void report_modules(Dwfl *dwfl, const struct buffer *maps) {
+  FILE *file = fmemopen(maps->data, maps->length, "r");
+  if (file) {
+    dwfl_linux_proc_maps_report(dwfl, file);
+    fclose(file);
+  }
+  const char *vdso = maps->length ? strstr(maps->data, "[vdso]") : NULL;
+  if (vdso) {
+    while (vdso > maps->data && vdso[-1] != '\n')
+      vdso--;
+    char *rest;
+    uint64_t start = strtoull(vdso, &rest, 16);
+    dwfl_report_module(dwfl, "[vdso]", start, strtoull(rest + 1, NULL, 16));
+  }
+  dwfl_report_end(dwfl, NULL, NULL);
+}
+
+size_t sample_unwind(const struct sample *sample, struct namer *namer,
+                     uint64_t addresses[STACK_MAX]) {
+  static const Dwfl_Callbacks finders = {find_elf, find_no_debug_file};
+  static const Dwfl_Thread_Callbacks readers = {next_thread, NULL, read_word, set_registers};
+  struct unwinding unwinding = {.sample = sample, .dwfl = dwfl_begin(&finders)};
+  report_modules(unwinding.dwfl, &sample->maps);
+  if (dwfl_attach_state(unwinding.dwfl, NULL, sample->pid, &readers, &unwinding))
+    dwfl_getthread_frames(unwinding.dwfl, sample->tid, add_frame, &unwinding);
+
+  for (size_t i = 0; i < unwinding.count; i++) {
+    Dwarf_Addr start, end, bias;
+    Dwfl_Module *module = dwfl_addrmodule(unwinding.dwfl, addresses[i] = unwinding.addresses[i]);
+    const char *name = dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
+    if (module_at(unwinding.dwfl, addresses[i]) && dwfl_module_getelf(module, &bias))
+      namer_add_module(namer, start, end, bias, name);
+  }
+  dwfl_end(unwinding.dwfl);
+  return unwinding.count;
+}

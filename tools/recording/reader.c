@@ -1,0 +1,140 @@
+/* Reads a recording into a model. */
+#include "recording/reader.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+__attribute__((format(printf, 2, 3))) static bool refuse(struct reader *reader, const char *format,
+                                                         ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(reader->problem, sizeof reader->problem, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+/* Whether `input` now holds `size` bytes. It never reads further. */
+static bool fill(struct reader *reader, size_t size) {
+  struct buffer *input = &reader->input;
+  while (input->length < size) {
+    ssize_t got = read(reader->fd, buffer_room(input, size - input->length), size - input->length);
+    if (got < 0)
+      return refuse(reader, "cannot be read: %m");
+    if (got == 0)
+      return false;
+    input->length += (size_t)got;
+  }
+  return true;
+}
+
+static bool is_intact(const struct file_header *header) {
+  return header->checksum == checksum_of(header, offsetof(struct file_header, checksum));
+}
+
+void reader_refresh(struct reader *reader) {
+  struct file_header header;
+  for (int attempt = 0; attempt < 100; attempt++) { /* a read can meet a write half-way */
+    if (pread(reader->fd, &header, sizeof header, 0) == sizeof header && is_intact(&header)) {
+      reader->header = header;
+      break;
+    }
+  }
+  reader->limit = reader->is_live ? reader->header.length : UINT64_MAX;
+}
+
+bool reader_open(struct reader *reader, int fd, const char *path) {
+  *reader = (struct reader){.fd = fd, .path = path, .offset = sizeof reader->header};
+  reader->is_live = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  bool is_whole = fill(reader, sizeof reader->header);
+  size_t length = reader->input.length;
+  memcpy(&reader->header, buffer_text(&reader->input), length);
+  reader->input.length = 0;
+  if (*reader->problem)
+    return false;
+  if (length < sizeof reader->header.magic ||
+      memcmp(reader->header.magic, RECORDING_MAGIC, sizeof reader->header.magic) != 0)
+    return refuse(reader,
+                  length ? "is not a uvtrace recording" : "is empty, not a uvtrace recording");
+  if (!is_whole)
+    return refuse(reader, "is truncated within its header, so there is nothing to read");
+  if (reader->header.version > FORMAT_VERSION)
+    return refuse(reader,
+                  "has format version %u, and this uvtrace reads up to version %d; use a newer one",
+                  reader->header.version, FORMAT_VERSION);
+  reader_refresh(reader);
+  return is_intact(&reader->header) || refuse(reader, "is damaged in its header");
+}
+
+bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
+  struct block_header block;
+  for (uint64_t start = reader->offset; reader->offset < reader->limit &&
+                                        reader->offset - start < most &&
+                                        fill(reader, sizeof block);) {
+    memcpy(&block, reader->input.data, sizeof block);
+    bool is_sound = block.length == ~block.inverted_length && block.length <= BLOCK_MAX;
+    if (is_sound && !fill(reader, sizeof block + block.length))
+      break;
+    const unsigned char *bytes = (unsigned char *)reader->input.data + sizeof block;
+    if (!is_sound || block.checksum != checksum_of(bytes, block.length) ||
+        !decode_block(bytes, block.length, (struct record_sink){model_put, model}))
+      return refuse(reader, "is damaged in the block at byte %llu",
+                    (unsigned long long)reader->offset);
+    reader->offset += reader->input.length;
+    reader->input.length = 0;
+  }
+  return !*reader->problem;
+}
+
+void reader_finish(struct reader *reader, struct model *model) {
+  bool is_complete = reader->offset == reader->header.length;
+  if (reader->header.lost && is_complete)
+    model_put(model, &(struct record){.type = RECORD_LOST, .lost.count = reader->header.lost},
+              NULL);
+  model_finish(model, is_complete && !reader->header.lost ? MIN(reader->header.now, INT64_MAX) : 0);
+  buffer_free(&reader->input);
+}
+
+static void tell_what_is_missing(const struct reader *reader, const struct model *model) {
+  fflush(stdout);
+  if (reader->offset < reader->header.length || (!reader->is_live && reader->input.length))
+    tell("%s is truncated; it was read up to byte %llu", reader->path,
+         (unsigned long long)reader->offset);
+  else if (!reader->header.is_finished)
+    tell(reader->is_live ? "%s is still being written; this is what it holds so far"
+                         : "%s was never finished; this is what its recorder had written",
+         reader->path);
+  if (model->lost)
+    tell("%s is incomplete: %llu events were lost", reader->path, (unsigned long long)model->lost);
+}
+
+void read_recording(const char *path, struct model *model, unsigned how) {
+  enum { STEP = 8 << 20 };
+  struct reader reader;
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    fail("cannot open %s: %m", path);
+  bool is_read = reader_open(&reader, fd, path), has_progress = false;
+  for (uint64_t before = 0; is_read && reader.offset != before && !ferror(stdout);) {
+    before = reader.offset;
+    is_read = reader_feed(&reader, model, STEP);
+    if (how & READ_WITH_PROGRESS && reader.offset - before >= STEP && isatty(STDERR_FILENO)) {
+      fprintf(stderr, "\r\033[Kuvtrace: reading, %.0f%%",
+              100.0 * (double)reader.offset / (double)MAX(reader.header.length, reader.offset));
+      has_progress = true;
+    }
+  }
+  if (has_progress)
+    fputs("\r\033[K", stderr);
+  if (!is_read)
+    fail("%s %s", path, reader.problem);
+  struct reader ended = reader;
+  reader_finish(&reader, model);
+  if (!(how & READ_QUIETLY) && !ferror(stdout))
+    tell_what_is_missing(&ended, model);
+  close(fd);
+}

@@ -1,0 +1,33 @@
+/* Reads a recording into a model. */
+#pragma once
+
+#include "model/model.h"
+#include "recording/format.h"
+
+struct reader {
+  int fd;
+  const char *path;
+  struct file_header header;
+  bool is_live;
+  uint64_t offset, limit;
+  struct buffer input;
+  char problem[160]; /* why the file was refused */
+};
+
+/* These return false, with `problem` set, for a file that is refused. */
+bool reader_open(struct reader *reader, int fd, const char *path);
+
+/* Reads the whole blocks that are there, until about `most` bytes have been read. */
+bool reader_feed(struct reader *reader, struct model *model, uint64_t most);
+
+/* Takes in the header as it is now, to follow a recording that is being written. */
+void reader_refresh(struct reader *reader);
+
+/* Ends the model, and frees the reader but not its descriptor. */
+void reader_finish(struct reader *reader, struct model *model);
+
+enum { READ_QUIETLY = 1, READ_WITH_PROGRESS = 2 };
+
+/* All of the above, for a command: it tells the user what the recording lacks, and fails if the
+ * file is refused. */
+void read_recording(const char *path, struct model *model, unsigned how);

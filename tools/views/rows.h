@@ -1,0 +1,32 @@
+/* A recording as rows of text without times, addresses or pids, thread by thread, for `diff`. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct row {
+  uint64_t key;     /* equal for rows that say the same */
+  uint64_t repeats; /* of a fold; they are compared, but do not keep two rows from lining up */
+  struct buffer text;
+};
+
+/* One thread's rows. They are kept in a scratch file, because they can be many. */
+struct strand {
+  unsigned process, thread; /* counted in order of appearance */
+  struct buffer name, pending;
+  uint64_t *chunks;
+  size_t chunk_count, chunk_capacity, next_chunk, at;
+  struct buffer reading;
+  uint64_t iteration;
+  struct strand *prev, *next;
+};
+
+struct rows {
+  int fd;
+  uint64_t size, lost;
+  struct buffer libuv, line;
+  struct strand *strands;
+};
+
+void rows_read(struct rows *rows, const char *path);
+bool rows_next(struct rows *rows, struct strand *strand, struct row *row);
+void rows_free(struct rows *rows);

@@ -1,0 +1,201 @@
+/* Adds up what `report` shows. */
+#include "views/stats.h"
+
+#include "text/banner.h"
+#include "text/words.h"
+
+enum { LOOPS_MAX = 256, NOTICES_MAX = 4096 };
+
+static struct loop_stats *add_loop(struct stats *stats, const char *name) {
+  struct loop_stats *sums = NEW(struct loop_stats);
+  put(&sums->name, name);
+  DL_APPEND(stats->loops, sums);
+  return sums;
+}
+
+static struct loop_stats *sums_of(struct stats *stats, const struct thread *thread,
+                                  struct loop *loop) {
+  if (loop && loop->view[stats->slot])
+    return loop->view[stats->slot];
+  if (!loop || stats->loop_count == LOOPS_MAX)
+    return stats->others ? stats->others : (stats->others = add_loop(stats, "the rest"));
+  struct loop_stats *sums = loop->view[stats->slot] = add_loop(stats, loop->name);
+  stats->loop_count++;
+  sums->pid = thread->process->pid;
+  sums->is_plumbing = !loop->is_default && loop->created && loop->created->is_plumbing;
+  if (thread->process->number > 1)
+    put_command(&sums->command, thread->process);
+  return sums;
+}
+
+static struct loop_stats *running(struct stats *stats, const struct event *event) {
+  return sums_of(stats, event->thread, event->thread->run ? event->thread->run->loop : NULL);
+}
+
+#define FIND_OR_ADD(table, wanted, item) \
+  do { \
+    KEY_FIND(table, wanted, item); \
+    if (!(item)) { \
+      (item) = allocate(sizeof *(item)); \
+      (item)->key = (wanted); \
+      KEY_ADD(table, item); \
+    } \
+  } while (0)
+
+static void add_error(struct loop_stats *sums, enum api api, const struct span *span) {
+  struct error_stats *error;
+  bool in_callback = span->type == SPAN_CALLBACK;
+  uint64_t key =
+      mix(mix(mix(in_callback, api), (uint64_t)span->result), span->site ? span->site->id : 0);
+  FIND_OR_ADD(sums->errors, key, error);
+  error->api = api;
+  error->in_callback = in_callback;
+  error->error = (int)span->result;
+  error->site = span->site;
+  error->count++;
+}
+
+static void on_callback_end(void *view, const struct event *event) {
+  struct stats *stats = view;
+  const struct span *span = event->span, *run = event->thread->run;
+  stats->callbacks += span->callback != NULL;
+  if (!run || run->step == STEP_NONE || kinds[span->kind].step == STEP_NONE)
+    return;
+  struct loop_stats *sums = running(stats, event);
+  if (span->result < 0 && span->result != UV_EOF && span->kind != KIND_EXIT)
+    add_error(sums, span->object->api, span);
+  if (!span->callback)
+    return;
+
+  uint64_t own = span->duration - MIN(span->duration, span->nested);
+  uint64_t key = (uint64_t)span->callback->id << 8 | span->kind;
+  if (!sums->last_callback || sums->last_callback->key != key) {
+    FIND_OR_ADD(sums->callbacks, key, sums->last_callback);
+    sums->last_callback->function = span->callback;
+    sums->last_callback->kind = span->kind;
+  }
+  histogram_add(&sums->last_callback->times, own);
+  sums->callback_count++;
+  sums->phases[step_phase(run->step)].count++;
+  sums->phases[step_phase(run->step)].ns += own;
+  /* libuv's milliseconds are on the recording's clock. */
+  if (span->kind == KIND_TIMER && span->a && span->a < UINT64_MAX / 1000000)
+    histogram_add(&sums->lateness, span->start - MIN(span->start, span->a * 1000000));
+}
+
+static void on_call_end(void *view, const struct event *event) {
+  if (event->span->result < 0)
+    add_error(sums_of(view, event->thread, event->span->loop), event->span->api, event->span);
+}
+
+static void on_iteration(void *view, const struct event *event) {
+  ((struct stats *)view)->iterations += !event->span->is_lead;
+  running(view, event)->iterations += !event->span->is_lead;
+}
+
+static void on_poll(void *view, const struct event *event) {
+  running(view, event)->waiting_ns += event->thread->poll.duration;
+}
+
+static void on_run_end(void *view, const struct event *event) {
+  const struct span *run = event->span;
+  running(view, event)->run_ns += run->duration - MIN(run->duration, run->nested);
+}
+
+static void on_delivery(void *view, const struct event *event) {
+  const struct object *request = event->object;
+  struct work_times times = work_times(request, event->time);
+  struct loop_stats *sums = running(view, event);
+  struct pool_stats *pool;
+  if (!times.is_split && !request->uring && request->failed) /* cancelled */
+    return;
+  FIND_OR_ADD(sums->pool, (uint64_t)request->api << 1 | request->uring, pool);
+  pool->api = request->api;
+  pool->is_uring = request->uring;
+  histogram_add(&pool->running, times.running);
+  if (times.is_split) {
+    histogram_add(&pool->queued, times.queued);
+    histogram_add(&pool->delivery, times.delivery);
+  }
+}
+
+static void on_libuv(void *view, const struct event *event) {
+  struct stats *stats = view;
+  if (!stats->libuv.length)
+    put_libuv_banner(&stats->libuv, stats->model, event->thread->process);
+}
+
+static void on_notice(void *view, const struct event *event) {
+  struct buffer *notices = &((struct stats *)view)->notices;
+  size_t before = notices->length;
+  if (before > NOTICES_MAX)
+    return;
+  if (event->type == EVENT_NOTICE)
+    put_trouble(notices, event);
+  else if (event->thread->process->number == 1 && event->thread->process->ending != ENDING_EXEC)
+    put_process_end(notices, event->thread->process);
+  put_bytes(notices, "", notices->length > before);
+}
+
+struct stats *stats_new(struct model *model) {
+  static const event_handler handlers[EVENT_COUNT] = {
+      [EVENT_CALLBACK_END] = on_callback_end,
+      [EVENT_CALL_END] = on_call_end,
+      [EVENT_ITERATION] = on_iteration,
+      [EVENT_POLL] = on_poll,
+      [EVENT_RUN_END] = on_run_end,
+      [EVENT_DELIVERY] = on_delivery,
+      [EVENT_LIBUV] = on_libuv,
+      [EVENT_NOTICE] = on_notice,
+      [EVENT_PROCESS_END] = on_notice,
+  };
+  struct stats *stats = NEW(struct stats);
+  stats->model = model;
+  stats->slot = model_add_view(model, handlers, stats);
+  return stats;
+}
+
+static int descending(uint64_t a, uint64_t b) {
+  return (a < b) - (a > b);
+}
+
+static int by_total(const struct callback_stats *a, const struct callback_stats *b) {
+  return descending(a->times.total, b->times.total);
+}
+
+static int by_pool_time(const struct pool_stats *a, const struct pool_stats *b) {
+  return descending(a->running.total + a->queued.total, b->running.total + b->queued.total);
+}
+
+static int by_count(const struct error_stats *a, const struct error_stats *b) {
+  return descending(a->count, b->count);
+}
+
+static int by_work(const struct loop_stats *a, const struct loop_stats *b) {
+  return a->is_plumbing != b->is_plumbing ? a->is_plumbing - b->is_plumbing
+                                          : descending(working_ns(a), working_ns(b));
+}
+
+void stats_sort(struct stats *stats) {
+  DL_SORT(stats->loops, by_work);
+  for (struct loop_stats *sums = stats->loops; sums; sums = sums->next) {
+    HASH_SORT(sums->callbacks, by_total);
+    HASH_SORT(sums->pool, by_pool_time);
+    HASH_SORT(sums->errors, by_count);
+  }
+}
+
+void stats_free(struct stats *stats) {
+  for (struct loop_stats *sums = stats->loops, *next; sums; sums = next) {
+    next = sums->next;
+    TABLE_DESTROY(sums->callbacks, free);
+    TABLE_DESTROY(sums->pool, free);
+    TABLE_DESTROY(sums->errors, free);
+    buffer_free(&sums->name);
+    buffer_free(&sums->command);
+    free(sums);
+  }
+  buffer_free(&stats->libuv);
+  buffer_free(&stats->notices);
+  free(stats);
+}
