@@ -52,7 +52,7 @@ tool = static_library(
   'page/selection.c',
   'recorder/launch.c',
   'recorder/merge.c',
-  'recorder/perf_map.c',
+  'recorder/scripts.c',
   'recorder/recorder.c',
   'recorder/rings.c',
   'recorder/sample.c',

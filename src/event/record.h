@@ -15,6 +15,7 @@
   X(FORK, fork, serial) \
   X(LIBUV, libuv, version) \
   X(MODULE, module, start, end, bias) \
+  X(SCRIPT, script, start, size, moved_to) \
   X(CALL, call, site, callback, loop, handle, request, a, b) \
   X(RETURN, ret, result, extra) \
   X(ENTER, enter, function, object, status) \
@@ -118,7 +119,7 @@ enum {
   LOOP_ALIVE = LOOP_ACTIVE | LOOP_PENDING | LOOP_CLOSING,
 };
 
-enum { PROCESS_NODE = 1, PROCESS_OWN_PERF_MAP = 2, PROCESS_FORKED = 4 };
+enum { PROCESS_NODE = 1, PROCESS_FORKED = 2 };
 enum { LIBUV_BUILT_IN = 1, LIBUV_VERSION_INFERRED = 2 };
 enum { NAME_INSTALLED = 1, NAME_SCRIPT = 2, NAME_LINE_INFERRED = 4 };
 enum { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2, OUTPUT_UNPLACED = 4 };

@@ -10,8 +10,6 @@
 
 #define SESSION_VARIABLE "UVTRACE_SESSION" /* "segment id:token" */
 
-#define PERF_MAP_PATH "/tmp/perf-%d.map" /* V8 has no choice of place before Node 22 */
-
 enum { RING_SIZE = 4 << 20, RING_LIMIT = 2048 };
 enum ring_state { RING_FREE, RING_CLAIMED, RING_OPEN };
 

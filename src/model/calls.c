@@ -20,18 +20,17 @@ static struct object *create(struct model *model, struct span *span, uint64_t ad
   return HOLD(object);
 }
 
-static bool has_users_script(const struct stack *stack) {
+static const struct code *users_script(const struct stack *stack) {
   for (unsigned i = 0; stack && i < stack->count; i++)
     if (stack->frames[i]->flags == NAME_SCRIPT)
-      return true;
-  return false;
+      return stack->frames[i];
+  return NULL;
 }
 
 /* Node makes some handles once, for itself; then the script that starts one is what matters. */
 void stack_attach(struct thread *thread, struct object *object) {
   struct stack *unused = thread->stack;
-  if (object &&
-      (!object->stack || (has_users_script(unused) && !has_users_script(object->stack)))) {
+  if (object && (!object->stack || users_script(unused))) {
     unused = object->stack;
     object->stack = thread->stack;
   }
@@ -52,6 +51,7 @@ void call_open(struct model *model, const struct record *record, const char *tex
   span->api = (uint16_t)api;
   span->site = code_of(model, record->call.site);
   span->callback = code_of(model, record->call.callback);
+  span->script = users_script(model->thread->stack);
   span->synchronous = is_synchronous(api, record->call.callback);
   span->a = record->call.a;
   span->b = record->call.b;

@@ -83,6 +83,7 @@ struct span {
   uint64_t paused;             /* waiting for the recorder; not part of the duration */
   uint64_t nested;             /* spent in inner runs */
   const struct code *site;     /* of the call, or of the call that asked for the callback */
+  const struct code *script;   /* the user's JavaScript function behind a call, if it is known */
   const struct code *callback; /* NULL where the user passed none */
   struct loop *loop;
   struct object *object, *handle;

@@ -8,20 +8,19 @@ static const struct {
   bool is_plumbing;
 } rows[] = {
     {"Environment::RunTimers", "setTimeout/setInterval callbacks", false},
-    {"ScheduleTimer", "setTimeout/setInterval", false},
-    {"ToggleTimerRef", NULL, true},
+
     {"Environment::CheckImmediate", "setImmediate queue", false},
     {"ToggleImmediateRef::", "setImmediate is waiting", false},
-    {"ToggleImmediateRef", "setImmediate", false},
+
     {"Environment::InitializeLibuv::", "Node's own task queue", true},
-    {"Environment::StartProfilerIdleNotifier", "Node's profiler", true},
-    {"FlushTasks", "V8's own tasks", true},
+    {"Environment::StartProfilerIdleNotifier", "Node's idle notifier", true},
+
     {"ThreadPoolWork::ScheduleWork", "crypto, zlib or addon work", false},
     {"MakeLibuvRequestCallback", "request callback", false},
-    {"node::fs::", "fs", false},
-    {"OnUvAlloc", "read buffer", false},
+    {"node::fs::After", "fs callback", false},
+
     {"LibuvStreamWrap::ReadStart::", "stream data", false},
-    {"LibuvStreamWrap::", "stream", false},
+    {"LibuvStreamWrap::AfterUv", "request callback", false},
     {"ConnectionWrap::OnConnection", "new connection", false},
     {"ConnectionWrap::AfterConnect", "connected", false},
     {"HandleWrap::OnClose", "close callback", false},
@@ -32,7 +31,11 @@ static const struct {
     {"node::Environment::", NULL, true},
     {"node::tracing::", NULL, true},
     {"node::inspector::", NULL, true},
-    {"Platform", NULL, true},
+    {"Platform", "V8's own tasks", true},
+    {"WorkerThreadsTaskRunner", "V8's own tasks", true},
+    {"InitializeOncePerProcess", NULL, true},
+    {"CleanupQueue", NULL, true},
+    {"PipeWrap::New", NULL, true},
     {"node::FreeEnvironment", NULL, true},
     {"node::CheckedUvLoopClose", NULL, true},
     {"GetLibuvNow", NULL, true},

@@ -227,25 +227,30 @@ uint64_t binary_find_tail_call(struct binary *binary, uint64_t function, const c
   return search.found == 1 ? search.address : 0;
 }
 
+static size_t length_if_starts(const char *text, const char *start) {
+  return strncmp(text, start, strlen(start)) == 0 ? strlen(start) : 0;
+}
+
+/* The brackets in "operator()" and "operator<<" open nothing. */
+static size_t operator_length(const char *at) {
+  size_t word = length_if_starts(at, "operator");
+  return !word ? 0 : word + MAX(length_if_starts(at + word, "()"), strspn(at + word, "<>=-"));
+}
+
 void put_short_symbol(struct buffer *out, const char *symbol) {
-  static const char anonymous[] = "(anonymous namespace)::";
-  char *plain = copy_text(symbol, 1 + strcspn(symbol + (*symbol != '\0'), ".@")); /* .cold, .isra */
+  static const char *const noise[] = {"(anonymous namespace)::", "::_FUN", "::__invoke", " const"};
+  char *plain = copy_text(symbol, *symbol ? 1 + strcspn(symbol + 1, ".@") : 0); /* .cold, .isra */
   char *demangled = cplus_demangle_v3(plain, DMGL_ANSI);
   int depth = 0;
-  for (const char *at = demangled ? demangled : plain; *at; at++) {
-    bool is_operator = out->length >= 8 && memcmp(out->data + out->length - 8, "operator", 8) == 0;
-    if (strncmp(at, anonymous, strlen(anonymous)) == 0) {
-      at += strlen(anonymous) - 1;
-    } else if (is_operator && depth == 0 && strspn(at, "<>()=-")) {
-      put_bytes(out, at, strspn(at, "<>()=-"));
-      at += strspn(at, "<>()=-") - 1;
-    } else if (*at == '<' || *at == '(') {
-      depth++;
-    } else if (*at == '>' || *at == ')') {
-      depth -= depth > 0;
-    } else if (depth == 0) {
-      put_bytes(out, at, 1);
-    }
+  for (const char *at = demangled ? demangled : plain; *at;) {
+    size_t skipped = 0, length = MAX(operator_length(at), 1);
+    for (size_t i = 0; i < COUNT_OF(noise); i++)
+      skipped = MAX(skipped, length_if_starts(at, noise[i]));
+    depth += !skipped && (*at == '<' || *at == '(');
+    if (!skipped && depth == 0)
+      put_bytes(out, at, length);
+    depth -= depth > 0 && (*at == '>' || *at == ')');
+    at += skipped ? skipped : length;
   }
   free(demangled);
   free(plain);

@@ -166,8 +166,10 @@ static const struct module *find_module(const struct space *space, uint64_t addr
   return NULL;
 }
 
+/* The vDSO and generated code have no path. */
 static bool is_system_path(const char *path) {
-  return !strncmp(path, "/usr/", 5) || !strncmp(path, "/lib", 4) || !strncmp(path, "/opt/", 5);
+  return *path != '/' || strstr(path, "/libuv.so") || !strncmp(path, "/usr/", 5) ||
+         !strncmp(path, "/lib", 4) || !strncmp(path, "/opt/", 5);
 }
 
 /* Where the source was built, or else beside the binary, as the installed examples have it. */
@@ -187,9 +189,10 @@ static uint32_t add_name(struct namer *namer, struct known **table, uint64_t key
   struct place *place = &namer->place;
   char *source = find_source(buffer_text(&place->file), module);
   const char *file = source ? source : place->file.data;
-  bool is_users = flags & NAME_SCRIPT ? source != NULL
-                  : source            ? strncmp(source, "/usr/include/", 13) != 0
-                                      : !is_system_path(module) && !namer->space->is_node;
+  bool is_users = flags & NAME_SCRIPT ? strncmp(file, "node:", 5) != 0
+                  : source
+                      ? strncmp(source, "/usr/include/", 13) != 0 && !strstr(module, "/libuvtrace")
+                      : !is_system_path(module) && !namer->space->is_node;
   put_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s", buffer_text(&place->function),
              0, file, 0, module);
 

@@ -136,7 +136,7 @@ static void hook_stdio_table(const char *name) {
   }
 }
 
-static void watch_fd(int fd) {
+void output_watch_fd(int fd) {
   if (fd >= 0 && fd < FD_LIMIT)
     stream_fds[fd] = true;
 }
@@ -145,9 +145,8 @@ void output_start(void) {
   stdio_write = (ssize_t(*)(FILE *, const void *, ssize_t))dlsym(RTLD_NEXT, "_IO_file_write");
   hook_stdio_table("_IO_file_jumps");
   hook_stdio_table("_IO_wfile_jumps");
-  watch_fd(STDOUT_FILENO);
-  watch_fd(STDERR_FILENO);
-  probe.on_stream_fd = watch_fd;
+  output_watch_fd(STDOUT_FILENO);
+  output_watch_fd(STDERR_FILENO);
   probe.after_callback = peek_if_changed;
   output_is_watched = true;
 }

@@ -6,6 +6,7 @@
 /* output.c */
 void output_start(void);
 void output_after_fork(void);
+void output_watch_fd(int fd);
 void output_peek(void); /* records what is new in stdout's buffer, which the caller has locked */
 extern bool output_is_watched;
 
@@ -16,5 +17,7 @@ extern bool stack_follows_frame_pointers;
 /* built_in.c: true if the executable has its own libuv, whether or not it could be attached. */
 bool built_in_attach(void);
 
-/* node.c: returns PROCESS_* flags. */
-unsigned node_prepare(int argc, char **argv);
+/* node.c */
+bool is_node(void);
+void node_prepare(void);
+void node_watch_isolate(void);

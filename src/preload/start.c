@@ -74,13 +74,24 @@ static void in_child(void) {
          NULL);
 }
 
+static void after_setup(const struct call *call) {
+  if (call->api == API_uv_tty_init || call->api == API_uv_pipe_open)
+    output_watch_fd(((const uv_stream_t *)call->handle)->io_watcher.fd);
+  /* Node makes this handle on each of its threads, inside the isolate and before any script. */
+  if (call->api == API_uv_check_init)
+    node_watch_isolate();
+}
+
 __attribute__((constructor)) static void start(int argc, char **argv) {
   int saved = errno;
   if (join_session()) {
-    unsigned flags = node_prepare(argc, argv);
+    unsigned flags = is_node() ? PROCESS_NODE : 0;
     announce_process(flags, argc, argv);
+    if (flags & PROCESS_NODE)
+      node_prepare();
     stack_follows_frame_pointers = flags & PROCESS_NODE;
     probe.take_stack = stack_take;
+    probe.after_setup = after_setup;
     pthread_atfork(before_fork, NULL, in_child);
     output_start();
     if (probe.resolved) {

@@ -179,9 +179,9 @@ int call_end(struct call *call, int result) {
     return result;
   if (apis[call->api].role == ROLE_LOOP_CLOSE && result == 0 && call->loop == probe.default_loop)
     probe.default_loop = NULL;
-  if ((call->api == API_uv_tty_init || call->api == API_uv_pipe_open) && result == 0 &&
-      probe.on_stream_fd)
-    probe.on_stream_fd(((uv_stream_t *)call->handle)->io_watcher.fd);
+  if ((apis[call->api].role == ROLE_INIT || call->api == API_uv_pipe_open) && result == 0 &&
+      probe.after_setup)
+    probe.after_setup(call);
   /* A hook may have subscribed while uv_run was running. */
   if (call->traced || (call->api == API_uv_run && probe_sinks()))
     emit_return(call, result);

@@ -77,7 +77,7 @@ struct probe_state {
   uv_loop_t *_Atomic default_loop;
   uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
   void (*after_callback)(void);
-  void (*on_stream_fd)(int fd);
+  void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
   void (*take_stack)(bool for_request, uintptr_t site);
   function real[API_COUNT];
 };

@@ -67,7 +67,7 @@ static void put_call(struct buffer *out, const struct batch *batch, const struct
   }
   if (line->callback) {
     put(out, out->length > start ? " -> " : "-> ");
-    put_function(out, line->callback);
+    put_function_of(out, line->callback, line->object.type);
   }
   while (out->data[out->length - 1] == ' ')
     out->length--;
@@ -76,7 +76,8 @@ static void put_call(struct buffer *out, const struct batch *batch, const struct
 
 static void put_callback(struct buffer *out, const struct batch *batch, const struct line *line) {
   if (line->callback) {
-    put_function(out, line->callback);
+    put(out, line->kind == KIND_ALLOC && line->callback->words ? "a buffer for " : "");
+    put_function_of(out, line->callback, line->object.type);
     put(out, " (");
     put_objects(out, batch, line);
     put(out, ")");

@@ -28,11 +28,10 @@ static bool hides_node(const struct lines *lines, const struct thread *thread) {
   return thread->process->flags & PROCESS_NODE && !lines->options.all;
 }
 
-/* The threads of Node's platform and tracing agent run loops that no script can reach. */
+/* Node runs loops that no script can reach, and runs its main loop once more to shut down. */
 static bool is_hidden_thread(const struct lines *lines, const struct thread *thread) {
-  const struct code *created = thread->run ? thread->run->loop->created : NULL;
-  return created && created->is_plumbing && !thread->run->loop->is_default &&
-         hides_node(lines, thread);
+  return hides_node(lines, thread) && thread->run && thread->run->site &&
+         thread->run->site->is_plumbing;
 }
 
 static bool is_hidden_call(const struct lines *lines, const struct thread *thread,
@@ -42,9 +41,22 @@ static bool is_hidden_call(const struct lines *lines, const struct thread *threa
   const struct api_info *api = &apis[call->api];
   bool is_starting = !thread->run && !thread->process->has_run;
   bool is_console = call->object && call->object->is_standard_stream;
-  return (call->site && call->site->is_plumbing) || is_console || call->api == API_uv_update_time ||
-         call->api == API_uv_fs_req_cleanup ||
+  const struct code *created = call->object ? call->object->created : NULL;
+  bool is_bookkeeping =
+      created && created->is_plumbing &&
+      (call->api == API_uv_ref || call->api == API_uv_unref || call->api == API_uv_async_send);
+  return (call->site && call->site->is_plumbing) || is_console || is_bookkeeping ||
+         call->api == API_uv_update_time || call->api == API_uv_fs_req_cleanup ||
          (is_starting && (call->synchronous || api->role == ROLE_OTHER || api->role <= ROLE_LOOP));
+}
+
+/* The C++ function in Node that made a call means nothing to the script's author. */
+static const struct code *shown_site(const struct lines *lines, const struct thread *thread,
+                                     const struct span *span) {
+  if (span->type == SPAN_CALL && span->script)
+    return span->script;
+  return hides_node(lines, thread) && span->site && span->site->flags & NAME_INSTALLED ? NULL
+                                                                                       : span->site;
 }
 
 /* Forgets where the lines of open callbacks are. Their ends then get lines of their own. */
@@ -171,14 +183,15 @@ static void on_run(void *view, const struct event *event) {
     return;
   on_libuv(lines, event);
   struct track *track = track_of(lines, event->thread);
-  if (track->hidden_calls && !event->thread->process->has_run && !lines->options.filter.is_set) {
+  if (track->hidden_calls && event->thread->number == 1 && !event->thread->process->has_run &&
+      !lines->options.filter.is_set) {
     put(buffer_clear(&lines->scratch), "(Node started up and loaded modules with ");
     put_plural(&lines->scratch, track->hidden_calls, "more libuv call");
     put(&lines->scratch, lines->options.timeless ? ")" : "; --all shows them)");
     add_text(lines, track, LINE_NOTE, 2, LINE_OUTSIDE, &lines->scratch);
   }
   struct line *line = begin_line(lines, track, LINE_RUN, run->parent ? indent_in(run->parent) : 0);
-  line->site = run->site;
+  line->site = shown_site(lines, event->thread, run);
   line->kind = (uint8_t)run->mode;
   line->flags = run->resumed ? LINE_OPEN : 0;
   line->a = event->thread->process->version;
@@ -283,7 +296,7 @@ static void add_span(struct lines *lines, struct track *track, enum line_type ty
   line->flags |= track->thread->process->ending == ENDING_UNSEEN ? LINE_CUT : 0;
   line->time = span->start;
   line->duration = span->duration;
-  line->site = span->site;
+  line->site = shown_site(lines, track->thread, span);
   line->callback = span->callback;
   line->result = span->result;
   line->object = tag_of(track->batch, line, span->object);

@@ -91,6 +91,10 @@ static void put_right_column(struct text *text, const struct line *line, size_t 
     put(out, "line ");
     put_signed(out, line->site->line);
   } else if (shows_site) {
+    if (line->site->flags & NAME_SCRIPT) { /* V8 gives the line at which a function begins */
+      put_function(out, line->site);
+      put(out, ", ");
+    }
     put_place(out, line->site);
   }
   paint(text, COLOUR_OFF);

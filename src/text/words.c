@@ -67,12 +67,20 @@ void put_function(struct buffer *out, const struct code *code) {
   put_safe(out, !code ? "no callback" : code->words ? code->words : code->function);
 }
 
+void put_function_of(struct buffer *out, const struct code *code, enum object_type type) {
+  /* Node has one C++ function for the end of every type of request. */
+  if (code && code->words && strcmp(code->words, "request callback") == 0)
+    put_format(out, "%s callback", object_type_names[type]);
+  else
+    put_function(out, code);
+}
+
 void put_place(struct buffer *out, const struct code *code) {
   if (!code) {
     put(out, "an unknown place");
   } else if (code->file && !code->words) {
-    put_safe(out,
-             code->flags & NAME_SCRIPT && *code->file != '/' ? code->file : basename(code->file));
+    bool is_built_in = code->flags & NAME_SCRIPT && *code->file != '/'; /* node:fs */
+    put_safe(out, is_built_in ? code->file : basename(code->file));
     put(out, ":");
     put_signed(out, code->line);
     put(out, code->flags & NAME_LINE_INFERRED ? " or after" : "");

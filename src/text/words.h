@@ -13,7 +13,8 @@ void put_command(struct buffer *out, const struct process *process);
 void put_thread(struct buffer *out, const struct thread *thread); /* with its process, if a child */
 
 void put_function(struct buffer *out, const struct code *code); /* with Node's words, if any */
-void put_place(struct buffer *out, const struct code *code);    /* idle.c:18, or the function */
+void put_function_of(struct buffer *out, const struct code *code, enum object_type type);
+void put_place(struct buffer *out, const struct code *code); /* idle.c:18, or the function */
 
 /* The facts of a call, as its row in the table of functions words them. */
 void put_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,

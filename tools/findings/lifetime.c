@@ -132,6 +132,9 @@ static void list_holders(struct findings *findings, const struct event *event,
       put_safe(&finding->message, loop->name);
       put(&finding->message, " is kept alive: ");
       put_holder(&finding->message, object);
+      if (is_node && object->type == OBJECT_TIMER)
+        put(&finding->message, " Every JavaScript timer shares this handle; the stack is of the "
+                               "last one that set it.");
     }
   }
 }

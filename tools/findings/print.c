@@ -27,16 +27,18 @@ static void put_stack(struct buffer *out, const struct finding *finding) {
   if (!stack ||
       !(finding->code == FINDING_STALL || is_wrapped || finding->site->flags & NAME_INSTALLED))
     return;
-  unsigned last_users = 0, shown = 0;
-  for (unsigned i = 0; i < stack->count; i++)
-    last_users = stack->frames[i] == finding->site && !last_users ? i : last_users;
+  unsigned first_users = 0, shown = 0;
+  while (first_users < stack->count && stack->frames[first_users]->flags & NAME_INSTALLED)
+    first_users++;
+  first_users = first_users == stack->count ? 0 : first_users;
   for (unsigned i = 0; i < stack->count && shown < FRAMES_SHOWN; i++) {
     const struct code *frame = stack->frames[i];
-    if (last_users > 3 && i >= 2 && i + 1 < last_users) {
-      put(out, i == 2 ? "      ...\n" : "");
+    if (first_users > 3 && i >= 1 && i + 1 < first_users) {
+      put(out, i == 1 ? "      ...\n" : "");
       continue;
     }
-    if (i > last_users && (!strncmp(frame->function, "uv_", 3) || strstr(frame->module, "/libuv.")))
+    if (i > first_users &&
+        (!strncmp(frame->function, "uv_", 3) || strstr(frame->module, "/libuv.")))
       break;
     size_t start = out->length;
     put(out, "      ");

@@ -22,7 +22,7 @@ static struct timing *timing_of(const struct findings *findings, struct thread *
 static void put_stall(struct finding *finding, const struct span *span, uint64_t held,
                       bool is_unseen) {
   struct buffer *out = &finding->message;
-  put_function(out, span->callback);
+  put_function_of(out, span->callback, span->object->type);
   put(out, " (");
   put_object(out, span->object);
   put(out, span->returned ? ") held the loop for "

@@ -50,7 +50,7 @@ static void narrate_callback(struct buffer *out, const struct batch *batch,
            : line->result < 0 ? " has ended with an error"
                               : " has finished");
   put(out, line->callback ? ", so libuv calls " : ", and there is ");
-  put_function(out, line->callback);
+  put_function_of(out, line->callback, line->object.type);
   put(out, ".");
 }
 

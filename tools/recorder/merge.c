@@ -1,8 +1,8 @@
 /* The recorder's second thread: puts all threads' records in order of time, names their code and
  * writes them. */
 #include "recorder/haul.h"
-#include "recorder/perf_map.h"
 #include "recorder/sample.h"
+#include "recorder/scripts.h"
 #include "recording/writer.h"
 
 #include <errno.h>
@@ -26,7 +26,7 @@ struct merger {
 
   struct file_writer *writer;
   struct namer *namer;
-  struct perf_maps perf_maps;
+  struct scripts scripts;
   struct source *sources;
   struct piece *pieces;
   struct moment anchor;
@@ -37,7 +37,7 @@ struct merger {
 };
 
 static bool find_script(void *context, int pid, uint64_t address, struct place *place) {
-  return perf_maps_find(&((struct merger *)context)->perf_maps, pid, address, place);
+  return scripts_find(&((struct merger *)context)->scripts, pid, address, place);
 }
 
 /* The page shows the source as it was when the program ran. */
@@ -97,9 +97,8 @@ static void note_process(struct merger *merger, const struct record *record, con
     tell("%.*s", (int)record->length, text);
   outcome->saw_notice |= record->type == RECORD_NOTICE;
   if (begins || record->type == RECORD_EXIT || (record->type == RECORD_GONE && record->flags))
-    perf_maps_forget(&merger->perf_maps, merger->pid);
-  if (begins && record->flags & PROCESS_NODE)
-    perf_maps_expect(&merger->perf_maps, merger->pid, record->flags & PROCESS_OWN_PERF_MAP);
+    scripts_forget(&merger->scripts, merger->pid);
+
   if (record->type == RECORD_GONE)
     merger->pid = -1; /* the namer has to be told again */
 }
@@ -127,6 +126,8 @@ static void put_run(struct merger *merger, struct piece *piece, uint64_t bound) 
     merger->outcome.saw_call |= record->type == RECORD_CALL;
     if (piece->sample)
       put_sample(merger, record, piece->sample);
+    else if (record->type == RECORD_SCRIPT)
+      scripts_put(&merger->scripts, piece->pid, record, text);
     else
       namer_put(merger->namer, record, text);
     if (record->type < RECORD_CALL || record->type > RECORD_WAKE)
@@ -174,7 +175,6 @@ static void merge(struct merger *merger, struct haul *haul) {
     put_run(merger, oldest, bound);
   }
   merger->anchor = haul->cut;
-  perf_maps_open(&merger->perf_maps);
 }
 
 static void *work(void *context) {
@@ -249,7 +249,7 @@ const struct outcome *merger_wait(struct merger *merger) {
 void merger_join(struct merger *merger) {
   pthread_join(merger->thread, NULL);
   writer_close(merger->writer, merger->anchor.ns);
-  perf_maps_free(&merger->perf_maps);
+  scripts_free(&merger->scripts);
   TABLE_DESTROY(merger->sources, free);
   namer_free(merger->namer);
   free(merger);

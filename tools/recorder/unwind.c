@@ -72,21 +72,32 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
   return -1;
 }
 
+/* libdw's own reader of maps joins all neighbouring mappings of a file, and V8 maps a part of its
+ * executable a second time, far away. Here a module is a mapping of a file's start, and those that
+ * follow it at about the distance of their offset. */
 static void report_modules(Dwfl *dwfl, const struct buffer *maps) {
-  FILE *file = fmemopen(maps->data, maps->length, "r");
-  if (file) {
-    dwfl_linux_proc_maps_report(dwfl, file);
-    fclose(file);
+  enum { LARGEST_GAP = 64 << 20 };
+  char *text = copy_text(maps->data, maps->length), *rest;
+  const char *name = NULL;
+  uint64_t low = 0, high = 0;
+  for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
+    uint64_t offset = strtoull(line + strlen(" rwxp "), &line, 16);
+    const char *path = strchr(line, '/') ? strchr(line, '/') : strstr(line, "[vdso]");
+    if (path && offset == 0 && !(name && start == high && strcmp(path, name) == 0)) {
+      if (name)
+        dwfl_report_module(dwfl, name, low, high);
+      name = path;
+      low = start;
+      high = end;
+    } else if (path && name && strcmp(path, name) == 0 && start - low - offset < LARGEST_GAP) {
+      high = end;
+    }
   }
-  const char *vdso = maps->length ? strstr(maps->data, "[vdso]") : NULL;
-  if (vdso) {
-    while (vdso > maps->data && vdso[-1] != '\n')
-      vdso--;
-    char *rest;
-    uint64_t start = strtoull(vdso, &rest, 16);
-    dwfl_report_module(dwfl, "[vdso]", start, strtoull(rest + 1, NULL, 16));
-  }
+  if (name)
+    dwfl_report_module(dwfl, name, low, high);
   dwfl_report_end(dwfl, NULL, NULL);
+  free(text);
 }
 
 size_t sample_unwind(const struct sample *sample, struct namer *namer,

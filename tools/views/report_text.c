@@ -82,7 +82,7 @@ static void put_callbacks(struct table *table, const struct loop_stats *sums) {
       continue;
     }
     struct buffer *out = begin_row(table);
-    put_function(out, row->function);
+    put_function_of(out, row->function, kinds[row->kind].object);
     put_format(out, " (%s", kinds[row->kind].name);
     if (row->function->file && !row->function->words) {
       put(out, ", ");
@@ -182,10 +182,13 @@ void put_stats_text(struct buffer *out, const struct stats *stats, bool all, boo
 
   size_t index = 0, left_out = 0;
   for (const struct loop_stats *sums = stats->loops; sums; sums = sums->next, index++) {
-    if (all || (index < LOOPS_SHOWN && !sums->is_plumbing))
+    if (sums == stats->others && !sums->iterations) {
+      put_errors(&table, sums);
+    } else if (all || (index < LOOPS_SHOWN && !sums->is_plumbing)) {
       put_loop(&table, sums, all || index == 0);
-    else
+    } else {
       left_out += !sums->is_plumbing;
+    }
   }
   if (left_out)
     put_format(out, "\nand %zu more loops; --all has every loop and every row\n", left_out);

@@ -1,0 +1,14 @@
+/* Which JavaScript function each piece of V8's generated code belongs to. */
+#pragma once
+
+#include "event/record.h"
+#include "names/binary.h"
+
+struct scripts {
+  struct script_process *processes;
+};
+
+void scripts_put(struct scripts *scripts, int pid, const struct record *record, const char *text);
+bool scripts_find(struct scripts *scripts, int pid, uint64_t address, struct place *place);
+void scripts_forget(struct scripts *scripts, int pid);
+void scripts_free(struct scripts *scripts);
