@@ -42,7 +42,12 @@ core = static_library(
 # tells phases from stack frames, so link-time optimisation must leave those alone.
 probe_options = ['b_sanitize=none', 'b_lto=false', 'b_coverage=false']
 probe_args = ['-fexceptions', '-fno-plt', '-U_FORTIFY_SOURCE']
-probe_link_args = ['-Wl,-Bsymbolic-functions', '-Wl,-z,now', '-Wl,--exclude-libs,libiberty.a']
+probe_link_args = [
+  '-Wl,-Bsymbolic-functions',
+  '-Wl,-z,now',
+  '-Wl,--exclude-libs,libiberty.a',
+  '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map',
+]
 
 thunks = static_library(
   'thunks',

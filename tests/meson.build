@@ -1,0 +1,54 @@
+check = dependency('check', required: get_option('tests'))
+if not check.found()
+  subdir_done()
+endif
+
+# The programs to be traced are the user's, so no sanitizer is in them.
+plain = {'c_args': ['-g', '-O0', '-U_FORTIFY_SOURCE'], 'override_options': ['b_sanitize=none', 'b_lto=false']}
+programs = [shared_library('wait_spy', 'programs/wait_spy.c', link_args: '-Wl,-z,undefs', kwargs: plain)]
+foreach name : ['behaviours', 'hardships', 'mistakes', 'random_loop']
+  programs += executable(
+    name,
+    'programs' / name + '.c',
+    dependencies: libuv,
+    export_dynamic: name == 'random_loop',
+    kwargs: plain,
+  )
+endforeach
+
+unit_tests = {
+  'buffer': tool_dep,
+  'model': tool_dep,
+  'recording': tool_dep,
+  'summaries': tool_dep,
+  'library': uvtrace_dep,
+}
+foreach name, subject : unit_tests
+  test(
+    name,
+    executable(name, 'unit/main.c', 'unit' / name + '.c', dependencies: [check, subject]),
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach
+
+python = find_program('python3')
+foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lessons', 'linking', 'programs', 'survival', 'text']
+  test(
+    name,
+    python,
+    args: ['-B', files('e2e/harness.py'), 'test_' + name],
+    env: {'UVTRACE_BUILD': meson.project_build_root(), 'UVTRACE_CC': cc.cmd_array()[-1], 'UVTRACE_SANITIZE': get_option('b_sanitize')},
+    depends: [uvtrace, libuvtrace, runtime_parts, programs],
+    protocol: 'tap',
+    suite: 'e2e',
+    # A busy neighbour would make real stalls in programs that are meant to have none.
+    is_parallel: false,
+    timeout: 1200,
+  )
+endforeach
+
+if get_option('fuzzer')
+  executable('fuzz-reader', 'fuzz/reader.c', dependencies: tool_dep, link_args: '-fsanitize=fuzzer')
+endif

@@ -35,7 +35,7 @@ static const struct {
     {"WorkerThreadsTaskRunner", "V8's own tasks", true},
     {"InitializeOncePerProcess", NULL, true},
     {"CleanupQueue", NULL, true},
-    {"PipeWrap::New", NULL, true},
+
     {"node::FreeEnvironment", NULL, true},
     {"node::CheckedUvLoopClose", NULL, true},
     {"GetLibuvNow", NULL, true},

@@ -120,10 +120,12 @@ begin_wait(int fd, const struct epoll_event *events, int timeout, const void *ca
   if (first && !(state & LOOP_METRICS && timeout != 0))
     state |= LOOP_FIRST_WAIT;
   emit_small(run->loop, RECORD_WAIT, state, false, (uint64_t)(int64_t)timeout, (uintptr_t)cause, 0);
+  self.driving = NULL; /* another preload may make its epoll_wait out of epoll_pwait */
   return run;
 }
 
-static inline __attribute__((always_inline)) int end_wait(const struct run *run, int result) {
+static inline __attribute__((always_inline)) int end_wait(struct run *run, int result) {
+  self.driving = run;
   emit_small(run->loop, RECORD_WAKE, 0, false, (uint64_t)(int64_t)(result < 0 ? -errno : result), 0,
              0);
   return result;

@@ -46,7 +46,8 @@ static bool is_hidden_call(const struct lines *lines, const struct thread *threa
       created && created->is_plumbing &&
       (call->api == API_uv_ref || call->api == API_uv_unref || call->api == API_uv_async_send);
   return (call->site && call->site->is_plumbing) || is_console || is_bookkeeping ||
-         call->api == API_uv_update_time || call->api == API_uv_fs_req_cleanup ||
+         call->api == API_uv_pipe_init || call->api == API_uv_update_time ||
+         call->api == API_uv_fs_req_cleanup ||
          (is_starting && (call->synchronous || api->role == ROLE_OTHER || api->role <= ROLE_LOOP));
 }
 

@@ -137,8 +137,8 @@ static unsigned parse_version(const char *text) {
   unsigned parts[3] = {0}, count = 0;
   char *at = (char *)text + (*text == 'v');
   for (; count < 3 && *at >= '0' && *at <= '9'; at += *at == '.' && at[1])
-    parts[count++] = (unsigned)MIN(strtoul(at, &at, 10), 255UL);
-  if (*at || count < 2 || parts[0] != 1)
+    parts[count++] = (unsigned)strtoul(at, &at, 10);
+  if (*at || count < 2 || parts[0] != 1 || parts[1] > 255 || parts[2] > 255)
     fail("--against takes a libuv version such as 1.46.0, or docs, not '%s'", text);
   unsigned version = LIBUV_VERSION(parts[0], parts[1], count == 2 && parts[1] == 44 ? 2 : parts[2]);
   if (version < LIBUV_OLDEST)

@@ -83,6 +83,7 @@ static void on_delivery(void *view, const struct event *event) {
   if (!finding || finding->subject != request->number)
     return;
   struct work_times times = work_times(request, event->time);
+  finding->time = event->time;
   put(&finding->message, " Then it ran for ");
   put_duration(&finding->message, times.running);
   put(&finding->message, " itself, and waited ");
@@ -114,8 +115,7 @@ static void check_backlog(struct findings *findings, const struct event *event,
   put_object(&finding->message, write->handle);
   put(&finding->message, " had ");
   put_plural(&finding->message, bytes, "byte");
-  put(&finding->message,
-      " queued because its peer was not reading them, and the oldest write was ");
+  put(&finding->message, " queued that its peer had not taken, and the oldest write was ");
   put_duration(&finding->message, age);
   put(&finding->message, " old.");
 }

@@ -115,5 +115,6 @@ const char *explain_silence(const struct outcome *outcome) {
   for (size_t i = 0; i < MIN(outcome->program_count, COUNT_OF(outcome->programs)); i++)
     if (file_mentions(outcome->programs[i], "UV_THREADPOOL_SIZE") && !outcome->saw_libuv)
       return "cannot trace this program: it has libuv built in, and its symbols are stripped";
-  return "the program never used libuv, so there is no loop to show";
+  return outcome->saw_libuv ? "the program never used libuv's loop, so there is nothing to show"
+                            : "the program never used libuv, so there is no loop to show";
 }

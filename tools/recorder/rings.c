@@ -151,7 +151,7 @@ void rings_sample_stalls(struct rings *rings, struct haul *haul) {
       *thread = (struct watched){since, rings->stall_ns / 4 * 3};
     uint64_t age =
         since && since < now.ticks ? (uint64_t)((double)(now.ticks - since) * ns_per_tick) : 0;
-    if (age < thread->next_sample || !is_open(rings, i))
+    if (!since || age < thread->next_sample || !is_open(rings, i))
       continue;
     thread->next_sample = 3 * age;
     struct record record = {.type = RECORD_STALL, .time = rings_now(rings).ticks};

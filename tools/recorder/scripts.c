@@ -79,7 +79,9 @@ static bool parse_name(const char *text, struct place *place) {
   const char *name = strchr(text, ':');
   if (!name)
     return false;
-  name += 1 + strspn(name + 1, "~^+*'");
+  /* Marks of the compiler that made the code; "o" before one means on-stack replacement. */
+  name += name[1] == 'o' && strspn(name + 2, "+*") ? 2 : 1;
+  name += strspn(name, "~^+*'");
   const char *last = number_before(name, strchr(name, '\0'));
   const char *line = last && number_before(name, last) ? number_before(name, last) : last;
   const char *space = line ? memrchr(name, ' ', (size_t)(line - name)) : NULL;

@@ -189,6 +189,10 @@ static void put_flow(struct timeline *timeline, struct thread *thread, const cha
                *type == 'f' ? ",\"bp\":\"e\"" : "");
 }
 
+static bool is_flow_end(const struct span *span) {
+  return span->type == SPAN_CALLBACK || apis[span->api].role == ROLE_REQUEST;
+}
+
 static bool put_span(struct timeline *timeline, const struct event *event, const char *category,
                      const char *name) {
   const struct span *span = event->span;
@@ -200,7 +204,10 @@ static bool put_span(struct timeline *timeline, const struct event *event, const
   }
   struct buffer *out =
       begin_slice(timeline, event->thread, span->start, event->time, level_of(span));
-  put(out, category);
+  /* DevTools binds a flow only to slices of the flow's own category. */
+  put(out, span->object && span->object->view[timeline->slot] && is_flow_end(span)
+               ? ",\"cat\":\"request\",\"name\":"
+               : category);
   put(out, name);
   put(out, ",\"args\":{\"object\":");
   put_json_object(out, span->object);

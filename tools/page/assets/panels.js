@@ -126,9 +126,11 @@ class Panels {
   drawTrace(index) {
     const first = Math.max(0, Math.floor(index / 100) * 100 - 100);
     const rows = this.story.steps.slice(first, first + 300).map((step, i) => {
-      const indent = " ".repeat(step.indent > 4 ? step.indent - 8 * Math.floor(step.indent / 14) : step.indent);
+      // The text trace leaves room for a phase's name on each line; here a phase has its own line.
+      const indent = step.indent - 8 * Math.floor(step.indent / 14);
       const classes = [step.kind, step.empty && "empty", step.bad && "bad", first + i > index && "later"];
-      const row = make("div", classes.filter(Boolean).join(" "), indent + step.text);
+      const row = make("div", classes.filter(Boolean).join(" "), step.text);
+      row.style.setProperty("--indent", `${indent}ch`);
       if (step.duration && step.kind !== "call") row.append(make("span", "faint", `  ${formatDuration(step.duration)}`));
       row.onclick = () => this.goTo(first + i);
       return row;

@@ -14,8 +14,20 @@ class Story {
   /** @param {Trace} trace */
   constructor(trace) {
     this.trace = trace;
+    this.sortLanes();
     // Each thread's steps are in order already, and the sort is stable.
     this.steps = trace.steps.sort((a, b) => a.time - b.time);
+  }
+
+  /** Loops stay as they came, and the workers follow them in order of number. */
+  sortLanes() {
+    const { lanes, steps } = this.trace;
+    const workers = lanes.filter((name) => name.includes("pool worker"));
+    workers.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    const sorted = [...lanes.filter((name) => !workers.includes(name)), ...workers];
+    const places = lanes.map((name) => sorted.indexOf(name));
+    for (const item of steps.flatMap((step) => (step.work ? [step, step.work] : [step]))) item.lane = places[item.lane];
+    this.trace.lanes = sorted;
   }
 
   /**

@@ -1,0 +1,203 @@
+/* The benchmark's programs: loads SCENE SIZE. Each prints the nanoseconds that its work took.
+ * Built with -DHOOK it subscribes a hook, and with -DLTTNG it has LTTng's tracepoints. */
+#include "../programs/common.h"
+
+#include <signal.h>
+
+#ifdef HOOK
+#include <uvtrace.h>
+
+static void on_event(const uvtrace_event *event, void *data) {}
+#define WATCH(loop) MUST(uvtrace_subscribe(loop, on_event, NULL))
+#else
+#define WATCH(loop) ((void)(loop))
+#endif
+
+#ifdef LTTNG
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "tracepoints.h"
+#define TRACE(what) lttng_ust_tracepoint(bench, point, what)
+
+#include <sys/epoll.h>
+
+int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
+  TRACE(2);
+  int result = epoll_pwait(fd, events, count, timeout, NULL);
+  TRACE(3);
+  return result;
+}
+#else
+#define TRACE(what) ((void)0)
+#endif
+
+static long size;
+static _Thread_local long done;
+
+static void on_idle(uv_idle_t *handle) {
+  TRACE(0);
+  if (++done == size)
+    uv_close(HANDLE(handle), NULL);
+  TRACE(1);
+}
+
+static void spin(uv_loop_t *loop, uv_idle_cb callback) {
+  uv_idle_t idle;
+  MUST(uv_idle_init(loop, &idle));
+  MUST(uv_idle_start(&idle, callback));
+  MUST(uv_run(loop, UV_RUN_DEFAULT));
+}
+
+static void idle(const char *unused) {
+  spin(LOOP, on_idle);
+}
+
+static void on_print(uv_idle_t *handle) {
+  printf("line %ld\n", done);
+  on_idle(handle);
+}
+
+static void print(const char *unused) {
+  spin(LOOP, on_print);
+}
+
+static void on_thread(void *unused) {
+  uv_loop_t loop;
+  MUST(uv_loop_init(&loop));
+  WATCH(&loop);
+  spin(&loop, on_idle);
+  MUST(uv_loop_close(&loop));
+}
+
+static void threads(const char *unused) {
+  uv_thread_t ids[8];
+  size /= 8;
+  for (int i = 0; i < 8; i++)
+    MUST(uv_thread_create(&ids[i], on_thread, NULL));
+  for (int i = 0; i < 8; i++)
+    MUST(uv_thread_join(&ids[i]));
+}
+
+static void close_timer(uv_timer_t *timer) {
+  uv_close(HANDLE(timer), NULL);
+}
+
+static void timers(const char *unused) {
+  uv_timer_t *all = calloc((size_t)size, sizeof *all);
+  for (long i = 0; i < size; i++)
+    start_timer(&all[i], close_timer, (uint64_t)i % 16, 0);
+  run_loop();
+  free(all);
+}
+
+static void reopen(uv_handle_t *handle) {
+  if (done++ >= size)
+    return;
+  MUST(uv_timer_init(LOOP, (uv_timer_t *)handle));
+  uv_close(handle, reopen);
+}
+
+static void churn(const char *unused) {
+  uv_timer_t timer;
+  reopen(HANDLE(&timer));
+  run_loop();
+}
+
+static void stat_again(uv_fs_t *request) {
+  uv_fs_req_cleanup(request);
+  if (done++ < size)
+    MUST(uv_fs_stat(LOOP, request, ".", stat_again));
+}
+
+static void stats(const char *unused) {
+  static uv_fs_t requests[64];
+  for (int i = 0; i < 64; i++)
+    stat_again(&requests[i]);
+  run_loop();
+}
+
+static void free_handle(uv_handle_t *handle) {
+  free(handle);
+}
+
+static void free_request(uv_write_t *request, int status) {
+  free(request);
+}
+
+static void echo_back(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
+  if (count < 0) {
+    uv_close(HANDLE(stream), free_handle);
+  } else if (count > 0) {
+    uv_write_t *request = malloc(sizeof *request + (size_t)count);
+    uv_buf_t copy = uv_buf_init(memcpy(request + 1, buffer->base, (size_t)count), (unsigned)count);
+    MUST(uv_write(request, stream, &copy, 1, free_request));
+  }
+}
+
+static uv_tcp_t server, *clients;
+static struct sockaddr_in address;
+
+static void on_connection(uv_stream_t *listener, int status) {
+  uv_tcp_t *peer = malloc(sizeof *peer);
+  MUST(uv_tcp_init(LOOP, peer));
+  MUST(uv_accept(listener, STREAM(peer)));
+  MUST(uv_read_start(STREAM(peer), give_buffer, echo_back));
+  if (!clients || ++done < size)
+    return;
+  uv_close(HANDLE(listener), NULL);
+  for (long i = 0; i < size; i++)
+    uv_close(HANDLE(&clients[i]), NULL);
+}
+
+static void connect_next(uv_connect_t *request, int status) {
+  static long opened;
+  if (opened == size)
+    return;
+  MUST(uv_tcp_init(LOOP, &clients[opened]));
+  MUST(uv_tcp_connect(request, &clients[opened++], (struct sockaddr *)&address, connect_next));
+}
+
+static void connections(const char *unused) {
+  static uv_connect_t requests[32];
+  clients = calloc((size_t)size, sizeof *clients);
+  listen_on_loopback(&server, &address, on_connection);
+  for (int i = 0; i < 32; i++)
+    connect_next(&requests[i], 0);
+  run_loop();
+}
+
+static void on_input(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
+  if (count < 0)
+    uv_stop(LOOP);
+}
+
+/* Prints its port, and serves until its input ends. */
+static void echo(const char *unused) {
+  static uv_pipe_t input;
+  signal(SIGPIPE, SIG_IGN);
+  listen_on_loopback(&server, &address, on_connection);
+  MUST(uv_pipe_init(LOOP, &input, 0));
+  MUST(uv_pipe_open(&input, STDIN_FILENO));
+  MUST(uv_read_start(STREAM(&input), give_buffer, on_input));
+  printf("%d\n", ntohs(address.sin_port));
+  fflush(stdout);
+  run_loop();
+}
+
+int main(int argc, char **argv) {
+  static const struct scene scenes[] = {{"idle", idle},
+                                        {"print", print},
+                                        {"threads", threads},
+                                        {"timers", timers},
+                                        {"churn", churn},
+                                        {"stat", stats},
+                                        {"connections", connections},
+                                        {"echo", echo},
+                                        {0}};
+  size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+  WATCH(LOOP);
+  uint64_t start = uv_hrtime();
+  int status = play_scene(scenes, argc, argv);
+  fprintf(stderr, "took %llu\n", (unsigned long long)(uv_hrtime() - start));
+  return status;
+}

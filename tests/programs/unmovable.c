@@ -1,0 +1,24 @@
+/* Has a "libuv" whose uv_run jumps back into its own first five bytes, which no patch can survive.
+ */
+#include <stdio.h>
+
+#ifdef __x86_64__
+__asm__(".globl uv_run, uv__run_idle\n"
+        ".type uv_run, @function\n"
+        "uv_run: xor %eax, %eax\n"
+        "1: inc %eax\n"
+        "cmp $7, %eax\n"
+        "jne 1b\n"
+        "ret\n"
+        ".size uv_run, . - uv_run\n"
+        ".type uv__run_idle, @function\n"
+        "uv__run_idle: ret\n"
+        ".size uv__run_idle, 1\n");
+#endif
+
+int uv_run(void);
+
+int main(void) {
+  printf("%d\n", uv_run());
+  return 0;
+}
