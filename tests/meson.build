@@ -34,7 +34,7 @@ foreach name, subject : unit_tests
 endforeach
 
 python = find_program('python3')
-foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lessons', 'linking', 'programs', 'survival', 'text']
+foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lessons', 'linking', 'programs', 'survival', 'text', 'threads']
   test(
     name,
     python,
@@ -48,7 +48,3 @@ foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lesso
     timeout: 1200,
   )
 endforeach
-
-if get_option('fuzzer')
-  executable('fuzz-reader', 'fuzz/reader.c', dependencies: tool_dep, link_args: '-fsanitize=fuzzer')
-endif

@@ -83,3 +83,11 @@ tool_dep = declare_dependency(
 
 uvtrace = executable('uvtrace', 'cli/main.c', dependencies: tool_dep, install: true)
 meson.override_find_program('uvtrace', uvtrace)
+
+install_data('completion/uvtrace', install_dir: get_option('datadir') / 'bash-completion/completions')
+install_data('completion/_uvtrace', install_dir: get_option('datadir') / 'zsh/site-functions')
+
+# Beside the CLI, so that it finds the page's files in the same way.
+if get_option('fuzzer')
+  executable('fuzz-reader', '../tests/fuzz/reader.c', dependencies: tool_dep, link_args: '-fsanitize=fuzzer')
+endif

@@ -40,18 +40,20 @@ void put_spaces(struct buffer *buffer, size_t count) {
 
 /* Exports write tens of millions of numbers, and printf would be most of their time. */
 void put_unsigned(struct buffer *buffer, uint64_t number) {
-  enum { DIGITS = 20 };
-  char digits[2 * DIGITS], *end = digits + DIGITS, *at = end;
-  for (; number >= 100; number /= 100) {
-    unsigned pair = (unsigned)(number % 100);
-    *--at = (char)('0' + pair % 10);
-    *--at = (char)('0' + pair / 10);
-  }
-  *--at = (char)('0' + number % 10);
+#define TENS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
+  static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5") TENS("6")
+      TENS("7") TENS("8") TENS("9");
+  size_t length = 1;
+  for (uint64_t power = 10; length < 20 && number >= power; power *= 10)
+    length++;
+  char *at = buffer_room(buffer, length) + length;
+  buffer->length += length;
+  for (; number >= 100; number /= 100)
+    memcpy(at -= 2, &pairs[2 * (number % 100)], 2);
   if (number >= 10)
-    *--at = (char)('0' + number / 10);
-  memcpy(buffer_room(buffer, DIGITS), at, DIGITS);
-  buffer->length += (size_t)(end - at);
+    memcpy(at - 2, &pairs[2 * number], 2);
+  else
+    at[-1] = (char)('0' + number);
 }
 
 void put_signed(struct buffer *buffer, int64_t number) {

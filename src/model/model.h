@@ -169,7 +169,7 @@ struct process {
   unsigned loop_count, default_loop_count, thread_count, worker_count;
   struct thread *threads;
   struct loop *loops;
-  struct object *objects;
+  struct object *objects, *last_found;
   struct object *uncleaned; /* file requests that have ended and await uv_fs_req_cleanup */
   size_t uncleaned_count;
   size_t open[2]; /* how many handles, and how many requests */

@@ -62,9 +62,10 @@ void loop_release(struct loop *loop) {
 }
 
 struct object *object_find(const struct model *model, uint64_t address) {
-  struct object *object;
-  KEY_FIND(model->thread->process->objects, address, object);
-  return object;
+  struct process *process = model->thread->process;
+  if (!process->last_found || process->last_found->key != address)
+    KEY_FIND(process->objects, address, process->last_found);
+  return process->last_found;
 }
 
 struct object *object_new(struct model *model, uint64_t address, enum object_type type,
@@ -139,6 +140,7 @@ void object_remove(struct model *model, struct object *object) {
     close_object(process, object);
   }
   object->removed = true;
+  process->last_found = NULL;
   HASH_DEL(process->objects, object);
   object_release(object);
 }

@@ -20,7 +20,7 @@ bool output_is_watched;
 static _Atomic bool stream_fds[FD_LIMIT];
 
 /* How much of stdout's buffer is recorded already. Changed under stdout's lock. */
-static _Atomic size_t peeked;
+static size_t peeked;
 
 /* Returns OUTPUT_STDOUT, OUTPUT_STDERR, or 0 if `fd` leads somewhere else. */
 static unsigned stream_of(int fd) {
@@ -86,13 +86,13 @@ void output_peek(void) {
   unsigned stream = size > done ? stream_of(stdout->_fileno) : 0;
   if (stream)
     record_output(stream, stdout->_IO_write_base + done, size - done);
-  atomic_store_explicit(&peeked, size, memory_order_relaxed);
+  peeked = size;
+  atomic_store_explicit(&probe.recorded_position, stdout->_IO_write_ptr, memory_order_relaxed);
 }
 
 /* For putchar_unlocked and its like, which put bytes in the buffer without a call. */
-__attribute__((no_sanitize("thread"))) static void peek_if_changed(void) {
-  if (buffered() != atomic_load_explicit(&peeked, memory_order_relaxed) &&
-      ftrylockfile(stdout) == 0) {
+static void peek_unless_busy(void) {
+  if (ftrylockfile(stdout) == 0) {
     output_peek();
     funlockfile(stdout);
   }
@@ -103,8 +103,10 @@ static ssize_t (*stdio_write)(FILE *, const void *, ssize_t);
 static ssize_t on_stdio_write(FILE *file, const void *bytes, ssize_t size) {
   unsigned stream = stream_of(file->_fileno);
   size_t skip = 0;
-  if (file == stdout && bytes == file->_IO_write_base)
-    skip = atomic_exchange_explicit(&peeked, 0, memory_order_relaxed);
+  if (file == stdout && bytes == file->_IO_write_base) {
+    skip = peeked;
+    peeked = 0;
+  }
   ssize_t written = is_taken(stream) ? size : stdio_write(file, bytes, size);
   if (stream && written > (ssize_t)skip)
     record_output(stream, (const char *)bytes + skip, (size_t)written - skip);
@@ -147,7 +149,8 @@ void output_start(void) {
   hook_stdio_table("_IO_wfile_jumps");
   output_watch_fd(STDOUT_FILENO);
   output_watch_fd(STDERR_FILENO);
-  probe.after_callback = peek_if_changed;
+  probe.record_output = peek_unless_busy;
+  probe.stdout_position = &stdout->_IO_write_ptr;
   output_is_watched = true;
 }
 

@@ -164,8 +164,10 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   self.driving = run;
 
   if (probe_sinks()) {
-    if (probe.after_callback)
-      probe.after_callback();
+    if (probe.stdout_position &&
+        __atomic_load_n(probe.stdout_position, __ATOMIC_RELAXED) !=
+            atomic_load_explicit(&probe.recorded_position, memory_order_relaxed))
+      probe.record_output();
     emit_small(run->loop, RECORD_LEAVE, 0, false, 0, 0, 0);
   }
 }

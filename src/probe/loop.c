@@ -145,8 +145,16 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeou
              : next(fd, events, count, timeout, mask);
 }
 
+static int find_clock(clockid_t clock, struct timespec *time);
+static __typeof__(&clock_gettime) _Atomic next_clock = find_clock;
+
+/* Not NEXT, whose look-up would give the wrapper a frame. It runs twice in every iteration. */
+static int find_clock(clockid_t clock, struct timespec *time) {
+  return (next_clock = NEXT(clock_gettime))(clock, time);
+}
+
 static inline int read_clock(clockid_t clock, struct timespec *time) {
-  return NEXT(clock_gettime)(clock, time);
+  return atomic_load_explicit(&next_clock, memory_order_relaxed)(clock, time);
 }
 
 /* One poll phase can wait several times, and the pending passes after poll look like those of the

@@ -76,7 +76,9 @@ struct probe_state {
   _Atomic probe_tap tap;
   uv_loop_t *_Atomic default_loop;
   uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
-  void (*after_callback)(void);
+  /* Output that is in stdout's buffer, and not yet recorded, parts these two positions. */
+  char *const *stdout_position, *_Atomic recorded_position;
+  void (*record_output)(void);
   void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
   void (*take_stack)(bool for_request, uintptr_t site);
   function real[API_COUNT];
@@ -174,6 +176,7 @@ static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *lo
     uint64_t end = writer->head + record_size(type, 0);
     if (LIKELY(end <= writer->limit)) {
       uint64_t *out = (uint64_t *)(void *)(writer->data + writer->head % RING_SIZE);
+      __builtin_prefetch(out + 64, 1); /* the recorder's core had these lines last */
       out[0] = header.word;
       out[1] = time = probe_time();
       if (record_fields[type] > 0)

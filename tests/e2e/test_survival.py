@@ -8,7 +8,7 @@ import shutil
 import signal
 import struct
 
-from harness import (SANITIZE, SOURCE, UVTRACE, Case, call, marked_line, of, pkg_config, program, texts, wait_until)
+from harness import SOURCE, UVTRACE, Case, call, marked_line, of, program, texts, wait_until
 
 HARDSHIPS = program("hardships")
 
@@ -90,17 +90,6 @@ class Survival(Case):
             self.assertEqual(sorted(ticks.values()), [2, 3, 4])
             self.assertEqual({e["object"] for e in of(events, "callback")}, {"timer#1"})
 
-    def test_64_loops_on_64_threads(self):
-        binary = HARDSHIPS
-        if SANITIZE == "thread":
-            binary = self.compile("hardships.c", "-fsanitize=thread", *pkg_config("--libs", "libuv"))
-        events = self.trace(binary, "threads")
-        callbacks = collections.Counter((e["tid"], e["loop"]) for e in of(events, "callback"))
-        self.assertEqual(list(callbacks.values()), [501] * 64)
-        lines = collections.Counter((e["tid"], e["text"], e["phase"]) for e in of(events, "output"))
-        self.assertEqual(list(lines.values()), [5] * 64)
-        self.uvtrace("diagram", self.recording)
-
     def test_a_jump_out_of_uv_run(self):
         events = self.trace(HARDSHIPS, "jump")
         self.assertEqual(len(of(events, "callback", function="on_tick")), 2)
@@ -109,11 +98,6 @@ class Survival(Case):
     def test_a_program_without_descriptors(self):
         events = self.trace(HARDSHIPS, "no-descriptors")
         self.assertEqual((len(of(events, "callback")), len(of(events, "work"))), (4, 1))
-
-    def test_sends_from_a_signal_handler_are_all_there(self):
-        sends = int(self.record(HARDSHIPS, "signal-storm").stdout)
-        self.assertEqual(len(of(self.events("--object", "async"), "call", function="uv_async_send")), sends)
-        self.uvtrace("diagram", self.recording)
 
     def test_keep_last_is_bounded_and_keeps_old_names(self):
         self.record("--keep-last", "256K", HARDSHIPS, "spin", 500_000)

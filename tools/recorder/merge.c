@@ -70,7 +70,7 @@ static struct record *head_of(const struct piece *piece) {
 }
 
 /* The traced program can overwrite its rings, so nothing in them is taken on trust. */
-static bool has_record(const struct piece *piece) {
+static inline bool has_record(const struct piece *piece) {
   const struct record *record = head_of(piece);
   return piece->size - piece->at >= RECORD_HEADER && record->type != RECORD_PAD &&
          record->type < RECORD_COUNT &&

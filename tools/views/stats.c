@@ -28,8 +28,10 @@ static struct loop_stats *sums_of(struct stats *stats, const struct thread *thre
   return sums;
 }
 
-static struct loop_stats *running(struct stats *stats, const struct event *event) {
-  return sums_of(stats, event->thread, event->thread->run ? event->thread->run->loop : NULL);
+static inline struct loop_stats *running(struct stats *stats, const struct event *event) {
+  struct loop *loop = event->thread->run ? event->thread->run->loop : NULL;
+  return loop && loop->view[stats->slot] ? loop->view[stats->slot]
+                                         : sums_of(stats, event->thread, loop);
 }
 
 #define FIND_OR_ADD(table, wanted, item) \

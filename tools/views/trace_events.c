@@ -38,10 +38,12 @@ struct timeline {
 static void put_microseconds(struct buffer *out, uint64_t ns) {
   unsigned rest = (unsigned)(ns % 1000);
   put_unsigned(out, ns / 1000);
-  put_bytes(out,
-            (char[]){'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
-                     (char)('0' + rest % 10)},
-            4);
+  char *at = buffer_room(out, 4);
+  at[0] = '.';
+  at[1] = (char)('0' + rest / 100);
+  at[2] = (char)('0' + rest / 10 % 10);
+  at[3] = (char)('0' + rest % 10);
+  out->length += 4;
 }
 
 static struct lane *lane_of(struct timeline *timeline, struct thread *thread) {

@@ -1,0 +1,81 @@
+"""libuv's own tests, from Debian's source package: whatever passes untraced must pass under
+`uvtrace record`, with a recording that follows the diagram. Run it with `tools/dev libuv-suite`.
+
+It runs in a network namespace that has loopback alone. Recordings are kept beside the source."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent / "e2e"))
+from harness import EXTRAS, UVTRACE, call  # noqa: E402
+
+HOME = EXTRAS / "libuv-suite"
+RUNNERS = ["uv_run_tests", "uv_run_tests_a"]
+# These resolve names or address other hosts.
+LEFT_OUT = re.compile("^getaddrinfo|^getnameinfo|multicast|^udp_connect|^udp_send_hang_loop|^tcp_connect_timeout"
+                      "|^tcp_close_while_connecting|^threadpool_cancel_get")
+
+
+def run(*words, **options):
+    return subprocess.run([str(word) for word in words], check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def fetch_source():
+    """Asks the system's own Debian mirror, without changing the system's lists."""
+    apt = HOME / "apt"
+    (apt / "lists/partial").mkdir(parents=True, exist_ok=True)
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)", "Origin: Debian").splitlines()
+    keyring = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+    (apt / "sources.list").write_text("".join(f"deb-src {keyring} {mirror} main\n" for mirror in sorted(set(mirrors))))
+    options = [f"-oDir::Etc::SourceList={apt}/sources.list", "-oDir::Etc::SourceParts=/dev/null",
+               f"-oDir::State::Lists={apt}/lists", f"-oDir::Cache={apt}", "-oAPT::Sandbox::User=root", "-qq"]
+    run("apt-get", *options, "update")
+    run("apt-get", *options, "source", "libuv1", cwd=HOME)
+
+
+def source():
+    return next((path for path in HOME.glob("libuv1-*") if path.is_dir()), None)
+
+
+def passes(*command):
+    return call(*command, cwd=source(), env={"UV_RUN_AS_ROOT": "1"}).returncode == 0
+
+
+def run_suite(runner):
+    binary = HOME / "build" / runner
+    names = [line.split()[0] for line in run(binary, "--list").splitlines() if not LEFT_OUT.search(line)]
+    (HOME / runner).mkdir(exist_ok=True)
+    passed, failed = 0, []
+    for name in names:
+        recording = HOME / runner / f"{name}.uvt"
+        # Some of libuv's tests measure time, and fail now and then on a busy machine, traced or not.
+        if any(passes(UVTRACE, "record", "-o", recording, binary, name) for _ in range(2)):
+            check = call(UVTRACE, "diagram", recording)
+            is_sound = check.returncode == 0 and not check.stderr and "cannot trace" not in check.stdout
+            passed += is_sound
+            failed += [] if is_sound else [f"{name} (its recording)"]
+        elif passes(binary, name):
+            failed.append(name)
+    print(f"{runner}: of {len(names)} tests, {passed + len(failed)} pass untraced, and {passed} of those traced", *failed,
+          sep="\n  fails traced: ", flush=True)
+    return passed > 300 and not failed
+
+
+def main():
+    if sys.argv[1:] == ["--inside"]:
+        run("ip", "link", "set", "lo", "up")
+        sys.exit(0 if all([run_suite(runner) for runner in RUNNERS]) else 1)
+    if not source():
+        fetch_source()
+    run("cmake", "-S", source(), "-B", HOME / "build", "-GNinja", "-DLIBUV_BUILD_TESTS=ON",
+        "-DCMAKE_BUILD_TYPE=RelWithDebInfo")
+    run("ninja", "-C", HOME / "build", *RUNNERS)
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    os.execvp("unshare", ["unshare", "--net", *as_root, sys.executable, "-B", __file__, "--inside"])
+
+
+if __name__ == "__main__":
+    main()
