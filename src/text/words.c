@@ -35,9 +35,10 @@ void put_signal(struct buffer *out, int signal) {
 
 void put_command(struct buffer *out, const struct process *process) {
   enum { SHOWN = 60 };
-  const char *at = process->identity.data, *end = at + process->identity.length;
+  const char *at = process->identity.length ? process->identity.data : "",
+             *end = at + process->identity.length;
   size_t start = out->length;
-  for (int i = 0; at && at < end && out->length - start < SHOWN; at += strlen(at) + 1, i++) {
+  for (int i = 0; at < end && out->length - start < SHOWN; at += strlen(at) + 1, i++) {
     if (i < 2) /* the executable and the directory */
       continue;
     const char *word = i == 2 ? basename(at) : at;
@@ -45,7 +46,7 @@ void put_command(struct buffer *out, const struct process *process) {
     put_visible(out, word, strnlen(word, SHOWN));
     put(out, strnlen(word, SHOWN + 1) > SHOWN ? "..." : "");
   }
-  put(out, at && at < end ? " ..." : "");
+  put(out, at < end ? " ..." : "");
 }
 
 void put_thread(struct buffer *out, const struct thread *thread) {

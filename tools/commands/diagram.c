@@ -33,6 +33,11 @@ static void put_box(struct drawing *drawing, const char *rail, const char *name,
   put(out, "\n");
 }
 
+static void put_clock(struct drawing *drawing, const char *rail) {
+  put_box(drawing, rail, "update time", "reads the clock; uv_now stands still until the next read",
+          NULL);
+}
+
 static void put_step(struct drawing *drawing, const char *rail, enum step step,
                      const struct box *box) {
   static const char *const meanings[STEP_COUNT] = {
@@ -45,9 +50,7 @@ static void put_step(struct drawing *drawing, const char *rail, enum step step,
       [STEP_CHECK] = "check handles, just after the wait",
       [STEP_CLOSING] = "close callbacks, and the requests of closed streams",
   };
-  if (step == STEP_TIMERS)
-    put_box(drawing, rail, "update time",
-            "reads the clock; uv_now stands still until the next read", NULL);
+
   put_box(drawing, rail, step == STEP_LATE_PENDING ? "pending again" : step_name(step),
           meanings[step], box);
 }
@@ -63,14 +66,23 @@ static void draw(struct drawing *drawing, unsigned version) {
                                   : "\n\n");
   if (order->lead && !check->against_docs)
     put_box(drawing, "      ", "alive?", "no: uv_run returns", NULL);
-  if (order->lead)
+  if (order->lead) {
+    put_clock(drawing, "      ");
     put_step(drawing, "      ", STEP_TIMERS, &check->lead);
+  }
   bool asks_first = !order->lead || check->against_docs;
+  bool is_clock_first = !order->lead && check->against_docs;
+  if (is_clock_first)
+    put_clock(drawing, "  +-> ");
   if (asks_first)
-    put_box(drawing, "  +-> ", "alive?", "no, or stopped: uv_run returns", NULL);
-  for (int i = 0; i < order->count; i++)
+    put_box(drawing, is_clock_first ? "  |   " : "  +-> ", "alive?",
+            "no, or stopped: uv_run returns", NULL);
+  for (int i = 0; i < order->count; i++) {
+    if (order->steps[i] == STEP_TIMERS && !is_clock_first)
+      put_clock(drawing, "  |   ");
     put_step(drawing, i || asks_first ? "  |   " : "  +-> ", order->steps[i],
              &check->boxes[order->steps[i]]);
+  }
   if (!asks_first)
     put_box(drawing, "  |   ", "alive?", "no, or stopped: uv_run returns", NULL);
   put(out, "  +-----------+\n\n");

@@ -1,0 +1,110 @@
+uvtrace(1)
+
+# NAME
+
+uvtrace - show what a libuv loop does, phase by phase
+
+# SYNOPSIS
+
+*uvtrace* _command_ [_options_] ...
+
+*uvtrace* [_command_] --help
+
+*uvtrace* --version
+
+# DESCRIPTION
+
+A _target_ is an example's name, a .c file or a command. After -- it is always a
+command. Options come before it, and what follows it goes to the program. A
+_time_ is written 500us, 20ms or 1s. A recording can be read while it is still
+being written.
+
+# COMMANDS
+
+*examples* [--json] [_name_]
+	List the examples in learning order, or print one's source.
+
+*run* [--json] [--all] [--no-fold] [-o _file_] [_recording options_] _target_
+	Print the trace, with the program's output in it, while the program runs.
+	Ctrl-C ends the program and finishes the trace; a second one kills it.
+
+*record* -o _file_ [--keep-last _size_] [_recording options_] _target_
+	Write a recording, and leave the program's streams and terminal alone. With
+	--keep-last, keep only the end of the run, in at most _size_ (such as 64M).
+
+*show* [--json] [--all] [--no-fold] [_filters_] _file_
+	Print a recording: with --json one object a line, with --all also what Node
+	does for itself, and with --no-fold every iteration.
+
+*diagram* [--against _version_|docs] [_file_]
+	Draw the loop. With a recording, add counts and times, and check the order
+	against its own version, another one, or libuv's published diagram.
+
+*report* [--json] [--all] [--fail-on _severity_] [--stall _time_] _file_
+	Say where the time went, and why the loop hangs, spins, stalls or will not
+	close. A _severity_ is note, warning or error.
+
+*diff* [--all] _a_ _b_
+	Show where two runs part ways, ignoring times, addresses and pids.
+
+*export* -o _out_.html|_out_.json [--no-source] [_filters_] _file_
+	Write a page that steps through the recording, or Trace Event JSON.
+	--no-source leaves out the program's source and output. Filters are for JSON.
+
+# RECORDING OPTIONS
+
+*-o*, *--output* _file_
+	The recording. It holds the program's output, arguments and source.
+
+*--libuv* _path_
+	Load this shared libuv: the file, its directory or its prefix.
+
+*--stall* _time_
+	A callback this long is a stall, and has its stack taken. The default is 50ms.
+
+# FILTERS
+
+*--phase* _name_[,_name_]
+	timers, pending, idle, prepare, poll, check or closing.
+
+*--object* _name_
+	One object, such as timer#2, or one type, such as timer.
+
+*--iterations* _n_[-_m_]
+	These iterations.
+
+*--min-duration* _time_
+	What took this long.
+
+*--process* _pid_
+	This process.
+
+# ENVIRONMENT
+
+*CC*, *CFLAGS*
+	For compiling a .c target.
+
+*NO_COLOR*
+	Turns colour off.
+
+*TMPDIR*
+	For compiled targets and scratch files.
+
+# EXIT STATUS
+
+*run* and *record* give the program's status, or 128 + N for signal N; 127 if
+there is no such target, and 126 if it cannot be run. The others give 0, or 1
+for a departure, a difference or a finding that --fail-on names. Any other error
+gives 2.
+
+# EXAMPLES
+
+```
+uvtrace run phases
+uvtrace record -o app.uvt -- node app.js
+uvtrace report app.uvt
+```
+
+# SEE ALSO
+
+*uvtrace*(3)
