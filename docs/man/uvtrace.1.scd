@@ -30,7 +30,7 @@ being written.
 
 *record* -o _file_ [--keep-last _size_] [_recording options_] _target_
 	Write a recording, and leave the program's streams and terminal alone. With
-	--keep-last, keep only the end of the run, in at most _size_ (such as 64M).
+	*--keep-last*, keep only the end of the run, in at most _size_ (such as 64M).
 
 *show* [--json] [--all] [--no-fold] [_filters_] _file_
 	Print a recording: with --json one object a line, with --all also what Node
@@ -44,12 +44,12 @@ being written.
 	Say where the time went, and why the loop hangs, spins, stalls or will not
 	close. A _severity_ is note, warning or error.
 
-*diff* [--all] _a_ _b_
+*diff* [--all] _first_ _second_
 	Show where two runs part ways, ignoring times, addresses and pids.
 
 *export* -o _out_.html|_out_.json [--no-source] [_filters_] _file_
 	Write a page that steps through the recording, or Trace Event JSON.
-	--no-source leaves out the program's source and output. Filters are for JSON.
+	*--no-source* leaves out the program's source and output. Filters are for JSON.
 
 # RECORDING OPTIONS
 

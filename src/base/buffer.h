@@ -56,7 +56,7 @@ void put_duration(struct buffer *buffer, uint64_t ns);                     /* 40
 /* Control characters and invalid UTF-8 become \xNN, so the text cannot steer a terminal. */
 void put_visible(struct buffer *buffer, const char *text, size_t length);
 
-static inline void put_safe(struct buffer *buffer, const char *text) {
+__attribute__((nonnull)) static inline void put_safe(struct buffer *buffer, const char *text) {
   put_visible(buffer, text, strlen(text));
 }
 

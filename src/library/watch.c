@@ -28,7 +28,7 @@ static void feed(struct watch *watch, int tid, struct record *record, const char
     watch->tid = tid;
     model_put(
         watch->model,
-        &(struct record){.type = RECORD_THREAD, .thread = {(uint64_t)getpid(), (uint64_t)tid}},
+        &(struct record){.type = RECORD_THREAD, .thread = {(uint64_t)watch->pid, (uint64_t)tid}},
         NULL);
   }
   namer_put(watch->namer, record, text);
@@ -176,7 +176,8 @@ static struct watch *add_watch(void) {
     atexit(end_all);
     pthread_atfork(NULL, NULL, forget_thread_id);
   }
-  return watches = watch;
+  watches = watch;
+  return watch;
 }
 
 static void begin_watch(struct watch *watch, const uv_loop_t *loop) {
@@ -184,6 +185,7 @@ static void begin_watch(struct watch *watch, const uv_loop_t *loop) {
   watch->model = model_new();
   watch->namer = namer_new((struct record_sink){model_put, watch->model},
                            (struct namer_hooks){find_module, NULL, watch});
+  watch->pid = getpid();
   watch->tid = 0;
   watch->is_closed = false;
   namer_select(watch->namer, 0);

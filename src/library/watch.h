@@ -28,7 +28,7 @@ struct watch {
   struct hook *hooks;
   size_t hook_count, hook_capacity;
   struct buffer name, words;
-  int tid;
+  int pid, tid; /* the pid stays as it was across a fork, and so do the objects */
 
   /* uv_async_send may not lock or allocate, so its record waits here for the loop's next one. */
   _Atomic unsigned send_count;

@@ -42,15 +42,22 @@ static uint8_t *move_call(uint8_t *out, const uint8_t *target, const uint8_t *re
   out[1] = 0x35;
   out = put_offset(out + 2, out + 6 + JUMP_SIZE, 0);
   out = put_branch(out, OP_JUMP, target);
-  return mempcpy(out, (const void *)&returns_to, sizeof returns_to);
+  memcpy(out, (const void *)&returns_to, sizeof returns_to);
+  return out + sizeof returns_to;
 }
 
-/* Returns the end of the copy, or NULL if this instruction cannot run elsewhere. */
+/* loop and jrcxz have no long form, and xbegin's target is not a plain jump. */
+static bool is_movable(const ZydisDecodedInstruction *instruction) {
+  unsigned group = instruction->opcode & 0xf0;
+  return !instruction->raw.imm[0].is_relative || instruction->mnemonic == ZYDIS_MNEMONIC_CALL ||
+         instruction->mnemonic == ZYDIS_MNEMONIC_JMP || group == 0x70 || group == 0x80;
+}
+
+/* Returns the end of the copy. */
 static uint8_t *move_instruction(uint8_t *out, const uint8_t *from,
                                  const ZydisDecodedInstruction *instruction) {
   const uint8_t *target = branch_target(from, instruction), *next = from + instruction->length;
-  uint8_t opcode = instruction->opcode;
-  if (!target) {
+  if (!instruction->raw.imm[0].is_relative) {
     memcpy(out, from, instruction->length);
     if (instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
       put_offset(out + instruction->raw.disp.offset, next + instruction->raw.disp.value,
@@ -61,12 +68,8 @@ static uint8_t *move_instruction(uint8_t *out, const uint8_t *from,
     return move_call(out, target, next);
   if (instruction->mnemonic == ZYDIS_MNEMONIC_JMP)
     return put_branch(out, OP_JUMP, target);
-  if (instruction->meta.category == ZYDIS_CATEGORY_COND_BR &&
-      ((opcode & 0xf0) == 0x70 || (opcode & 0xf0) == 0x80)) {
-    *out = 0x0f;
-    return put_branch(out + 1, 0x80 | (opcode & 0x0f), target);
-  }
-  return NULL;
+  *out = 0x0f; /* a conditional jump, in its long form */
+  return put_branch(out + 1, 0x80 | (instruction->opcode & 0x0f), target);
 }
 
 static const char *move_prologue(const struct patch *patch, uint8_t *out) {
@@ -78,11 +81,11 @@ static const char *move_prologue(const struct patch *patch, uint8_t *out) {
     if (from >= end && instruction.mnemonic != ZYDIS_MNEMONIC_NOP &&
         instruction.mnemonic != ZYDIS_MNEMONIC_INT3)
       return "is too short to hold a jump";
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_CALL &&
-        from + instruction.length < patch->body.start + JUMP_SIZE)
+    /* An indirect call would return into the stub, which has no unwind tables. */
+    if (!is_movable(&instruction) ||
+        (instruction.mnemonic == ZYDIS_MNEMONIC_CALL && !instruction.raw.imm[0].is_relative))
       return "starts with an instruction that cannot be moved";
-    if (!(out = move_instruction(out, from, &instruction)))
-      return "starts with an instruction that cannot be moved";
+    out = move_instruction(out, from, &instruction);
   }
   put_branch(out, OP_JUMP, from);
   return NULL;
@@ -104,7 +107,8 @@ static const char *check_jumps(const struct patch *patch, struct code_range rang
 static const char *build_stub(struct patch *patch, uint8_t *stub) {
   static const uint8_t code[16] = {0xff, 0x35, 10, 0, 0, 0, 0xff, 0x25, 12, 0, 0, 0};
   const uintptr_t addresses[2] = {patch->wrapper, patch->entry};
-  memcpy(mempcpy(stub, code, sizeof code), addresses, sizeof addresses);
+  memcpy(stub, code, sizeof code);
+  memcpy(stub + sizeof code, addresses, sizeof addresses);
   patch->original = (uintptr_t)(stub + MOVED_OFFSET);
   const char *problem = check_jumps(patch, patch->body);
   problem = problem ? problem : check_jumps(patch, patch->cold);

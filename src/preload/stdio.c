@@ -1,5 +1,7 @@
 /* Looks into stdout's buffer after each call that prints, while this thread still has its lock. */
 #undef _FORTIFY_SOURCE
+#undef __NO_INLINE__
+#define __NO_INLINE__ 1 /* or stdio.h defines some of these itself */
 #include "preload/preload.h"
 
 #include <stdarg.h>

@@ -72,7 +72,7 @@ static void publish(struct writer *writer, struct record *record, const void *te
   size_t fixed = record_size(record->type, 0);
   record->time = probe_time();
   memcpy(out, record, fixed);
-  if (record->length)
+  if (text)
     memcpy(out + fixed, text, record->length);
   writer->head += record_size(record->type, record->length);
   atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);

@@ -12,6 +12,10 @@ static const char *queue_first(const void *queue) {
   return first == queue ? NULL : first;
 }
 
+static inline bool has_metrics(const uv_loop_t *loop) {
+  return *(unsigned *)loop->internal_fields & UV_METRICS_IDLE_TIME; /* its flags come first */
+}
+
 /* `cause` gets the handle that explains poll's timeout, unless it is one of libuv's own. */
 static inline unsigned read_loop_state(const uv_loop_t *loop, const void **cause) {
   const uv_handle_t *handle = NULL;
@@ -19,8 +23,7 @@ static inline unsigned read_loop_state(const uv_loop_t *loop, const void **cause
   unsigned state = (loop->stop_flag ? LOOP_STOPPED : 0) |
                    (loop->active_handles || loop->active_reqs.count ? LOOP_ACTIVE : 0) |
                    (queue_first(&loop->pending_queue) ? LOOP_PENDING : 0) |
-                   /* internal_fields starts with its flags */
-                   (*(unsigned *)loop->internal_fields & UV_METRICS_IDLE_TIME ? LOOP_METRICS : 0);
+                   (has_metrics(loop) ? LOOP_METRICS : 0);
   if (loop->timer_heap.min) {
     /* The heap node follows timer_cb; 1.48 renamed it. */
     const uv_timer_t *timer = (const void *)((const char *)loop->timer_heap.min -
@@ -111,7 +114,9 @@ begin_wait(int fd, const struct epoll_event *events, int timeout, const void *ca
   bool first = !run->poll_frame;
   run->poll_frame = (uintptr_t)events;
   run->step = STEP_POLL;
-  run->clock_reads = 0;
+  /* Where frames tell nothing: libuv reads the clock on waking, once more if it has slept with
+   * metrics on, and then at the end of the iteration. */
+  run->clock_reads = 2 + (timeout != 0 && has_metrics(run->loop));
   if (!probe_sinks())
     return NULL;
   const void *cause;
@@ -150,7 +155,9 @@ static __typeof__(&clock_gettime) _Atomic next_clock = find_clock;
 
 /* Not NEXT, whose look-up would give the wrapper a frame. It runs twice in every iteration. */
 static int find_clock(clockid_t clock, struct timespec *time) {
-  return (next_clock = NEXT(clock_gettime))(clock, time);
+  __typeof__(&clock_gettime) found = NEXT(clock_gettime);
+  next_clock = found;
+  return found(clock, time);
 }
 
 static inline int read_clock(clockid_t clock, struct timespec *time) {
@@ -164,7 +171,8 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
   if (run && run->poll_frame) {
     uintptr_t frame = CALLER_FRAME();
     if ((frame > run->poll_frame && frame < run->frame) ||
-        (atomic_load_explicit(&probe.poll_inlined, memory_order_relaxed) && ++run->clock_reads > 1))
+        (atomic_load_explicit(&probe.poll_inlined, memory_order_relaxed) &&
+         --run->clock_reads == 0))
       run->poll_frame = 0;
   }
   return read_clock(clock, time);

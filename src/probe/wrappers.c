@@ -1,6 +1,8 @@
 /* The functions that take libuv's names, made from the table in event/functions.h. */
 #include "probe/probe.h"
 
+#include <string.h>
+
 #define REAL(name) ((__typeof__(&name))probe.real[API_##name])
 #define END(kind, cb) ((__typeof__(cb))callback_wrap(&call, KIND_##kind, FN(cb)))
 #define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
@@ -70,6 +72,15 @@ EXPORT int uv_async_send(uv_async_t *handle) {
   return call_end(&call, REAL(uv_async_send)(handle));
 }
 
+static void check_environment(char **variables) {
+  static atomic_flag told = ATOMIC_FLAG_INIT;
+  while (*variables && strncmp(*variables, SESSION_VARIABLE "=", strlen(SESSION_VARIABLE "=")) != 0)
+    variables++;
+  if (!*variables && !atomic_flag_test_and_set(&told))
+    emit_notice(
+        "a child was given an environment without uvtrace's variables, so it is not traced");
+}
+
 EXPORT int uv_spawn(uv_loop_t *loop, uv_process_t *handle, const uv_process_options_t *options) {
   struct call call = {.api = API_uv_spawn,
                       .site = CALLER_SITE(),
@@ -78,6 +89,8 @@ EXPORT int uv_spawn(uv_loop_t *loop, uv_process_t *handle, const uv_process_opti
                       .callback = FN(options->exit_cb),
                       .text = options->file};
   call_begin(&call, CALLER_FRAME());
+  if (probe.session && options->env)
+    check_environment(options->env);
   uv_process_options_t copy = *options;
   copy.exit_cb = END(EXIT, options->exit_cb);
   return call_end(&call, REAL(uv_spawn)(loop, handle, &copy));

@@ -1,10 +1,10 @@
 /* Makes a line for each thing that the model reports. */
 #include "text/banner.h"
-#include "text/track.h"
+#include "text/batch.h"
+#include "text/node_noise.h"
 #include "text/words.h"
 
-enum { PHASE_INDENT = 4, CONTENT_INDENT = 14, INDENT_MAX = 96 };
-enum { BATCH_LINES_MAX = 1024, BATCH_TEXT_MAX = 128 << 10, HOLDERS_SHOWN = 8 };
+enum { HOLDERS_SHOWN = 8 };
 
 static const uint64_t QUIET_NS = 300000000, FOLD_PATIENCE_NS = UINT64_C(10000000000);
 
@@ -14,135 +14,6 @@ static struct track *track_of(struct lines *lines, struct thread *thread) {
   return thread->view[lines->slot];
 }
 
-/* Of the lines directly inside `span`. A top-level uv_run's own line starts in column 0. */
-static unsigned indent_in(const struct span *span) {
-  unsigned indent = 2;
-  for (; span; span = span->parent)
-    indent += span->type == SPAN_RUN ? CONTENT_INDENT - (span->parent ? 0 : 2)
-              : span->type == SPAN_CALLBACK || span->api == API_uv_walk ? 2
-                                                                        : 0;
-  return MIN(indent, INDENT_MAX);
-}
-
-static bool hides_node(const struct lines *lines, const struct thread *thread) {
-  return thread->process->flags & PROCESS_NODE && !lines->options.all;
-}
-
-/* Node runs loops that no script can reach, and runs its main loop once more to shut down. */
-static bool is_hidden_thread(const struct lines *lines, const struct thread *thread) {
-  return hides_node(lines, thread) && thread->run && thread->run->site &&
-         thread->run->site->is_plumbing;
-}
-
-static bool is_hidden_call(const struct lines *lines, const struct thread *thread,
-                           const struct span *call) {
-  if (!hides_node(lines, thread) || !call->returned)
-    return false;
-  const struct api_info *api = &apis[call->api];
-  bool is_starting = !thread->run && !thread->process->has_run;
-  bool is_console = call->object && call->object->is_standard_stream;
-  const struct code *created = call->object ? call->object->created : NULL;
-  bool is_bookkeeping =
-      created && created->is_plumbing &&
-      (call->api == API_uv_ref || call->api == API_uv_unref || call->api == API_uv_async_send);
-  return (call->site && call->site->is_plumbing) || is_console || is_bookkeeping ||
-         call->api == API_uv_pipe_init || call->api == API_uv_update_time ||
-         call->api == API_uv_fs_req_cleanup ||
-         (is_starting && (call->synchronous || api->role == ROLE_OTHER || api->role <= ROLE_LOOP));
-}
-
-/* The C++ function in Node that made a call means nothing to the script's author. */
-static const struct code *shown_site(const struct lines *lines, const struct thread *thread,
-                                     const struct span *span) {
-  if (span->type == SPAN_CALL && span->script)
-    return span->script;
-  return hides_node(lines, thread) && span->site && span->site->flags & NAME_INSTALLED ? NULL
-                                                                                       : span->site;
-}
-
-/* Forgets where the lines of open callbacks are. Their ends then get lines of their own. */
-static void detach_callbacks(const struct lines *lines, struct track *track) {
-  for (struct span *span = track->thread->top; span; span = span->parent) {
-    if (span->type == SPAN_CALLBACK && span->view[lines->slot]) {
-      span->view[lines->slot] = NULL;
-      track->batch->is_foldable = false;
-    }
-  }
-}
-
-static void cut(struct lines *lines, struct track *track) {
-  detach_callbacks(lines, track);
-  track_cut(lines, track);
-}
-
-static struct line *begin_line(struct lines *lines, struct track *track, enum line_type type,
-                               unsigned indent) {
-  if (track->batch->count >= BATCH_LINES_MAX || track->batch->text.length >= BATCH_TEXT_MAX) {
-    track->batch->is_foldable = false;
-    cut(lines, track);
-    track->batch->is_foldable = false;
-  }
-  struct batch *batch = track->batch;
-  const struct span *run = track->thread->run;
-  struct line *line = ITEM_AT(batch->lines, batch->capacity, batch->count);
-  static const struct line empty;
-  *line = empty;
-  line->type = (uint8_t)type;
-  line->indent = (uint8_t)indent;
-  line->step = (uint8_t)(run ? run->step : STEP_NONE);
-  line->flags = run ? 0 : LINE_OUTSIDE;
-  line->time = track->quiet_since = lines->model->time;
-  line->hash = batch->count ? line[-1].hash : 0;
-  return line;
-}
-
-static void set_text(struct batch *batch, struct line *line, const char *text, size_t length) {
-  line->text = (uint32_t)batch->text.length;
-  line->length = (uint32_t)length;
-  line->hash = mix_bytes(line->hash, text, length);
-  put_bytes(&batch->text, text, length);
-}
-
-static struct tag tag_of(struct batch *batch, struct line *line, const struct object *object) {
-  if (!object)
-    return (struct tag){0};
-  struct tag tag = {object->number, 0, (uint16_t)(object->loop ? object->loop->number : 0),
-                    object->type,
-                    (object->active ? TAG_ACTIVE : 0) | (object->referenced ? TAG_REF : 0) |
-                        (object->closing ? TAG_CLOSING : 0) | (object->ended ? TAG_ENDED : 0)};
-  if (object->label) {
-    tag.label = (uint32_t)batch->text.length + 1;
-    put_bytes(&batch->text, object->label, strlen(object->label) + 1);
-    line->hash = mix_bytes(line->hash, object->label, strlen(object->label));
-  }
-  if (object->type == OBJECT_TIMER)
-    line->due = object->timer.due;
-  batch->has_requests |= is_request(object->type);
-  line->hash = mix(line->hash, is_request(object->type) ? tag.type : tag.number << 8 | tag.type);
-  return tag;
-}
-
-/* `facts` is whatever else must be equal in a repeat. */
-static void end_line(struct lines *lines, struct track *track, struct line *line, uint64_t facts) {
-  line->hash = mix(line->hash, facts ^ (uint64_t)line->type << 56 ^ (uint64_t)line->step << 48 ^
-                                   (uint64_t)line->flags << 32);
-  track->batch->count++;
-  if (line->type == LINE_PHASE || line->type == LINE_ITERATION)
-    return;
-  track_mark_unsent(lines, track);
-  if (lines->options.eager && !track_may_repeat(track))
-    track_flush(lines, track);
-}
-
-static struct line *add_text(struct lines *lines, struct track *track, enum line_type type,
-                             unsigned indent, unsigned flags, struct buffer *text) {
-  struct line *line = begin_line(lines, track, type, indent);
-  line->flags |= (uint16_t)flags;
-  set_text(track->batch, line, text->data, text->length);
-  end_line(lines, track, line, 0);
-  return line;
-}
-
 static void add_banner(struct lines *lines, struct thread *thread, unsigned flags) {
   struct track *track = track_of(lines, thread);
   int pid = lines->options.filter.pid;
@@ -150,7 +21,7 @@ static void add_banner(struct lines *lines, struct thread *thread, unsigned flag
     return;
   add_text(lines, track, LINE_BANNER, 0, flags, &lines->scratch);
   track->batch->is_foldable = false;
-  cut(lines, track);
+  end_batch(lines, track);
 }
 
 static void on_libuv(void *view, const struct event *event) {
@@ -201,7 +72,7 @@ static void on_run(void *view, const struct event *event) {
   end_line(lines, track, line, (uintptr_t)run->site + run->mode);
   track->batch->is_whole_run = true;
   if (run->mode == UV_RUN_DEFAULT && !lines->options.filter.is_set)
-    cut(lines, track);
+    end_batch(lines, track);
 }
 
 static void add_holders(struct lines *lines, struct track *track, const struct loop *loop,
@@ -233,7 +104,7 @@ static void on_run_end(void *view, const struct event *event) {
   struct track *track = track_of(lines, event->thread);
   if (lines->options.filter.is_set) {
     drop_empty_heading(lines, track->batch, LINE_RUN);
-    cut(lines, track);
+    end_batch(lines, track);
     return;
   }
   struct line *line =
@@ -246,7 +117,7 @@ static void on_run_end(void *view, const struct event *event) {
     put(buffer_clear(&lines->scratch), unfinished_reason(event->thread->process));
   set_text(track->batch, line, lines->scratch.data, lines->scratch.length);
   end_line(lines, track, line, (uint64_t)run->result);
-  cut(lines, track);
+  end_batch(lines, track);
 }
 
 static void on_iteration(void *view, const struct event *event) {
@@ -273,7 +144,7 @@ static void on_iteration_end(void *view, const struct event *event) {
       track->batch->lines[track->batch->count - 1].type == LINE_RUN)
     track->batch->iterations = 0;
   else if (event->span->mode == UV_RUN_DEFAULT)
-    cut(lines, track);
+    end_batch(lines, track);
 }
 
 static void on_phase(void *view, const struct event *event) {
@@ -356,7 +227,7 @@ static void on_callback_end(void *view, const struct event *event) {
     add_span(lines, track, LINE_RETURNED, span, span->returned ? 0 : LINE_UNFINISHED);
   }
   if (span->kind == KIND_WORK)
-    cut(lines, track);
+    end_batch(lines, track);
 }
 
 static void on_call(void *view, const struct event *event) {

@@ -83,7 +83,7 @@ static void close_timer(uv_timer_t *timer) {
 }
 
 static void timers(const char *unused) {
-  uv_timer_t *all = calloc((size_t)size, sizeof *all);
+  uv_timer_t *all = calloc((size_t)size + 1, sizeof *all);
   for (long i = 0; i < size; i++)
     start_timer(&all[i], close_timer, (uint64_t)i % 16, 0);
   run_loop();
@@ -159,7 +159,7 @@ static void connect_next(uv_connect_t *request, int status) {
 
 static void connections(const char *unused) {
   static uv_connect_t requests[32];
-  clients = calloc((size_t)size, sizeof *clients);
+  clients = calloc((size_t)size + 1, sizeof *clients);
   listen_on_loopback(&server, &address, on_connection);
   for (int i = 0; i < 32; i++)
     connect_next(&requests[i], 0);

@@ -36,6 +36,7 @@ class Coverage(Case):
         statuses = {e["kind"]: e["status"] for e in of(events, "callback")}
         self.assertEqual(statuses, {"poll": 0, "fs_event": 0, "fs_poll": -2, "fs": 0, "exit": 3, "getaddrinfo": 0,
                                     "getnameinfo": 0, "write": 0})
+        self.assertIn("environment without uvtrace's variables", of(events, "notice")[0]["text"])
         self.assertEqual({e["phase"] for e in of(events, "callback") if e["kind"] != "write"}, {"poll"})
         # fs_poll uses timers and stat, copyfile opens and closes, and spawn starts a signal handle.
         self.assertEqual({Path(e["file"]).name for e in of(events, "call") if e["function"] != "uv_fs_req_cleanup"},

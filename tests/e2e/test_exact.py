@@ -65,7 +65,7 @@ class Exact(Case):
         """Returns the (kind, phase) of each callback."""
         log = self.dir / "log"
         events = self.trace(*command, seed, mode, count, log, *extras,
-                            env={"LD_PRELOAD": program("libwait_spy.so"), "ASAN_OPTIONS": "detect_leaks=0"})
+                            env={"LD_PRELOAD": program("libwait_spy.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"})
         lines = [line.split() for line in log.read_text().splitlines()]
         self.judge_polls(of(events, "poll"), [Wait(*map(int, l[1:])) for l in lines if l[0] == "wait"], mode)
 

@@ -101,9 +101,9 @@ static void other_kinds(const char *directory) {
   MUST(uv_fs_copyfile(LOOP, &copy_request, "/proc/self/exe", "copy", 0, uv_fs_req_cleanup));
   MUST(uv_fs_poll_init(LOOP, &file_poller));
   MUST(uv_fs_poll_start(&file_poller, on_fs_poll, "missing", 10));
-  MUST(uv_spawn(
-      LOOP, &child,
-      &(uv_process_options_t){on_child_exit, shell, (char *[]){shell, flag, script, NULL}}));
+  MUST(uv_spawn(LOOP, &child,
+                &(uv_process_options_t){on_child_exit, shell, (char *[]){shell, flag, script, NULL},
+                                        (char *[]){NULL}}));
   MUST(uv_getaddrinfo(LOOP, &address_request, on_address, "127.0.0.1", NULL,
                       &(struct addrinfo){.ai_flags = AI_NUMERICHOST}));
   MUST(uv_ip4_addr("127.0.0.1", 80, &address));

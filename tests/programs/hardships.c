@@ -155,7 +155,7 @@ static volatile sig_atomic_t sends;
 
 static void send_from_handler(int signal) {
   sends++;
-  uv_async_send(&async);
+  uv_async_send(&async); /* NOLINT(bugprone-signal-handler): libuv documents it as safe */
 }
 
 static void on_busy_idle(uv_idle_t *idle) {

@@ -38,7 +38,7 @@ struct unit {
 
 static uint64_t parse_quantity(const char *option, const char *value, const struct unit *units,
                                const char *example) {
-  char *rest;
+  char *rest = (char *)value;
   double number = isdigit((unsigned char)*value) ? strtod(value, &rest) : -1;
   for (; number >= 0 && units->name; units++)
     if (strcasecmp(rest, units->name) == 0 && number * units->factor < (double)INT64_MAX)

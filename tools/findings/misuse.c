@@ -51,6 +51,7 @@ static void check_use(void *findings, const struct event *event) {
 
 static void on_run(void *view, const struct event *event) {
   const struct span *run = event->span, *outer = run->outer_run;
+  const char *name = run->loop->name;
   if (run->resumed)
     return;
   check_use(view, event);
@@ -63,7 +64,7 @@ static void on_run(void *view, const struct event *event) {
             : NULL;
   if (finding) {
     put(&finding->message, "uv_run was called on ");
-    put_safe(&finding->message, run->loop->name);
+    put_safe(&finding->message, name);
     put(&finding->message, " from inside one of that loop's own callbacks.");
   }
 }

@@ -7,11 +7,10 @@ enum { WIDTH = 96, FRAMES_SHOWN = 6 };
 
 static void put_wrapped(struct buffer *out, const char *lead, const char *text) {
   for (size_t indent = 4; *text; lead = "") {
-    size_t room = WIDTH - indent - strlen(lead), length = strnlen(text, room + 1);
-    if (length > room) {
-      const char *space = memrchr(text, ' ', length);
-      length = space ? (size_t)(space - text) : strcspn(text, " ");
-    }
+    size_t room = WIDTH - indent - strlen(lead), length = strcspn(text, " ");
+    for (size_t next;
+         text[length] && (next = length + 1 + strcspn(text + length + 1, " ")) <= room;)
+      length = next;
     put_spaces(out, indent);
     put(out, lead);
     put_bytes(out, text, length);

@@ -53,13 +53,13 @@ struct piece *haul_add(struct haul *haul, int pid, int tid, struct record record
 
 /* merge.c */
 struct file_writer;
-struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress,
-                            bool tells_notices);
+struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress);
 bool merger_is_behind(struct merger *merger);
 void merger_give(struct merger *merger, struct haul *haul);
 
 struct outcome {
-  bool saw_libuv, saw_call, saw_notice;
+  bool saw_libuv, saw_call;
+  char notice[512]; /* the first */
   size_t program_count;
   char programs[8][PATH_MAX]; /* the latest */
 };

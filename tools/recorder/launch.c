@@ -106,7 +106,7 @@ struct child launch(char **argv, struct rings *rings, const char *libuv, const s
 }
 
 const char *explain_silence(const struct outcome *outcome) {
-  if (outcome->saw_call || outcome->saw_notice)
+  if (outcome->saw_call || *outcome->notice)
     return NULL;
   if (!outcome->program_count)
     return "cannot trace this program: the probe could not be loaded into it. It is statically "

@@ -22,7 +22,6 @@ struct merger {
   struct haul *hauls;
   size_t backlog;
   sem_t *progress;
-  bool tells_notices;
 
   struct file_writer *writer;
   struct namer *namer;
@@ -93,9 +92,8 @@ static void note_process(struct merger *merger, const struct record *record, con
     snprintf(outcome->programs[outcome->program_count++ % COUNT_OF(outcome->programs)], PATH_MAX,
              "%.*s", (int)record->length, text);
   outcome->saw_libuv |= record->type == RECORD_LIBUV;
-  if (record->type == RECORD_NOTICE && !outcome->saw_notice && merger->tells_notices)
-    tell("%.*s", (int)record->length, text);
-  outcome->saw_notice |= record->type == RECORD_NOTICE;
+  if (record->type == RECORD_NOTICE && !*outcome->notice)
+    snprintf(outcome->notice, sizeof outcome->notice, "%.*s", (int)record->length, text);
   if (begins || record->type == RECORD_EXIT || (record->type == RECORD_GONE && record->flags))
     scripts_forget(&merger->scripts, merger->pid);
 
@@ -206,15 +204,13 @@ static void *work(void *context) {
   return NULL;
 }
 
-struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress,
-                            bool tells_notices) {
+struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress) {
   struct merger *merger = NEW(struct merger);
   merger->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   merger->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   merger->writer = writer;
   merger->anchor = origin;
   merger->progress = progress;
-  merger->tells_notices = tells_notices;
   merger->namer = namer_new((struct record_sink){writer_put, writer},
                             (struct namer_hooks){find_script, keep_source, merger});
   errno = pthread_create(&merger->thread, NULL, work, merger);

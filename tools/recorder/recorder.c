@@ -119,7 +119,11 @@ static void finish(struct recorder *recorder, int status) {
   rings_close(&recorder->rings, haul);
   merger_give(recorder->merger, haul);
 
-  const char *silence = explain_silence(merger_wait(recorder->merger));
+  const struct outcome *outcome = merger_wait(recorder->merger);
+  const char *silence = explain_silence(outcome);
+  /* `run` has it in the trace. `record` speaks up only if there is no trace to speak of. */
+  if (!outcome->saw_call && !recorder->options.takes_output)
+    tell("%s", silence ? silence : outcome->notice);
   haul = NEW(struct haul);
   haul->cut = rings_now(&recorder->rings);
   haul->is_last = true;
@@ -185,8 +189,7 @@ int record_target(const struct command *command, int argc, char **argv,
   if (!new_file_commit(&file))
     tell("cannot write %s: %m", options.path);
   new_file_forget(&file);
-  recorder->merger =
-      merger_start(writer, recorder->rings.origin, options.progress, !options.takes_output);
+  recorder->merger = merger_start(writer, recorder->rings.origin, options.progress);
   int status = follow(recorder);
   finish(recorder, status);
   /* With the program gone, Ctrl-C is for uvtrace again. */

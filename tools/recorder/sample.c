@@ -45,9 +45,9 @@ static bool resumes_unnoticed(const struct sample *sample, long call, unsigned l
     snprintf(path, sizeof path, "/proc/%d/fd/%lu", sample->pid, fd);
     return stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
   }
-  static const long calls[] = {SYS_nanosleep, SYS_clock_nanosleep, SYS_futex,    SYS_poll,
-                               SYS_ppoll,     SYS_select,          SYS_pselect6, SYS_wait4,
-                               SYS_waitid,    SYS_pause,           SYS_flock};
+  static const long calls[] = {SYS_nanosleep, SYS_clock_nanosleep, SYS_futex, SYS_poll,   SYS_ppoll,
+                               SYS_select,    SYS_pselect6,        SYS_wait4, SYS_waitid, SYS_pause,
+                               SYS_flock,     SYS_restart_syscall};
   for (size_t i = 0; i < COUNT_OF(calls); i++)
     if (call == calls[i])
       return true;
