@@ -69,6 +69,7 @@ probe_sources = files(
   'probe/loop.c',
   'probe/pool.c',
   'probe/resolve.c',
+  'probe/shortcuts.c',
   'probe/wrappers.c',
 )
 

@@ -60,6 +60,7 @@ tool = static_library(
   'recording/codec.c',
   'recording/reader.c',
   'recording/writer.c',
+  'views/background.c',
   'views/json.c',
   'views/json_lines.c',
   'views/order_check.c',

@@ -44,8 +44,8 @@ void put_unsigned(struct buffer *buffer, uint64_t number) {
   static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5") TENS("6")
       TENS("7") TENS("8") TENS("9");
   size_t length = 1;
-  for (uint64_t power = 10; length < 20 && number >= power; power *= 10)
-    length++;
+  for (uint64_t rest = number; rest >= 10; rest /= 10000)
+    length += rest >= 10000 ? 4 : 1 + (rest >= 100) + (rest >= 1000);
   char *at = buffer_room(buffer, length) + length;
   buffer->length += length;
   for (; number >= 100; number /= 100)

@@ -191,7 +191,8 @@ void callback_open(struct model *model, const struct record *record) {
   struct thread *thread = model->thread;
   if (kind >= KIND_COUNT || step >= STEP_COUNT)
     return;
-  spans_close(model, record->depth, false);
+  if (thread->top && thread->top->depth >= record->depth)
+    spans_close(model, record->depth, false);
   if (step != STEP_NONE && thread->run)
     run_reach(model, step, false);
 
@@ -223,6 +224,10 @@ void callback_open(struct model *model, const struct record *record) {
     object->active = record->flags & ENTER_ACTIVE &&
                      !(kind == KIND_READ && span->result < 0 && span->result != UV_ENOBUFS);
   EMIT(model, EVENT_CALLBACK, .span = span);
-  if (is_pool_request(object->type))
+  if (kind == KIND_TIMER && object->type == OBJECT_TIMER)
+    EMIT(model, EVENT_TIMER, .span = span);
+  else if (kind == KIND_WRITE && span->handle)
+    EMIT(model, EVENT_WRITTEN, .span = span);
+  else if (is_pool_request(object->type))
     EMIT(model, EVENT_DELIVERY, .span = span, .object = object);
 }

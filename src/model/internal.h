@@ -46,18 +46,33 @@ void process_fork(struct model *model, uint64_t serial);
 struct loop *loop_new(struct model *model, uint64_t address, bool is_default);
 struct loop *loop_at(struct model *model, uint64_t address);
 void loop_end(struct model *model, struct loop *loop);
-void loop_release(struct loop *loop);
-struct object *object_find(const struct model *model, uint64_t address);
 struct object *object_new(struct model *model, uint64_t address, enum object_type type,
                           struct loop *loop);
 struct object *object_at(struct model *model, uint64_t address, enum object_type type,
                          struct loop *loop);
 void object_end(struct model *model, struct object *object);
 void object_remove(struct model *model, struct object *object);
-void object_release(struct object *object);
+void object_free(struct object *object);
 void object_label(struct model *model, uint64_t address, const char *text, size_t length);
 
 #define HOLD(thing) ((thing) ? ((thing)->references++, (thing)) : NULL)
+
+static inline void object_release(struct object *object) {
+  if (object && --object->references == 0)
+    object_free(object);
+}
+
+static inline void loop_release(struct loop *loop) {
+  if (loop && --loop->references == 0)
+    free(loop);
+}
+
+static inline struct object *object_find(const struct model *model, uint64_t address) {
+  struct process *process = model->thread->process;
+  if (!process->last_found || process->last_found->key != address)
+    KEY_FIND(process->objects, address, process->last_found);
+  return process->last_found;
+}
 
 /* calls.c */
 void call_open(struct model *model, const struct record *record, const char *text);

@@ -141,7 +141,8 @@ static void span_close(struct model *model, struct span *span, bool returned) {
   object_release(span->object);
   object_release(span->handle);
   loop_release(span->loop);
-  free(span->stall.stack);
+  if (span->stall.stack)
+    free(span->stall.stack);
   span->object = span->handle = NULL;
   span->loop = NULL;
   span->stall.stack = NULL;

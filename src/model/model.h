@@ -191,6 +191,8 @@ enum event_type {
   EVENT_ITERATION_END,
   EVENT_PHASE, /* `flags` is 1 if something was seen in it */
   EVENT_CALLBACK,
+  EVENT_TIMER,   /* with EVENT_CALLBACK, for a timer's */
+  EVENT_WRITTEN, /* with EVENT_CALLBACK, for a write's */
   EVENT_CALLBACK_END,
   EVENT_CALL,
   EVENT_CALL_END,

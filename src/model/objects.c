@@ -56,18 +56,6 @@ void loop_end(struct model *model, struct loop *loop) {
   loop_release(loop);
 }
 
-void loop_release(struct loop *loop) {
-  if (loop && --loop->references == 0)
-    free(loop);
-}
-
-struct object *object_find(const struct model *model, uint64_t address) {
-  struct process *process = model->thread->process;
-  if (!process->last_found || process->last_found->key != address)
-    KEY_FIND(process->objects, address, process->last_found);
-  return process->last_found;
-}
-
 struct object *object_new(struct model *model, uint64_t address, enum object_type type,
                           struct loop *loop) {
   struct process *process = model->thread->process;
@@ -145,16 +133,13 @@ void object_remove(struct model *model, struct object *object) {
   object_release(object);
 }
 
-void object_release(struct object *object) {
-  while (object && --object->references == 0) {
-    struct object *handle = object->handle;
-    loop_release(object->loop);
-    free(object->stack);
-    free(object->label);
-    free(object->text);
-    free(object);
-    object = handle;
-  }
+void object_free(struct object *object) {
+  object_release(object->handle);
+  loop_release(object->loop);
+  free(object->stack);
+  free(object->label);
+  free(object->text);
+  free(object);
 }
 
 void object_label(struct model *model, uint64_t address, const char *text, size_t length) {

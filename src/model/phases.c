@@ -148,7 +148,8 @@ void poll_wait(struct model *model, const struct record *record) {
   bool first = record->flags & LOOP_FIRST_WAIT;
   if (!thread->run)
     return;
-  spans_close(model, thread->run->depth + 1U, false);
+  if (thread->top != thread->run)
+    spans_close(model, thread->run->depth + 1U, false);
   if (first || poll->is_waiting)
     poll_flush(model);
   run_reach(model, STEP_POLL, first);

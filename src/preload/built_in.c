@@ -1,6 +1,7 @@
 /* Finds a libuv that is linked into the executable, and puts the wrappers in front of it. */
 #include "preload/patch.h"
 #include "preload/preload.h"
+#include "probe/shortcuts.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -169,6 +170,7 @@ bool built_in_attach(void) {
     emit_notice(notice);
     return true;
   }
+  shortcuts_find();
   probe.version = version;
   probe.libuv_flags = LIBUV_BUILT_IN | (found.version ? 0 : LIBUV_VERSION_INFERRED);
   probe.resolved = true;

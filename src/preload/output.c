@@ -82,9 +82,11 @@ static size_t buffered(void) {
 
 /* A line belongs to the callback that printed it, not to the one that filled the buffer. */
 void output_peek(void) {
+  static unsigned stream; /* all of one buffer goes to one place, so one fstat will do */
   size_t size = buffered(), done = peeked;
-  unsigned stream = size > done ? stream_of(stdout->_fileno) : 0;
-  if (stream)
+  if (size && !done)
+    stream = stream_of(stdout->_fileno);
+  if (stream && size > done)
     record_output(stream, stdout->_IO_write_base + done, size - done);
   peeked = size;
   atomic_store_explicit(&probe.recorded_position, stdout->_IO_write_ptr, memory_order_relaxed);

@@ -23,6 +23,10 @@ static bool is_default_loop(const uv_loop_t *loop) {
 
 static void set_tap(probe_tap tap) {
   if (tap) {
+    /* Clock reads went unwatched. If this callback comes before poll, the last poll is over. */
+    struct run *run = probe_sinks() ? NULL : run_innermost();
+    if (run && run->step < STEP_POLL)
+      run->poll_frame = 0;
     probe.tap = tap;
     probe.sinks |= SINK_TAP;
   } else {

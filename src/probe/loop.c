@@ -1,5 +1,6 @@
 /* Follows uv_run from outside: its waits in epoll, and its reads of the clock. */
 #include "probe/probe.h"
+#include "probe/shortcuts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -114,11 +115,11 @@ begin_wait(int fd, const struct epoll_event *events, int timeout, const void *ca
   bool first = !run->poll_frame;
   run->poll_frame = (uintptr_t)events;
   run->step = STEP_POLL;
+  if (!probe_sinks())
+    return NULL;
   /* Where frames tell nothing: libuv reads the clock on waking, once more if it has slept with
    * metrics on, and then at the end of the iteration. */
   run->clock_reads = 2 + (timeout != 0 && has_metrics(run->loop));
-  if (!probe_sinks())
-    return NULL;
   const void *cause;
   unsigned state = read_loop_state(run->loop, &cause);
   /* With metrics, a phase's first wait always has a timeout of 0. */
@@ -137,17 +138,20 @@ static inline __attribute__((always_inline)) int end_wait(struct run *run, int r
 }
 
 EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
+  int result;
   struct run *run = begin_wait(fd, events, timeout, __builtin_return_address(0));
-  __typeof__(&epoll_wait) next = NEXT(epoll_wait);
-  return run ? end_wait(run, next(fd, events, count, timeout)) : next(fd, events, count, timeout);
+  if (timeout != 0 || !poll_directly(false, fd, events, count, &result))
+    result = NEXT(epoll_wait)(fd, events, count, timeout);
+  return run ? end_wait(run, result) : result;
 }
 
 EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout,
                        const sigset_t *mask) {
+  int result;
   struct run *run = begin_wait(fd, events, timeout, __builtin_return_address(0));
-  __typeof__(&epoll_pwait) next = NEXT(epoll_pwait);
-  return run ? end_wait(run, next(fd, events, count, timeout, mask))
-             : next(fd, events, count, timeout, mask);
+  if (timeout != 0 || mask || !poll_directly(true, fd, events, count, &result))
+    result = NEXT(epoll_pwait)(fd, events, count, timeout, mask);
+  return run ? end_wait(run, result) : result;
 }
 
 static int find_clock(clockid_t clock, struct timespec *time);
@@ -167,7 +171,7 @@ static inline int read_clock(clockid_t clock, struct timespec *time) {
 /* One poll phase can wait several times, and the pending passes after poll look like those of the
  * next iteration. What parts them, in every version, is that uv_run itself reads the clock. */
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
-  struct run *run = self.driving;
+  struct run *run = probe_sinks() ? self.driving : NULL;
   if (run && run->poll_frame) {
     uintptr_t frame = CALLER_FRAME();
     if ((frame > run->poll_frame && frame < run->frame) ||
@@ -175,7 +179,9 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
          --run->clock_reads == 0))
       run->poll_frame = 0;
   }
-  return read_clock(clock, time);
+  clock_reader direct = atomic_load_explicit(&shortcuts.clock, memory_order_relaxed);
+  bool is_monotonic = clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE;
+  return direct && is_monotonic ? direct(clock, time) : read_clock(clock, time);
 }
 
 uint64_t monotonic_ns(void) {

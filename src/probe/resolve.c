@@ -1,5 +1,6 @@
 /* Finds the real functions behind the wrappers. */
 #include "probe/probe.h"
+#include "probe/shortcuts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -51,6 +52,7 @@ static void resolve_once(void) {
   (void)dlerror();
   if (!libuv)
     return;
+  shortcuts_find();
   probe.version = ((unsigned (*)(void))version)();
   resolve_announce();
   atomic_store_explicit(&probe.resolved, true, memory_order_release);

@@ -1,17 +1,6 @@
 /* Adds lines to a thread's current batch. */
 #include "text/batch.h"
 
-enum { INDENT_MAX = 96, BATCH_LINES_MAX = 1024, BATCH_TEXT_MAX = 128 << 10 };
-
-unsigned indent_in(const struct span *span) {
-  unsigned indent = 2;
-  for (; span; span = span->parent)
-    indent += span->type == SPAN_RUN ? CONTENT_INDENT - (span->parent ? 0 : 2)
-              : span->type == SPAN_CALLBACK || span->api == API_uv_walk ? 2
-                                                                        : 0;
-  return MIN(indent, INDENT_MAX);
-}
-
 void detach_callbacks(const struct lines *lines, struct track *track) {
   for (struct span *span = track->thread->top; span; span = span->parent) {
     if (span->type == SPAN_CALLBACK && span->view[lines->slot]) {
@@ -24,27 +13,6 @@ void detach_callbacks(const struct lines *lines, struct track *track) {
 void end_batch(struct lines *lines, struct track *track) {
   detach_callbacks(lines, track);
   track_cut(lines, track);
-}
-
-struct line *begin_line(struct lines *lines, struct track *track, enum line_type type,
-                        unsigned indent) {
-  if (track->batch->count >= BATCH_LINES_MAX || track->batch->text.length >= BATCH_TEXT_MAX) {
-    track->batch->is_foldable = false;
-    end_batch(lines, track);
-    track->batch->is_foldable = false;
-  }
-  struct batch *batch = track->batch;
-  const struct span *run = track->thread->run;
-  struct line *line = ITEM_AT(batch->lines, batch->capacity, batch->count);
-  static const struct line empty;
-  *line = empty;
-  line->type = (uint8_t)type;
-  line->indent = (uint8_t)indent;
-  line->step = (uint8_t)(run ? run->step : STEP_NONE);
-  line->flags = run ? 0 : LINE_OUTSIDE;
-  line->time = track->quiet_since = lines->model->time;
-  line->hash = batch->count ? line[-1].hash : 0;
-  return line;
 }
 
 void set_text(struct batch *batch, struct line *line, const char *text, size_t length) {

@@ -43,7 +43,7 @@ static void drop_empty_heading(const struct lines *lines, struct batch *batch,
     batch->count--;
 }
 
-static bool shows_runs(const struct lines *lines, const struct thread *thread) {
+static inline bool shows_runs(const struct lines *lines, const struct thread *thread) {
   const struct filter *filter = &lines->options.filter;
   return !is_hidden_thread(lines, thread) && (!filter->pid || filter->pid == thread->process->pid);
 }
@@ -157,7 +157,7 @@ static void on_phase(void *view, const struct event *event) {
       begin_line(lines, track, LINE_PHASE, indent_in(event->span) - CONTENT_INDENT + PHASE_INDENT);
   line->flags = event->flags ? LINE_SEEN : 0;
   line->a = (uint64_t)event->span->cursor;
-  end_line(lines, track, line, 0);
+  track->batch->count++; /* with no need of end_line: the lines in a phase say which one it is */
 }
 
 static void add_span(struct lines *lines, struct track *track, enum line_type type,

@@ -120,10 +120,9 @@ static void check_backlog(struct findings *findings, const struct event *event,
   put(&finding->message, " old.");
 }
 
-static void on_callback(void *view, const struct event *event) {
+static void on_written(void *view, const struct event *event) {
   const struct span *span = event->span;
-  if (span->kind == KIND_WRITE && span->handle)
-    check_backlog(view, event, span->object, span->b, span->result == 0);
+  check_backlog(view, event, span->object, span->b, span->result == 0);
 }
 
 static void on_process_ending(void *view, const struct event *event) {
@@ -147,7 +146,7 @@ const event_handler load_checks[EVENT_COUNT] = {
     [EVENT_WORK_BEGIN] = on_work_begin,
     [EVENT_WORK_END] = on_work_end,
     [EVENT_DELIVERY] = on_delivery,
-    [EVENT_CALLBACK] = on_callback,
+    [EVENT_WRITTEN] = on_written,
     [EVENT_PROCESS_ENDING] = on_process_ending,
     [EVENT_PROCESS_END] = on_process_end,
 };

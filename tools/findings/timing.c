@@ -213,15 +213,13 @@ static void check_starvation(struct findings *findings, const struct event *even
   put(&finding->message, " times in one timers pass. No I/O could run meanwhile.");
 }
 
-static void on_callback(void *view, const struct event *event) {
-  if (event->span->kind != KIND_TIMER || event->span->object->type != OBJECT_TIMER)
-    return;
+static void on_timer(void *view, const struct event *event) {
   check_stale_clock(view, event);
   check_starvation(view, event);
 }
 
 const event_handler timing_checks[EVENT_COUNT] = {
-    [EVENT_CALLBACK] = on_callback,     [EVENT_CALLBACK_END] = on_callback_end,
+    [EVENT_TIMER] = on_timer,           [EVENT_CALLBACK_END] = on_callback_end,
     [EVENT_CALL_END] = on_call_end,     [EVENT_POLL] = on_poll,
     [EVENT_THREAD_END] = on_thread_end,
 };

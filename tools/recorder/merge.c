@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-enum { BACKLOG_MAX = 48 << 20, SOURCE_MAX = 1 << 20, SOURCE_CHUNK = 16 << 10 };
+enum { BACKLOG_MAX = 24 << 20, SOURCE_MAX = 1 << 20, SOURCE_CHUNK = 16 << 10 };
 
 struct source {
   uint64_t key;

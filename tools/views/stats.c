@@ -90,17 +90,15 @@ static void on_call_end(void *view, const struct event *event) {
     add_error(sums_of(view, event->thread, event->span->loop), event->span->api, event->span);
 }
 
-static void on_iteration(void *view, const struct event *event) {
-  ((struct stats *)view)->iterations += !event->span->is_lead;
-  running(view, event)->iterations += !event->span->is_lead;
-}
-
 static void on_poll(void *view, const struct event *event) {
   running(view, event)->waiting_ns += event->thread->poll.duration;
 }
 
 static void on_run_end(void *view, const struct event *event) {
   const struct span *run = event->span;
+  uint64_t iterations = run->outer_runner ? 0 : run->loop->iterations - run->first_iteration;
+  ((struct stats *)view)->iterations += iterations;
+  running(view, event)->iterations += iterations;
   running(view, event)->run_ns += run->duration - MIN(run->duration, run->nested);
 }
 
@@ -143,7 +141,7 @@ struct stats *stats_new(struct model *model) {
   static const event_handler handlers[EVENT_COUNT] = {
       [EVENT_CALLBACK_END] = on_callback_end,
       [EVENT_CALL_END] = on_call_end,
-      [EVENT_ITERATION] = on_iteration,
+
       [EVENT_POLL] = on_poll,
       [EVENT_RUN_END] = on_run_end,
       [EVENT_DELIVERY] = on_delivery,

@@ -4,9 +4,10 @@
 #include "recording/reader.h"
 #include "text/banner.h"
 #include "text/words.h"
+#include "views/background.h"
 #include "views/json.h"
 
-enum { WRITE_SIZE = 256 << 10 };
+enum { WRITE_SIZE = 1 << 20 };
 
 /* An iteration or a phase lasts from the first thing seen in it to the end of the last. */
 struct extent {
@@ -27,7 +28,7 @@ struct lane {
 
 struct timeline {
   struct model *model;
-  FILE *file;
+  struct background file;
   struct filter filter;
   struct buffer out, words;
   struct json_codes codes;
@@ -35,9 +36,12 @@ struct timeline {
   unsigned slot;
 };
 
-static void put_microseconds(struct buffer *out, uint64_t ns) {
+static inline void put_microseconds(struct buffer *out, uint64_t ns) {
   unsigned rest = (unsigned)(ns % 1000);
-  put_unsigned(out, ns / 1000);
+  if (ns < 1000)
+    put(out, "0");
+  else
+    put_unsigned(out, ns / 1000);
   char *at = buffer_room(out, 4);
   at[0] = '.';
   at[1] = (char)('0' + rest / 100);
@@ -55,12 +59,12 @@ static struct lane *lane_of(struct timeline *timeline, struct thread *thread) {
   return lane;
 }
 
-static inline struct buffer *begin(struct timeline *timeline, struct thread *thread,
-                                   const char *type, uint64_t time) {
+static inline __attribute__((always_inline)) struct buffer *
+begin(struct timeline *timeline, struct thread *thread, const char *type, uint64_t time) {
   struct buffer *out = &timeline->out;
   const struct buffer *head = &lane_of(timeline, thread)->head;
   if (out->length >= WRITE_SIZE)
-    buffer_write(out, timeline->file);
+    background_write(&timeline->file, out);
   put_bytes(out, head->data, head->length);
   put(out, type);
   put(out, "\",\"ts\":");
@@ -145,7 +149,7 @@ static void on_iteration_end(void *view, const struct event *event) {
     return;
   struct buffer *out = begin_slice(timeline, event->thread, run->iteration.start,
                                    run->iteration.end, level_of(event->span) + 1);
-  put(out, ",\"cat\":\"iteration\",\"name\":\"iteration\",\"args\":{\"n\":");
+  put(out, ",\"cat\":\"loop\",\"name\":\"iteration\",\"args\":{\"n\":");
   put_unsigned(out, event->span->iteration);
   put(out, "}}");
   run->iteration.is_used = false;
@@ -333,7 +337,7 @@ void trace_events_write(const char *recording, FILE *out, struct filter filter, 
       [EVENT_LOST] = on_text,
       [EVENT_THREAD_END] = on_thread_end,
   };
-  struct timeline timeline = {.model = model_new(), .file = out, .filter = filter};
+  struct timeline timeline = {.model = model_new(), .file.fd = fileno(out), .filter = filter};
   timeline.slot = model_add_view(timeline.model, handlers, &timeline);
   put(&timeline.out,
       "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
@@ -341,7 +345,8 @@ void trace_events_write(const char *recording, FILE *out, struct filter filter, 
       "\"args\":{\"version\":\"" UVTRACE_RELEASE "\"}}");
   read_recording(recording, timeline.model, READ_WITH_PROGRESS);
   put(&timeline.out, "\n]}\n");
-  buffer_write(&timeline.out, out);
+  background_write(&timeline.file, &timeline.out);
+  background_finish(&timeline.file);
   buffer_free(&timeline.out);
   buffer_free(&timeline.words);
   json_codes_free(&timeline.codes);

@@ -1,0 +1,17 @@
+/* Writes one buffer while the next is being filled. A timeline is so large that the kernel takes
+ * as long to store it as uvtrace takes to make it. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <aio.h>
+
+struct background {
+  int fd;
+  struct aiocb request;
+  struct buffer writing;
+};
+
+/* Takes the buffer's bytes, and leaves it empty. These fail the command if the file is full. */
+void background_write(struct background *file, struct buffer *buffer);
+void background_finish(struct background *file);
