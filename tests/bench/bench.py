@@ -114,20 +114,23 @@ def idle():
     row("`run idle`", f"{wall['run']:.2f} s against {wall['plain']:.2f} s", verdict(wall["run"] / wall["plain"], 1.5))
 
 
-def throughput(command, script):
+def throughput(command, load):
+    """The server and its load each get a core, and the recorder shares them."""
     with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.DEVNULL) as server:
-        load = ["wrk", "-t1", "-c32", *script, f"http://127.0.0.1:{int(server.stdout.readline())}/"]
-        Run(*load, "-d1s")
-        said = subprocess.run([*load, "-d2s"], capture_output=True, text=True, check=True).stdout
+        load = ["taskset", "-c", "1", *load.format(port=int(server.stdout.readline())).split()]
+        for _ in ("warm-up", "measured"):
+            said = subprocess.run(load, capture_output=True, text=True, check=True).stdout
         server.communicate()
     return float(re.search(r"Requests/sec: +([\d.]+)", said)[1])
 
 
 def servers():
-    for name, command, script in [("a C echo server", ["./plain", "echo"], ["-s", str(HERE / "echo.lua")]),
-                                  ("a Node HTTP server", ["node", SOURCE / "tests/scripts/server.js"], [])]:
-        pairs = [(throughput(command, script), throughput([*RECORD, "--", *command], script)) for _ in range(9)]
+    for name, command, load in [("a C echo server", ["./plain", "echo"], "./plain rally {port}"),
+                                ("a Node HTTP server", ["node", SOURCE / "tests/scripts/server.js"],
+                                 "wrk -t1 -c32 -d2s http://127.0.0.1:{port}/")]:
+        command = ["taskset", "-c", "0", *command]
+        pairs = [(throughput(command, load), throughput([*RECORD, "--", *command], load)) for _ in range(9)]
         losses = sorted(100 * (1 - traced / plain) for plain, traced in pairs)
         row(f"{name}, {statistics.median(plain for plain, _ in pairs):,.0f} requests a second",
             f"loses {losses[4]:.1f}% (middle half: {losses[2]:.1f} to {losses[6]:.1f})",
@@ -162,7 +165,7 @@ def wide():
         # One address has too few ports for 100,000 connections.
         for size in (base // 10, min(base, limit // 2 - 64)) if name == "connections" else (base, base * 10):
             load = [name, size]
-            wall = best(3 if size <= base else 1, plain=lambda: Run("./plain", *load).wall,
+            wall = best(3 if size < 1_000_000 else 1, plain=lambda: Run("./plain", *load).wall,
                         hook=lambda: Run("./hooked", *load).wall, record=lambda: Run(*RECORD, "./plain", *load).wall,
                         run=lambda: Run(UVTRACE, "run", "./plain", *load).wall)
             cells = [wall["plain"], *(wall[way] - wall["plain"] for way in ("hook", "record", "run")),

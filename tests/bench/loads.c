@@ -184,6 +184,37 @@ static void echo(const char *unused) {
   run_loop();
 }
 
+static void count_and_echo(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
+  done++;
+  echo_back(stream, count, buffer);
+}
+
+static void start_rally(uv_connect_t *request, int status) {
+  static char ball[64];
+  MUST(status);
+  MUST(uv_read_start(request->handle, give_buffer, count_and_echo));
+  echo_back(request->handle, sizeof ball, &(uv_buf_t){ball, sizeof ball});
+}
+
+static void end_rally(uv_timer_t *timer) {
+  printf("Requests/sec: %ld\n", done / 2);
+  exit(0);
+}
+
+/* The load for `echo`, whose port is the size: 32 connections for two seconds. */
+static void rally(const char *unused) {
+  static uv_connect_t requests[32];
+  static uv_timer_t timer;
+  clients = calloc(32, sizeof *clients);
+  MUST(uv_ip4_addr("127.0.0.1", (int)size, &address));
+  for (int i = 0; i < 32; i++) {
+    MUST(uv_tcp_init(LOOP, &clients[i]));
+    MUST(uv_tcp_connect(&requests[i], &clients[i], (struct sockaddr *)&address, start_rally));
+  }
+  start_timer(&timer, end_rally, 2000, 0);
+  run_loop();
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {{"idle", idle},
                                         {"print", print},
@@ -193,6 +224,7 @@ int main(int argc, char **argv) {
                                         {"stat", stats},
                                         {"connections", connections},
                                         {"echo", echo},
+                                        {"rally", rally},
                                         {0}};
   size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
   WATCH(LOOP);

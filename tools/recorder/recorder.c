@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A ring holds 10 ms of the busiest loop. */
-enum { BUSY_TICK_MS = 1, IDLE_TICK_MS = 4 };
+/* A ring holds about 10 ms of the busiest loop. Each tick takes a core from someone. */
+enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 8 };
 
 struct recorder {
   struct recorder_options options;
@@ -105,7 +105,8 @@ static int follow(struct recorder *recorder) {
     if (fds[1].revents || fds[2].revents)
       take_unplaced_output(recorder, haul);
     rings_empty(&recorder->rings, haul);
-    tick = haul->size > RING_SIZE / 16 ? BUSY_TICK_MS : IDLE_TICK_MS;
+    bool is_urgent = haul->size > RING_SIZE / 8 || recorder->options.stall_ns < STALL_NS;
+    tick = is_urgent ? BUSY_TICK_MS : IDLE_TICK_MS;
     merger_give(recorder->merger, haul);
   }
   recorder->has_ended = true;
