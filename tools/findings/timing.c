@@ -1,7 +1,7 @@
 /* Checks on where a loop's time goes: stalls, blocking calls, spinning, and timers that misfire. */
 #include "findings/check.h"
 
-static const uint64_t BLOCKING_NS = 10 * MS, SPIN_NS = 50 * MS, EARLY_NS = 20 * MS;
+static const uint64_t SPIN_NS = 50 * MS, EARLY_NS = 20 * MS;
 enum { SPIN_ITERATIONS = 1000, SPIN_WORK_NS = 20000, REFIRINGS = 10 };
 
 /* For each thread. */
@@ -17,6 +17,10 @@ struct timing {
 static struct timing *timing_of(const struct findings *findings, struct thread *thread) {
   void **place = &thread->view[findings->timing_slot];
   return *place ? *place : (*place = NEW(struct timing));
+}
+
+static uint64_t stall_limit(const struct findings *findings) {
+  return findings->stall_ns ? findings->stall_ns : findings->model->stall_ns;
 }
 
 static void put_stall(struct finding *finding, const struct span *span, uint64_t held,
@@ -50,8 +54,7 @@ static void on_callback_end(void *view, const struct event *event) {
   const struct span *span = event->span;
   const struct process *process = event->thread->process;
   uint64_t held = span->duration - MIN(span->duration, span->nested);
-  if (held < (findings->stall_ns ? findings->stall_ns : findings->model->stall_ns) ||
-      kinds[span->kind].step == STEP_NONE || !span->callback)
+  if (held < stall_limit(findings) || kinds[span->kind].step == STEP_NONE || !span->callback)
     return;
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
   if (!span->returned && !span->stall.flags)
@@ -83,10 +86,10 @@ static void on_call_end(void *view, const struct event *event) {
   bool is_spawn = call->api == API_uv_spawn;
   if (!(call->synchronous || is_spawn) || !event->thread->run || !call->object)
     return;
-  bool is_long = call->duration >= BLOCKING_NS * (is_spawn ? 2 : 1) &&
-                 (call->returned || call->duration >= 20 * BLOCKING_NS);
-  /* Quick calls are worth a note only in the user's own code, and uv_spawn has no other form. */
-  if (!is_long && (is_spawn || !call->site || call->site->flags & NAME_INSTALLED))
+  /* A process that dies in a call is noticed late. */
+  uint64_t fifths = !call->returned ? 20 : is_spawn ? 2 : 1;
+  bool is_long = call->duration >= stall_limit(view) / 5 * fifths;
+  if (!is_long && (!call->site || call->site->flags & NAME_INSTALLED))
     return;
   struct finding *finding = sight(
       view, event,

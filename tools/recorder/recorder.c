@@ -122,8 +122,8 @@ static void finish(struct recorder *recorder, int status) {
 
   const struct outcome *outcome = merger_wait(recorder->merger);
   const char *silence = explain_silence(outcome);
-  /* `run` has it in the trace. `record` speaks up only if there is no trace to speak of. */
-  if (!outcome->saw_call && !recorder->options.takes_output)
+  /* It is in the trace too, but someone may not be looking at that. */
+  if (!outcome->saw_call && !(recorder->options.takes_output && isatty(STDOUT_FILENO)))
     tell("%s", silence ? silence : outcome->notice);
   haul = NEW(struct haul);
   haul->cut = rings_now(&recorder->rings);

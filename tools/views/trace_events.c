@@ -266,8 +266,11 @@ static void on_work_end(void *view, const struct event *event) {
 static void on_call(void *view, const struct event *event) {
   struct timeline *timeline = view;
   const struct span *call = event->span;
-  if (apis[call->api].role == ROLE_REQUEST && !call->synchronous && !timeline->filter.is_set)
-    call->object->view[timeline->slot] = (void *)(uintptr_t)++timeline->flows;
+  if (apis[call->api].role != ROLE_REQUEST || call->synchronous || timeline->filter.is_set)
+    return;
+  /* Now, because a worker can finish before the call returns, and DevTools reads flows in order. */
+  call->object->view[timeline->slot] = (void *)(uintptr_t)++timeline->flows;
+  put_flow(timeline, event->thread, "s", call);
 }
 
 static void on_call_end(void *view, const struct event *event) {
