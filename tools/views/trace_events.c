@@ -263,24 +263,32 @@ static void on_work_end(void *view, const struct event *event) {
     put_flow(timeline, event->thread, "t", span);
 }
 
+static void put_call(struct timeline *timeline, const struct event *event) {
+  put_span(timeline, event,
+           ",\"cat\":\"call\",\"name\":", quoted(timeline, apis[event->span->api].name));
+}
+
+static bool starts_flow(const struct timeline *timeline, const struct span *call) {
+  return apis[call->api].role == ROLE_REQUEST && !call->synchronous && !timeline->filter.is_set;
+}
+
+/* A request's call goes out at once, with no length: a worker can finish before it returns, and
+ * DevTools follows a flow in the order of the file. */
 static void on_call(void *view, const struct event *event) {
   struct timeline *timeline = view;
-  const struct span *call = event->span;
-  if (apis[call->api].role != ROLE_REQUEST || call->synchronous || timeline->filter.is_set)
+  if (!starts_flow(timeline, event->span))
     return;
-  /* Now, because a worker can finish before the call returns, and DevTools reads flows in order. */
-  call->object->view[timeline->slot] = (void *)(uintptr_t)++timeline->flows;
-  put_flow(timeline, event->thread, "s", call);
+  event->span->object->view[timeline->slot] = (void *)(uintptr_t)++timeline->flows;
+  put_call(timeline, event);
+  put_flow(timeline, event->thread, "s", event->span);
 }
 
 static void on_call_end(void *view, const struct event *event) {
   struct timeline *timeline = view;
   const struct span *call = event->span;
   enum role role = apis[call->api].role;
-  if (put_span(timeline, event,
-               ",\"cat\":\"call\",\"name\":", quoted(timeline, apis[call->api].name)) &&
-      role == ROLE_REQUEST && call->result >= 0)
-    put_flow(timeline, event->thread, "s", call);
+  if (!starts_flow(timeline, call) || call->result < 0)
+    put_call(timeline, event);
   if (role == ROLE_INIT || (role == ROLE_REQUEST && !call->synchronous))
     put_counters(timeline, event);
 }
