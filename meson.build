@@ -36,6 +36,9 @@ add_project_arguments(
 
 libuv = dependency('libuv', version: '>= 1.44.2', default_options: ['build_tests=false'])
 libuv_headers = libuv.partial_dependency(compile_args: true, includes: true)
+# What is installed loads the libuv that it was built with, even from outside the system's paths.
+libuv_dir = libuv.get_variable(pkgconfig: 'libdir', default_value: get_option('prefix') / get_option('libdir'))
+libuv_rpath = libuv_dir.startswith('/usr/lib') ? '' : libuv_dir
 libdw = dependency('libdw')
 threads = dependency('threads')
 demangler = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')

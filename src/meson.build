@@ -87,6 +87,7 @@ libuvtrace = shared_library(
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
   install: true,
+  install_rpath: libuv_rpath,
 )
 
 preload = shared_library(

@@ -82,7 +82,7 @@ tool_dep = declare_dependency(
   dependencies: tool_dependencies,
 )
 
-uvtrace = executable('uvtrace', 'cli/main.c', dependencies: tool_dep, install: true)
+uvtrace = executable('uvtrace', 'cli/main.c', dependencies: tool_dep, install: true, install_rpath: libuv_rpath)
 meson.override_find_program('uvtrace', uvtrace)
 
 install_data('completion/uvtrace', install_dir: get_option('datadir') / 'bash-completion/completions')

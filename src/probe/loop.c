@@ -104,7 +104,7 @@ static __attribute__((noinline)) void check_poll_inlined(const void *caller) {
 }
 
 static inline __attribute__((always_inline)) struct run *
-begin_wait(int fd, const struct epoll_event *events, int timeout, const void *caller) {
+begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   static _Atomic bool checked;
   struct run *run = self.driving;
   if (!run || fd != run->loop->backend_fd)
@@ -113,7 +113,7 @@ begin_wait(int fd, const struct epoll_event *events, int timeout, const void *ca
     check_poll_inlined(caller);
 
   bool first = !run->poll_frame;
-  run->poll_frame = (uintptr_t)events;
+  run->poll_frame = events;
   run->step = STEP_POLL;
   if (!probe_sinks())
     return NULL;
@@ -139,7 +139,7 @@ static inline __attribute__((always_inline)) int end_wait(struct run *run, int r
 
 EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
   int result;
-  struct run *run = begin_wait(fd, events, timeout, __builtin_return_address(0));
+  struct run *run = begin_wait(fd, (uintptr_t)events, timeout, __builtin_return_address(0));
   if (timeout != 0 || !poll_directly(false, fd, events, count, &result))
     result = NEXT(epoll_wait)(fd, events, count, timeout);
   return run ? end_wait(run, result) : result;
@@ -148,7 +148,7 @@ EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout
 EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout,
                        const sigset_t *mask) {
   int result;
-  struct run *run = begin_wait(fd, events, timeout, __builtin_return_address(0));
+  struct run *run = begin_wait(fd, (uintptr_t)events, timeout, __builtin_return_address(0));
   if (timeout != 0 || mask || !poll_directly(true, fd, events, count, &result))
     result = NEXT(epoll_pwait)(fd, events, count, timeout, mask);
   return run ? end_wait(run, result) : result;

@@ -14,7 +14,7 @@ foreach line : fs.read('list.txt').strip().split('\n')
       override_options: ['b_sanitize=none', 'b_lto=false'],
       install: true,
       install_dir: examples_dir,
-      install_rpath: '$ORIGIN/../..',
+      install_rpath: libuv_rpath,
     )
   endif
 endforeach

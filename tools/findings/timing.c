@@ -23,6 +23,17 @@ static uint64_t stall_limit(const struct findings *findings) {
   return findings->stall_ns ? findings->stall_ns : findings->model->stall_ns;
 }
 
+/* Node loads ES modules, and starts workers, from inside callbacks. */
+static bool is_node_loading(const struct stack *stack) {
+  for (unsigned i = 0; stack && i < stack->count; i++) {
+    const char *file = stack->frames[i]->file ? stack->frames[i]->file : "";
+    if (strstr(file, "node:internal/modules/") || strstr(file, "node:internal/bootstrap/") ||
+        strstr(file, "node:internal/main/"))
+      return true;
+  }
+  return false;
+}
+
 static void put_stall(struct finding *finding, const struct span *span, uint64_t held,
                       bool is_unseen) {
   struct buffer *out = &finding->message;
@@ -69,8 +80,7 @@ static void on_callback_end(void *view, const struct event *event) {
           .stack = span->stall.stack,
           .weight = held,
           .time = span->start,
-          /* A stall in Node is the script's only if the script is on the stack. */
-          .concerns_hosts = !(process->flags & PROCESS_NODE && span->stall.stack),
+          .concerns_hosts = !is_node_loading(span->stall.stack),
           .fix =
               is_waiting
                   ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."

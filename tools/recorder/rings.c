@@ -153,7 +153,7 @@ void rings_sample_stalls(struct rings *rings, struct haul *haul) {
         since && since < now.ticks ? (uint64_t)((double)(now.ticks - since) * ns_per_tick) : 0;
     if (!since || age < thread->next_sample || !is_open(rings, i))
       continue;
-    thread->next_sample = 3 * age;
+    thread->next_sample = 2 * age;
     struct record record = {.type = RECORD_STALL, .time = rings_now(rings).ticks};
     struct sample *sample =
         sample_take(ring->pid, ring->tid, ring->pid == rings->root, &ring->busy_since);
