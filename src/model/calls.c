@@ -47,7 +47,7 @@ void call_open(struct model *model, const struct record *record, const char *tex
     output_flush(model);
   struct span *span = span_open(model, SPAN_CALL, record->depth);
   struct loop *loop = role == ROLE_LOOP_INIT ? NULL : loop_at(model, record->call.loop);
-  model->saw_libuv = model->thread->process->uses_libuv = true;
+  model->thread->process->uses_libuv = true;
   span->api = (uint16_t)api;
   span->site = code_of(model, record->call.site);
   span->callback = code_of(model, record->call.callback);
@@ -170,7 +170,6 @@ static void begin_work(struct model *model, struct span *span) {
     thread->worker = ++thread->process->worker_count;
   span->object->work.began = model->time;
   span->object->work.worker = thread->worker;
-  span->object->work.tid = thread->tid;
   EMIT(model, EVENT_WORK_BEGIN, .span = span, .object = span->object);
   if (span->callback)
     EMIT(model, EVENT_CALLBACK, .span = span);

@@ -59,7 +59,6 @@ void model_finish(struct model *model, uint64_t time) {
   model->time = MAX(model->time, time);
   while (model->processes)
     process_end(model, model->processes, ENDING_UNSEEN);
-  EMIT(model, EVENT_END, .count = 0);
 }
 
 const struct code *code_of(const struct model *model, uint64_t id) {
@@ -253,7 +252,6 @@ static void put_rare(struct model *model, const struct record *record, const cha
     EMIT(model, EVENT_MARK, .text = text, .length = record->length);
     break;
   case RECORD_NOTICE:
-    model->saw_notice = true;
     EMIT(model, EVENT_NOTICE, .text = text, .length = record->length);
     break;
   case RECORD_LABEL:

@@ -62,7 +62,6 @@ struct object {
     struct {
       uint64_t began, ended;
       unsigned worker; /* from 1; 0 if none was seen to run it */
-      int tid;
     } work;
   };
   uint64_t bytes; /* to write, or in a stream's write queue */
@@ -179,7 +178,6 @@ struct process {
 };
 
 enum event_type {
-  EVENT_PROCESS,
   EVENT_LIBUV,
   EVENT_PROCESS_ENDING, /* everything is still as the process left it */
   EVENT_PROCESS_END,
@@ -208,7 +206,6 @@ enum event_type {
   EVENT_NOTICE,
   EVENT_LOST,
   EVENT_SOURCE, /* the path, a NUL, and the bytes from offset `count` */
-  EVENT_END,
   EVENT_COUNT
 };
 
@@ -228,7 +225,6 @@ typedef void (*event_handler)(void *view, const struct event *event);
 
 struct model {
   uint64_t origin, time, stall_ns, lost;
-  bool saw_libuv, saw_notice;
   bool is_window; /* the recording keeps only its end */
   struct buffer command;
   struct code **codes;

@@ -127,5 +127,4 @@ void process_begin(struct model *model, const struct record *record, const char 
   put_bytes(&process->identity, text, record->length);
   process->program = basename(buffer_text(&process->identity));
   thread_select(model);
-  EMIT(model, EVENT_PROCESS, .count = 0);
 }

@@ -134,7 +134,6 @@ static void restore_loop(struct model *model, const struct record *record, const
   loop->created = code_of(model, record->saved_loop.site);
   if (record->length)
     snprintf(loop->name, sizeof loop->name, "%.*s", (int)record->length, text);
-  model->saw_libuv = true;
 }
 
 static void restore_object(struct model *model, const struct record *record, const char *text) {

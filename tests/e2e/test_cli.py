@@ -152,6 +152,6 @@ class Cli(Case):
             self.assertRegex(verdict, f"iteration 1 of default loop .*{words}")
 
     def test_the_published_diagram_has_no_place_for_a_write_after_poll(self):
-        self.record("echo")
+        self.record("tcp-echo")
         verdict = self.uvtrace("diagram", "--against", "docs", self.recording, status=1).stdout
         self.assertIn("pending ran after poll", verdict)

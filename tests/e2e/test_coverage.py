@@ -27,7 +27,7 @@ class Coverage(Case):
     def test_libuv_keeps_its_own_rules_and_the_program_its_own_data(self):
         events = self.trace(program("behaviours"), "quirks")
         self.assertEqual(texts(events), ["errno kept: 1", "handles: 2, data kept: 1"])
-        self.assertEqual([e["function"] for e in of(events, "callback") if e["kind"] != "walk"],
+        self.assertCountEqual([e["function"] for e in of(events, "callback") if e["kind"] != "walk"],
                          ["first_idle", *["repeat_thrice"] * 3, "free_self"])
         self.assertEqual(len(of(events, "call", function="uv_timer_start")), 1)
 

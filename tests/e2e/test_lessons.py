@@ -65,7 +65,7 @@ CLAIMS = {
                           ([True], ["poll"] * 2, ["the first job: done", "the second job: ECANCELED"])),
     "pool-starved": lambda e, _: (queued_ms(e) > 150, True),
     "pool-starved-fixed": lambda e, _: (queued_ms(e) < 100, True),
-    "echo": lambda e, _: ((texts(e), [w["op"] for w in of(e, "work")]), (["echoed: ping"], ["access"])),
+    "tcp-echo": lambda e, _: ((texts(e), [w["op"] for w in of(e, "work")]), (["echoed: ping"], ["access"])),
     "spawn": lambda e, _: ((texts(e)[0], [(c["kind"], c["phase"]) for c in of(e, "callback")]),
                            ("the signal is sent", [("signal", "poll"), ("exit", "poll")])),
     "stale-clock": lambda e, _: (texts(e), ["fired early"]),

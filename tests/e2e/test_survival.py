@@ -141,7 +141,7 @@ class Survival(Case):
         self.assertRefused(["show", self.recording], "format version 2")
 
     def test_a_version_1_recording_opens(self):
-        """It is of the echo example, on libuv 1.44.2."""
+        """It is of the tcp-echo example, on libuv 1.44.2."""
         self.recording = SOURCE / "tests/data/version-1.uvt"
         events = self.events()
         self.assertEqual(texts(events), ["echoed: ping"])

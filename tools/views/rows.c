@@ -111,7 +111,6 @@ void rows_read(struct rows *rows, const char *path) {
   struct lines *lines = lines_new(model, (struct line_options){.timeless = true},
                                   (struct line_sink){on_lines, on_fold, NULL, on_end, rows});
   read_recording(path, model, READ_WITH_PROGRESS);
-  rows->lost = model->lost;
   lines_free(lines);
   model_free(model);
 }

@@ -22,7 +22,7 @@ struct strand {
 
 struct rows {
   int fd;
-  uint64_t size, lost;
+  uint64_t size;
   struct buffer libuv, line;
   struct strand *strands;
 };

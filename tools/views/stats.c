@@ -77,7 +77,6 @@ static void on_callback_end(void *view, const struct event *event) {
     sums->last_callback->kind = span->kind;
   }
   histogram_add(&sums->last_callback->times, own);
-  sums->callback_count++;
   sums->phases[step_phase(run->step)].count++;
   sums->phases[step_phase(run->step)].ns += own;
   /* libuv's milliseconds are on the recording's clock. */

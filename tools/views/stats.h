@@ -34,7 +34,7 @@ struct loop_stats {
   int pid;
   bool is_plumbing;
   struct buffer name, command; /* the command is set for a child's loop */
-  uint64_t iterations, callback_count, run_ns, waiting_ns;
+  uint64_t iterations, run_ns, waiting_ns;
   struct {
     uint64_t count, ns;
   } phases[UVTRACE_PHASE_NONE];
