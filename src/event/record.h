@@ -31,7 +31,8 @@
     callback, created_at, due, repeat, bytes) \
   X(SAVED_RUN, saved_run, loop, mode, site, iteration, cursor)
 
-/* Records that are a header, and perhaps a text, alone. */
+/* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
+ * closed. */
 #define BARE_RECORD_MAP(X) X(LEAVE) X(UNWIND) X(OUTPUT) X(MARK) X(STACK) X(STALL) X(NOTICE) X(GONE)
 
 enum record_type {

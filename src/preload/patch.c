@@ -26,6 +26,7 @@ static const uint8_t *branch_target(const uint8_t *at, const ZydisDecodedInstruc
 /* Writes the distance from the end of the instruction, `trailing` bytes further on, to `to`. */
 static uint8_t *put_offset(uint8_t *at, const uint8_t *to, size_t trailing) {
   int32_t offset = (int32_t)(to - (at + sizeof offset + trailing));
+  /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): no function is at address 0 */
   memcpy(at, &offset, sizeof offset);
   return at + sizeof offset;
 }
@@ -96,8 +97,9 @@ static const char *check_jumps(const struct patch *patch, struct code_range rang
   for (size_t i = 0; i < range.size; i += instruction.length) {
     if (!decode(range.start + i, &instruction))
       return "holds an unknown instruction";
-    const uint8_t *target = branch_target(range.start + i, &instruction);
-    if (target > patch->body.start && target < patch->body.start + JUMP_SIZE)
+    uintptr_t into =
+        (uintptr_t)branch_target(range.start + i, &instruction) - (uintptr_t)patch->body.start;
+    if (into > 0 && into < JUMP_SIZE)
       return "jumps back into its first five bytes";
   }
   return NULL;
@@ -121,12 +123,12 @@ static uint8_t *map_near(uintptr_t code, size_t size) {
   code &= ~(step - 1);
   for (uintptr_t i = 1; i < 2 * reach / step; i++) {
     uintptr_t at = i * step < reach ? code - i * step : code + 2 * reach - i * step;
+    if (at == 0) /* root is allowed to map it */
+      continue;
     void *map = mmap((void *)at, size, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-    if (map != MAP_FAILED && at != 0)
-      return map;
     if (map != MAP_FAILED)
-      munmap(map, size);
+      return map;
   }
   return NULL;
 }
