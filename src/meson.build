@@ -46,6 +46,8 @@ probe_options = ['b_sanitize=none', 'b_lto=false', 'b_coverage=false']
 probe_args = ['-fexceptions', '-fno-plt', '-U_FORTIFY_SOURCE']
 probe_link_args = [
   '-Wl,-Bsymbolic-functions',
+  # The library's own locking must pass a sanitizer that comes before it.
+  '-Wl,--export-dynamic-symbol=pthread_mutex_lock',
   '-Wl,-z,now',
   '-Wl,--exclude-libs,libiberty.a',
   '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map',

@@ -62,38 +62,77 @@ static void feed_sends(struct watch *watch) {
   }
 }
 
-static void feed_locked(struct watch *watch, const struct record *original, const char *text) {
+static void feed_locked(struct watch *watch, const struct record *original, const char *text,
+                        uint64_t time) {
   struct record record;
   memcpy(&record, original, record_size(original->type, 0));
-  record.time = monotonic_ns();
+  record.time = time;
   in_hook = watch->is_busy = true;
   feed_sends(watch);
   feed(watch, thread_id(), &record, text);
   in_hook = watch->is_busy = false;
 }
 
-static void tap(const uv_loop_t *loop, const struct record *record, const char *text) {
-  bool is_send =
-      record->type == RECORD_CALL && (record->flags & CALL_API_MASK) == API_uv_async_send;
+static bool is_send(const struct record *record) {
+  return record->type == RECORD_CALL
+             ? (record->flags & CALL_API_MASK) == API_uv_async_send
+             : record->type == RECORD_RETURN && record->flags & RETURN_OF_SEND;
+}
+
+static void hand_out(const uv_loop_t *loop, const struct record *record, const char *text,
+                     uint64_t time) {
+
   bool is_for_all = record->type == RECORD_LABEL || record->type == RECORD_NOTICE ||
                     (record->type == RECORD_MARK && !loop);
-  bool ends_send = record->type == RECORD_RETURN && record->flags & RETURN_OF_SEND;
-  if (ends_send || (in_hook && !is_send) || (!loop && !is_for_all))
+  if ((is_send(record) ? record->type == RECORD_RETURN : in_hook) || (!loop && !is_for_all))
     return;
 
   for (struct watch *watch = watches; watch; watch = watch->next) {
     const uv_loop_t *watched = watch->loop;
     if (!watched || (watched != loop && !is_for_all))
       continue;
-    if (is_send) {
+    if (is_send(record)) {
       keep_send(watch, record);
       continue;
     }
     pthread_mutex_lock(&watch->lock);
     if (watch->loop == watched)
-      feed_locked(watch, record, text);
+      feed_locked(watch, record, text, time);
     watch_unlock(watch);
   }
+}
+
+extern void __tsan_init(void) __attribute__((weak));
+
+/* ThreadSanitizer sees no locks inside its own epoll_wait, which is where a wait is recorded, and
+ * would report races in every hook. Under it, waits are handed out with the thread's next record.
+ */
+static void tap_under_tsan(const uv_loop_t *loop, const struct record *record, const char *text) {
+  static _Thread_local struct {
+    const uv_loop_t *loop;
+    struct record *records;
+    size_t count, capacity;
+  } waits;
+  if (record->type == RECORD_WAIT || record->type == RECORD_WAKE) {
+    struct record *kept = ITEM_AT(waits.records, waits.capacity, waits.count);
+    memcpy(kept, record, record_size(record->type, 0));
+    kept->time = monotonic_ns();
+    waits.loop = loop;
+    waits.count++;
+    return;
+  }
+  if (waits.count && !is_send(record)) {
+    __typeof__(waits) taken = waits;
+    memset(&waits, 0, sizeof waits);
+    for (size_t i = 0; i < taken.count; i++)
+      hand_out(taken.loop, &taken.records[i], NULL, taken.records[i].time);
+    free(taken.records);
+  }
+  hand_out(loop, record, text, monotonic_ns());
+}
+
+static void tap(const uv_loop_t *loop, const struct record *record, const char *text) {
+  hand_out(loop, record, text, monotonic_ns());
 }
 
 static bool find_module(void *context, int pid, uint64_t address, struct place *place) {
@@ -107,7 +146,7 @@ static bool find_module(void *context, int pid, uint64_t address, struct place *
 
 static void seed(struct watch *watch, struct record record, const char *text) {
   record.length = text ? (uint16_t)strlen(text) : 0;
-  feed_locked(watch, &record, text);
+  feed_locked(watch, &record, text, monotonic_ns());
 }
 
 static void seed_handle(uv_handle_t *handle, void *context) {
@@ -194,7 +233,7 @@ static void begin_watch(struct watch *watch, const uv_loop_t *loop) {
   model_listen(watch->model, hook_handlers, watch);
   watch->loop = loop;
   if (watch_count++ == 0)
-    probe_link->set_tap(tap);
+    probe_link->set_tap(__tsan_init ? tap_under_tsan : tap);
 }
 
 struct watch *watch_lock(const uv_loop_t *loop, bool create) {

@@ -67,13 +67,24 @@ static bool find_room(struct writer *writer, size_t size) {
   return true;
 }
 
+/* Not memcpy: ThreadSanitizer intercepts that, knows nothing of stdio's lock or the recorder, and
+ * would report races in a program that has none. */
+static void copy_out(char *to, const char *from, size_t size) {
+  size_t i = 0;
+  for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t)) {
+    __builtin_memcpy(to + i, from + i, sizeof(uint64_t));
+    atomic_signal_fence(memory_order_seq_cst); /* or the compiler makes a memcpy of the loop */
+  }
+  for (; i < size; i++)
+    ((volatile char *)to)[i] = from[i];
+}
+
 static void publish(struct writer *writer, struct record *record, const void *text) {
   char *out = writer->data + writer->head % RING_SIZE;
   size_t fixed = record_size(record->type, 0);
   record->time = probe_time();
-  memcpy(out, record, fixed);
-  if (text)
-    memcpy(out + fixed, text, record->length);
+  copy_out(out, (const char *)record, fixed);
+  copy_out(out + fixed, text, record->length);
   writer->head += record_size(record->type, record->length);
   atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
 }

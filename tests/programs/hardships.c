@@ -111,9 +111,10 @@ static void run_own_loop(void *data) {
   MUST(uv_idle_start(&own->idle, on_own_idle));
   MUST(uv_fs_access(&own->loop, &own->request, ".", 0, uv_fs_req_cleanup));
   MUST(uv_run(&own->loop, UV_RUN_DEFAULT));
-  MUST(uv_loop_close(&own->loop));
 }
 
+/* The loops stay open: libuv closes descriptors behind TSan's back, which then sees races on them.
+ */
 static void threads(const char *argument) {
   static struct own_loop loops[64];
   uv_thread_t ids[64];

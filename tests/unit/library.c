@@ -157,9 +157,9 @@ static void run_subject(void *data) {
   subject->work.data = &subject->async;
   if (uv_async_init(&subject->loop, &subject->async, NULL) ||
       uvtrace_subscribe(&subject->loop, count_event, subject) ||
-      uv_queue_work(&subject->loop, &subject->work, send_from_worker, close_async))
+      uv_queue_work(&subject->loop, &subject->work, send_from_worker, close_async) ||
+      uv_run(&subject->loop, UV_RUN_DEFAULT))
     abort();
-  finish(subject);
 }
 
 START_TEST(sixty_four_loops_each_see_their_own_events)
@@ -168,8 +168,11 @@ START_TEST(sixty_four_loops_each_see_their_own_events)
     uv_thread_t threads[64];
     for (int i = 0; i < 64; i++)
       ck_assert_int_eq(uv_thread_create(&threads[i], run_subject, &subjects[i]), 0);
-    for (int i = 0; i < 64; i++) {
+    for (int i = 0; i < 64; i++)
       ck_assert_int_eq(uv_thread_join(&threads[i]), 0);
+    /* Only now: libuv closes descriptors behind TSan's back, which then sees races on them. */
+    for (int i = 0; i < 64; i++) {
+      ck_assert_int_eq(uv_loop_close(&subjects[i].loop), 0);
       ck_assert_int_eq(subjects[i].counts[UVTRACE_EVENT_CALLBACK], 200 + 2);
       ck_assert_int_eq(subjects[i].counts[UVTRACE_EVENT_WORK], 1);
       /* uv_queue_work, uv_async_send, two of uv_close, and uv_loop_close */
