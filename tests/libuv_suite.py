@@ -41,7 +41,7 @@ def source():
 
 
 def passes(*command):
-    return call(*command, cwd=source(), env={"UV_RUN_AS_ROOT": "1"}).returncode == 0
+    return call(*command, cwd=source()).returncode == 0
 
 
 def run_suite(runner):
@@ -66,6 +66,7 @@ def run_suite(runner):
 
 def main():
     if sys.argv[1:] == ["--inside"]:
+        os.environ["UV_RUN_AS_ROOT"] = "1"
         run("ip", "link", "set", "lo", "up")
         sys.exit(0 if all([run_suite(runner) for runner in RUNNERS]) else 1)
     if not source():

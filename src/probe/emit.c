@@ -156,7 +156,8 @@ void emit(const uv_loop_t *loop, struct record *record, const void *text) {
     self.driving = NULL;
     self.in_libuv = false;
     self.depth++;
-    probe.tap(loop, record, text);
+    probe_tap tap = atomic_load(&probe.tap);
+    tap(loop, record, text);
     self.depth--;
     self.in_libuv = in_libuv;
     self.driving = driving;
