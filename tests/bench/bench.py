@@ -146,9 +146,9 @@ def start():
 
 def memory():
     for load in (["idle", ITERATIONS], ["timers", 1_000_000]):
-        added = megabytes(*RECORD, "--", "/usr/bin/time", "-o", "inner", "-f", "%M", "./plain", *load)
+        Run(*RECORD, "--", "/usr/bin/time", "-o", "inner", "-f", "%M", "./plain", *load)
         probe = int(Path("inner").read_text()) / 1024 - megabytes("./plain", *load)
-        row(f"the probe, {load[0]} {load[1]:,}", f"{probe:.1f} MB; the recorder, {added:.0f} MB", "8 MB a thread")
+        row(f"the probe, {load[0]} {load[1]:,}", f"{probe:.1f} MB", "8 MB a thread")
     Run(*RECORD, "./plain", "idle", 25_000_000)
     peaks = {name: megabytes(UVTRACE, *view, "trace.uvt") for name, view in VIEWS.items()}
     worst = max(peaks, key=peaks.get)
