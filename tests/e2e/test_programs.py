@@ -103,7 +103,9 @@ class Programs(Case):
         counts = {c["kind"]: c["count"] for c in report["loops"][0]["callbacks"]}
         self.assertEqual((counts["connection"], report["lost"]), (connections, 0))
         self.assertGreaterEqual(counts["read"], int(re.search(r"(\d+) requests in", load)[1]))
-        self.assertEqual(len(self.events("--object", "tcp", "--phase", "closing")), connections + 1)
+        # A shutdown that the close cancelled ends in this phase too.
+        closed = of(self.events("--object", "tcp", "--phase", "closing"), "callback", kind="close")
+        self.assertEqual(sorted(e["object"] for e in closed), sorted(f"tcp#{n + 1}" for n in range(connections + 1)))
         self.assertSound()
         self.uvtrace("export", "-o", self.dir / "server.html", self.recording)
         self.assertLess((self.dir / "server.html").stat().st_size, 4_000_000)
