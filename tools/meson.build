@@ -52,10 +52,11 @@ tool = static_library(
   'page/selection.c',
   'recorder/launch.c',
   'recorder/merge.c',
-  'recorder/scripts.c',
   'recorder/recorder.c',
   'recorder/rings.c',
   'recorder/sample.c',
+  'recorder/scripts.c',
+  'recorder/signals.c',
   'recorder/unwind.c',
   'recording/codec.c',
   'recording/reader.c',
@@ -74,7 +75,6 @@ tool = static_library(
   include_directories: tool_includes,
   dependencies: tool_dependencies,
   link_with: core,
-
 )
 tool_dep = declare_dependency(
   link_with: tool,

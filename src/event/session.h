@@ -16,6 +16,7 @@ enum ring_state { RING_FREE, RING_CLAIMED, RING_OPEN };
 struct ring {
   _Alignas(128) _Atomic uint32_t state;
   int32_t pid, tid;
+  _Atomic bool has_libuv;              /* its process has */
   _Alignas(128) _Atomic uint64_t head; /* bytes published, always whole records */
   _Atomic uint64_t busy_since;         /* when the running loop callback began, or 0 */
   _Alignas(128) _Atomic uint64_t tail; /* bytes taken by the recorder */
@@ -36,6 +37,7 @@ struct session {
   _Atomic bool closed;
   _Atomic uint32_t rings_used; /* a high-water mark */
   _Atomic uint64_t lost;       /* by threads that got no ring */
+  _Atomic int32_t last_spawned;
   struct ring rings[RING_LIMIT];
 };
 

@@ -26,10 +26,13 @@ static bool join_session(void) {
   size_t size = session->ring_count * (size_t)RING_SIZE;
   madvise(session, size + RING_SIZE, MADV_DONTDUMP);
   mprotect(ring_data(session, session->rings), size, PROT_NONE);
-  /* After an exec from a callback, that callback is not stalling anything. */
-  for (uint32_t i = 0, pid = (uint32_t)getpid(); i < session->rings_used; i++)
-    if (session->rings[i].pid == (int32_t)pid)
+  /* After an exec, nothing holds any more that the old program's rings say. */
+  for (uint32_t i = 0, pid = (uint32_t)getpid(); i < session->rings_used; i++) {
+    if (session->rings[i].pid == (int32_t)pid) {
       session->rings[i].busy_since = 0;
+      session->rings[i].has_libuv = false;
+    }
+  }
   probe.session = session;
   probe.counts_cycles = session->counts_cycles;
   probe.sinks |= SINK_RING;
@@ -75,6 +78,8 @@ static void in_child(void) {
 }
 
 static void after_setup(const struct call *call) {
+  if (call->api == API_uv_spawn)
+    probe.session->last_spawned = ((const uv_process_t *)call->handle)->pid;
   if (call->api == API_uv_tty_init || call->api == API_uv_pipe_open)
     output_watch_fd(((const uv_stream_t *)call->handle)->io_watcher.fd);
   /* Node makes this handle on each of its threads, inside the isolate and before any script. */

@@ -39,6 +39,7 @@ static bool claim_ring(struct writer *writer) {
     }
     ring->pid = getpid();
     ring->tid = gettid();
+    ring->has_libuv = probe.resolved;
     *writer = (struct writer){.ring = ring, .data = ring_data(session, ring)};
     for (uint32_t used = session->rings_used; used <= i;)
       atomic_compare_exchange_weak(&session->rings_used, &used, i + 1);

@@ -37,6 +37,8 @@ void resolve_announce(void) {
   struct record record = {
       .type = RECORD_LIBUV, .flags = (uint16_t)probe.libuv_flags, .libuv.version = probe.version};
   emit(NULL, &record, NULL);
+  if (self.writers[0].ring)
+    self.writers[0].ring->has_libuv = true;
 }
 
 static void resolve_once(void) {

@@ -140,7 +140,10 @@ static void print_line(struct text *text, struct track *track, const struct batc
   }
   if (line->type == LINE_BANNER && track->thread->process->number == 1)
     text->speaker = track;
-  begin_section(text, track, line->flags & LINE_OUTSIDE && line->type != LINE_BANNER,
+  /* A child's version goes under that child's heading. */
+  bool stands_apart = line->type == LINE_BANNER &&
+                      !(line->flags & LINE_VERSION && track->thread->process->number > 1);
+  begin_section(text, track, line->flags & LINE_OUTSIDE && !stands_apart,
                 line->indent == 0 && line->type != LINE_RUN_END && text->speaker == track);
   if (line->type == LINE_PHASE) {
     put_empty_phase(text, line);

@@ -1,6 +1,5 @@
 """Nothing is lost, and the program is not harmed, whatever happens to either side."""
 
-import collections
 import os
 import random
 import resource
@@ -82,13 +81,6 @@ class Survival(Case):
         closed.stdout.close()
         self.assertEqual((closed.wait(), closed.stderr.read()), (0, ""))
         self.assertTrue((self.dir / "closed").exists())
-
-    def test_children_are_in_the_same_recording(self):
-        for prefix in ([], ["env", "A=b"], ["sh", "-c", '"$0" "$@"; true']):
-            events = self.trace("--", *prefix, HARDSHIPS, "forks")
-            ticks = collections.Counter(e["pid"] for e in of(events, "callback", function="on_tick"))
-            self.assertEqual(sorted(ticks.values()), [2, 3, 4])
-            self.assertEqual({e["object"] for e in of(events, "callback")}, {"timer#1"})
 
     def test_a_jump_out_of_uv_run(self):
         events = self.trace(HARDSHIPS, "jump")

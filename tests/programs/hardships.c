@@ -88,6 +88,23 @@ static void forks(const char *argument) {
     continue;
 }
 
+static void become_daemon(const char *count) {
+  if (MUST(fork()))
+    exit(4);
+  MUST(setsid());
+  tick(count);
+}
+
+static void spawn_and_go(const char *count) {
+  static uv_process_t child;
+  static char path[] = "/proc/self/exe", scene[] = "ticks";
+  MUST(uv_spawn(LOOP, &child,
+                &(uv_process_options_t){.file = path,
+                                        .args = (char *[]){path, scene, (char *)count, NULL},
+                                        .flags = UV_PROCESS_DETACHED}));
+  exit(4);
+}
+
 struct own_loop {
   uv_loop_t loop;
   uv_idle_t idle;
@@ -185,6 +202,8 @@ int main(int argc, char **argv) {
       {"spin", spin},
       {"spin-on-cue", spin_on_cue},
       {"forks", forks},
+      {"daemon", become_daemon},
+      {"spawn-and-go", spawn_and_go},
       {"threads", threads},
       {"jump", jump},
       {"no-descriptors", no_descriptors},

@@ -48,7 +48,10 @@ void rings_create(struct rings *rings);
 struct moment rings_now(const struct rings *rings);
 void rings_empty(struct rings *rings, struct haul *haul);
 void rings_sample_stalls(struct rings *rings, struct haul *haul);
-void rings_close(struct rings *rings, struct haul *haul);
+/* Also takes note of every thread that has ended, and of every loss. */
+void rings_empty_thoroughly(struct rings *rings, struct haul *haul);
+enum survivors { SURVIVORS_NONE, SURVIVORS_SOME, SURVIVORS_WITH_LIBUV };
+enum survivors rings_find_survivors(const struct rings *rings);
 struct piece *haul_add(struct haul *haul, int pid, int tid, struct record record, const void *text);
 
 /* merge.c */
@@ -66,7 +69,7 @@ struct outcome {
 
 /* Waits until every haul so far is written. */
 const struct outcome *merger_wait(struct merger *merger);
-void merger_join(struct merger *merger);
+void merger_finish(struct merger *merger, struct moment end);
 
 /* launch.c */
 struct child {

@@ -242,7 +242,10 @@ const struct outcome *merger_wait(struct merger *merger) {
   return &merger->outcome;
 }
 
-void merger_join(struct merger *merger) {
+void merger_finish(struct merger *merger, struct moment end) {
+  struct haul *haul = NEW(struct haul);
+  *haul = (struct haul){.cut = end, .is_last = true};
+  merger_give(merger, haul);
   pthread_join(merger->thread, NULL);
   writer_close(merger->writer, merger->anchor.ns);
   scripts_free(&merger->scripts);

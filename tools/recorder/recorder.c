@@ -1,26 +1,30 @@
-/* The recorder's main thread: starts the program, and empties its rings until it ends. */
+/* The recorder's main thread: starts the program, and empties the rings until the end. */
 #include "recorder/recorder.h"
 
 #include "cli/target.h"
 #include "recorder/haul.h"
+#include "recorder/signals.h"
 #include "recording/writer.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* A ring holds about 10 ms of the busiest loop. Each tick takes a core from someone. */
 enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 8 };
 
+static const uint64_t GRACE_NS = 500000000;
+
 struct recorder {
   struct recorder_options options;
   struct rings rings;
   struct child child;
   struct merger *merger;
-  int signals, interrupts;
-  bool has_ended;
+  struct signals signals;
+  int interrupts;
+  bool is_calm, has_ended;
+  bool is_unwanted; /* a signal has asked for the end */
 };
 
 void parse_recorder_option(struct recorder_options *options, int option, const char *value) {
@@ -39,33 +43,16 @@ void parse_recorder_option(struct recorder_options *options, int option, const c
   }
 }
 
-/* Blocked, not ignored, so that the program inherits nothing of this. */
-static int take_signals(sigset_t *original) {
-  static const int passed_on[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
-  sigset_t set;
-  sigemptyset(&set);
-  for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-    sigaddset(&set, passed_on[i]);
-  signal(SIGCHLD, SIG_DFL);
-  int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-  sigaddset(&set, SIGPIPE);
-  sigaddset(&set, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &set, original);
-  return fd;
-}
-
 static void pass_signals_on(struct recorder *recorder) {
-  struct signalfd_siginfo info;
-  while (read(recorder->signals, &info, sizeof info) == sizeof info) {
-    int signal = (int)info.ssi_signo;
+  for (struct arrival signal; signals_next(&recorder->signals, recorder->child.pid, &signal);) {
+    recorder->is_unwanted |= signal.number != SIGUSR1 && signal.number != SIGUSR2 &&
+                             (recorder->has_ended || signal.number != SIGHUP);
     if (recorder->has_ended)
       continue;
-    if (signal == SIGINT && recorder->options.takes_output && ++recorder->interrupts > 1)
+    if (signal.number == SIGINT && recorder->options.takes_output && ++recorder->interrupts > 1)
       kill(recorder->child.pid, SIGKILL);
-    /* What the terminal or the program sends to the process group has reached the program too. */
-    else if (signal != SIGCHLD && info.ssi_code != SI_KERNEL &&
-             (int)info.ssi_pid != recorder->child.pid)
-      kill(recorder->child.pid, signal);
+    else if (!signal.reached_program)
+      kill(recorder->child.pid, signal.number);
   }
 }
 
@@ -89,55 +76,92 @@ static void take_unplaced_output(struct recorder *recorder, struct haul *haul) {
   }
 }
 
-static int follow(struct recorder *recorder) {
-  int status;
-  for (int tick = BUSY_TICK_MS; waitpid(recorder->child.pid, &status, WNOHANG) == 0;) {
-    bool is_behind = merger_is_behind(recorder->merger);
-    struct pollfd fds[] = {{recorder->signals, POLLIN},
-                           {recorder->child.output[0], POLLIN},
-                           {recorder->child.output[1], POLLIN}};
-    if (poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
-      pass_signals_on(recorder);
-    if (is_behind)
-      continue;
-    struct haul *haul = NEW(struct haul);
-    rings_sample_stalls(&recorder->rings, haul);
-    if (fds[1].revents || fds[2].revents)
-      take_unplaced_output(recorder, haul);
-    rings_empty(&recorder->rings, haul);
-    bool is_urgent = haul->size > RING_SIZE / 8 || recorder->options.stall_ns < STALL_NS;
-    tick = is_urgent ? BUSY_TICK_MS : IDLE_TICK_MS;
-    merger_give(recorder->merger, haul);
-  }
-  recorder->has_ended = true;
-  return status;
+static void take_turn(struct recorder *recorder) {
+  bool is_behind = merger_is_behind(recorder->merger);
+  struct pollfd fds[] = {{recorder->signals.fd, POLLIN},
+                         {recorder->child.output[0], POLLIN},
+                         {recorder->child.output[1], POLLIN}};
+  int tick = recorder->is_calm ? IDLE_TICK_MS : BUSY_TICK_MS;
+  if (poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
+    pass_signals_on(recorder);
+  if (is_behind)
+    return;
+  struct haul *haul = NEW(struct haul);
+  rings_sample_stalls(&recorder->rings, haul);
+  if (fds[1].revents || fds[2].revents)
+    take_unplaced_output(recorder, haul);
+  rings_empty(&recorder->rings, haul);
+  recorder->is_calm = haul->size <= RING_SIZE / 8 && recorder->options.stall_ns >= STALL_NS;
+  merger_give(recorder->merger, haul);
 }
 
-static void finish(struct recorder *recorder, int status) {
-  int pid = recorder->child.pid;
+static const struct outcome *write_all_so_far(struct recorder *recorder) {
   struct haul *haul = NEW(struct haul);
   take_unplaced_output(recorder, haul);
-  rings_close(&recorder->rings, haul);
+  rings_empty_thoroughly(&recorder->rings, haul);
   merger_give(recorder->merger, haul);
+  return merger_wait(recorder->merger);
+}
 
-  const struct outcome *outcome = merger_wait(recorder->merger);
+/* A daemon, or a shell's background job, outlives the program. It is followed while it has libuv
+ * loaded or, like any writer in a pipeline, holds the output that `run` takes. Others get a moment
+ * in which to load libuv; so does everything once the user has asked for the end. */
+static void follow_survivors(struct recorder *recorder) {
+  uint64_t began = uv_hrtime(), wanted_at = began;
+  for (bool has_told = false;; take_turn(recorder)) {
+    enum survivors survivors = rings_find_survivors(&recorder->rings);
+    bool holds_output = recorder->child.output[0] >= 0 || recorder->child.output[1] >= 0;
+    uint64_t now = uv_hrtime();
+    if ((survivors == SURVIVORS_WITH_LIBUV || holds_output) && !recorder->is_unwanted)
+      wanted_at = now;
+    if ((survivors == SURVIVORS_NONE && !holds_output) || now - wanted_at > GRACE_NS)
+      return;
+    if (wanted_at - began > GRACE_NS && !has_told) {
+      tell("the program has ended; following what it left running until that ends, or Ctrl-C");
+      has_told = true;
+    }
+  }
+}
+
+static void add_about_program(struct recorder *recorder, struct record record, const char *text) {
+  struct haul *haul = NEW(struct haul);
+  haul->cut = rings_now(&recorder->rings);
+  record.time = haul->cut.ticks;
+  haul_add(haul, recorder->child.pid, recorder->child.pid, record, text);
+  merger_give(recorder->merger, haul);
+}
+
+static void explain_empty_trace(struct recorder *recorder, const struct outcome *outcome) {
   const char *silence = explain_silence(outcome);
   /* It is in the trace too, but someone may not be looking at that. */
-  if (!outcome->saw_call && !(recorder->options.takes_output && isatty(STDOUT_FILENO)))
+  if (!(recorder->options.takes_output && isatty(STDOUT_FILENO)))
     tell("%s", silence ? silence : outcome->notice);
-  haul = NEW(struct haul);
-  haul->cut = rings_now(&recorder->rings);
-  haul->is_last = true;
-  struct record record = {.type = RECORD_NOTICE, .time = haul->cut.ticks};
-  record.length = silence ? (uint16_t)strlen(silence) : 0;
   if (silence)
-    haul_add(haul, pid, pid, record, silence);
-  haul_add(
-      haul, pid, pid,
-      (struct record){.type = RECORD_EXIT, .time = record.time, .exit.status = (uint64_t)status},
-      NULL);
-  merger_give(recorder->merger, haul);
-  merger_join(recorder->merger);
+    add_about_program(recorder,
+                      (struct record){.type = RECORD_NOTICE, .length = (uint16_t)strlen(silence)},
+                      silence);
+}
+
+static int follow(struct recorder *recorder) {
+  int status;
+  while (waitpid(recorder->child.pid, &status, WNOHANG) == 0)
+    take_turn(recorder);
+  recorder->has_ended = true;
+
+  /* A program without a trace so far stays open, for the notice that may have to explain that. */
+  struct record end = {.type = RECORD_EXIT, .exit.status = (uint64_t)status};
+  bool has_trace = write_all_so_far(recorder)->saw_call;
+  if (has_trace)
+    add_about_program(recorder, end, NULL);
+  follow_survivors(recorder);
+  recorder->rings.session->closed = true;
+  const struct outcome *outcome = write_all_so_far(recorder);
+  if (!outcome->saw_call)
+    explain_empty_trace(recorder, outcome);
+  if (!has_trace)
+    add_about_program(recorder, end, NULL);
+  merger_finish(recorder->merger, rings_now(&recorder->rings));
+  return status;
 }
 
 static struct file_writer *begin_recording(struct recorder *recorder, struct new_file *file,
@@ -174,16 +198,15 @@ int record_target(const struct command *command, int argc, char **argv,
   char **words = target_resolve(argv + optind, strcmp(argv[optind - 1], "--") == 0);
   struct recorder *recorder = NEW(struct recorder);
   struct new_file file;
-  sigset_t mask;
   recorder->options = options;
   recorder->options.stall_ns = recorder->rings.stall_ns =
       options.stall_ns ? options.stall_ns : STALL_NS;
-  recorder->signals = take_signals(&mask);
+  signals_take(&recorder->signals, argv[optind]);
   rings_create(&recorder->rings);
   recorder->rings.session->takes_output = options.takes_output;
   struct file_writer *writer = begin_recording(recorder, &file, words);
 
-  recorder->child = launch(words, &recorder->rings, options.libuv, &mask);
+  recorder->child = launch(words, &recorder->rings, options.libuv, &recorder->signals.original);
   recorder->rings.root = recorder->child.pid;
   if (options.on_start)
     options.on_start(options.context, file.fd);
@@ -192,13 +215,9 @@ int record_target(const struct command *command, int argc, char **argv,
   new_file_forget(&file);
   recorder->merger = merger_start(writer, recorder->rings.origin, options.progress);
   int status = follow(recorder);
-  finish(recorder, status);
   /* With the program gone, Ctrl-C is for uvtrace again. */
   pass_signals_on(recorder);
-  close(recorder->signals);
-  sigaddset(&mask, SIGPIPE);
-  sigaddset(&mask, SIGXFSZ);
-  pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  signals_release(&recorder->signals);
   free(recorder);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -3,10 +3,12 @@
 #include "recorder/sample.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const uint64_t SWEEP_NS = 50000000;
@@ -116,6 +118,36 @@ static bool is_open(const struct rings *rings, uint32_t index) {
   return rings->session->rings[index].state == RING_OPEN;
 }
 
+/* A process that its parent has not collected yet still takes signals. */
+static bool has_ended(int pid, int tid) {
+  if (tgkill(pid, tid, 0) != 0 && errno == ESRCH)
+    return true;
+  struct pollfd process = {pid == tid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1, POLLIN};
+  if (process.fd >= 0) {
+    poll(&process, 1, 0);
+    close(process.fd);
+  }
+  return process.revents;
+}
+
+/* A forked child is attached from its first moment, and has a ring by the time it runs another
+ * program. Only uv_spawn's has none. */
+enum survivors rings_find_survivors(const struct rings *rings) {
+  struct shmid_ds segment;
+  bool is_shared = shmctl(rings->id, IPC_STAT, &segment) == 0 && segment.shm_nattch > 1;
+  int spawned = rings->session->last_spawned;
+  bool is_any = is_shared || (spawned > 0 && !has_ended(spawned, spawned));
+  for (uint32_t i = 0; i < rings_in_use(rings); i++) {
+    const struct ring *ring = &rings->session->rings[i];
+    if (!is_open(rings, i) || has_ended(ring->pid, ring->tid))
+      continue;
+    if (ring->has_libuv && is_shared)
+      return SURVIVORS_WITH_LIBUV;
+    is_any = true;
+  }
+  return is_any ? SURVIVORS_SOME : SURVIVORS_NONE;
+}
+
 void rings_empty(struct rings *rings, struct haul *haul) {
   haul->cut = rings_now(rings);
   uint32_t count = rings_in_use(rings);
@@ -124,8 +156,7 @@ void rings_empty(struct rings *rings, struct haul *haul) {
     rings->swept_at = haul->cut.ns;
     for (uint32_t i = 0; i < count; i++) {
       const struct ring *ring = &rings->session->rings[i];
-      rings->threads[i].is_gone =
-          is_open(rings, i) && tgkill(ring->pid, ring->tid, 0) != 0 && errno == ESRCH;
+      rings->threads[i].is_gone = is_open(rings, i) && has_ended(ring->pid, ring->tid);
     }
     report_loss(rings, haul, rings->root, 0, &rings->session->lost);
   }
@@ -164,8 +195,7 @@ void rings_sample_stalls(struct rings *rings, struct haul *haul) {
   }
 }
 
-void rings_close(struct rings *rings, struct haul *haul) {
-  rings->session->closed = true;
+void rings_empty_thoroughly(struct rings *rings, struct haul *haul) {
   rings->swept_at = 0;
   rings_empty(rings, haul);
   for (uint32_t i = 0; i < rings_in_use(rings); i++) {

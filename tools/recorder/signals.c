@@ -1,0 +1,97 @@
+/* A signal for uvtrace alone has to be passed on. One for its process group must not be: many
+ * programs take a second SIGTERM as the order to skip their shutdown. The kernel does not say which
+ * of the two it was, so a witness waits in the same group and is asked whether it got one too. */
+#include "recorder/signals.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* pkill and systemd go through the processes one by one. */
+enum { WITNESS_PATIENCE_NS = 5000000 };
+
+/* So that a pattern for pkill matches the witness when it matches the program, and not when it
+ * matches uvtrace alone. */
+static void hide_own_name(const char *target) {
+  static const char name[] = "witness";
+  size_t length = (size_t)(target - program_invocation_name);
+  prctl(PR_SET_NAME, name);
+  memset(program_invocation_name, ' ', length);
+  memcpy(program_invocation_name, name, MIN(length, sizeof name - 1));
+}
+
+/* Answers each signal's number with its sender, or with -1. It ends when the recorder does. */
+static _Noreturn void bear_witness(int line) {
+  dup2(line, 0);
+  closefrom(1);
+  for (int number; read(0, &number, sizeof number) == sizeof number;) {
+    sigset_t set;
+    siginfo_t info;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    int got = sigtimedwait(&set, &info, &(struct timespec){.tv_nsec = WITNESS_PATIENCE_NS});
+    int sender = got == number ? info.si_pid : -1;
+    send(0, &sender, sizeof sender, 0);
+  }
+  _exit(0);
+}
+
+/* Blocked, not ignored, so that the program inherits nothing of this. */
+void signals_take(struct signals *signals, const char *target) {
+  static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+  sigset_t set;
+  int ends[2];
+  sigemptyset(&set);
+  for (size_t i = 0; i < COUNT_OF(taken); i++)
+    sigaddset(&set, taken[i]);
+  signal(SIGCHLD, SIG_DFL);
+  signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+  sigaddset(&set, SIGPIPE);
+  sigaddset(&set, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &set, &signals->original);
+
+  if (signals->fd < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 ||
+      (signals->witness = fork()) < 0)
+    fail("cannot watch for signals: %m");
+  if (signals->witness == 0) {
+    hide_own_name(target);
+    bear_witness(ends[1]);
+  }
+  close(ends[1]);
+  signals->line = ends[0];
+}
+
+static bool was_witnessed(const struct signals *signals, int number, int sender) {
+  int answer;
+  return send(signals->line, &number, sizeof number, 0) == sizeof number &&
+         recv(signals->line, &answer, sizeof answer, 0) == sizeof answer && answer == sender;
+}
+
+bool signals_next(struct signals *signals, int program, struct arrival *arrival) {
+  struct signalfd_siginfo info;
+  do
+    if (read(signals->fd, &info, sizeof info) != sizeof info)
+      return false;
+  while (info.ssi_signo == SIGCHLD);
+  int number = (int)info.ssi_signo, sender = (int)info.ssi_pid;
+  bool was_for_all = was_witnessed(signals, number, sender);
+  /* What the program sends to its parent is not for itself. */
+  *arrival =
+      (struct arrival){number, sender == program || (was_for_all && getpgid(program) == getpgrp())};
+  return true;
+}
+
+void signals_release(struct signals *signals) {
+  close(signals->fd);
+  kill(signals->witness, SIGKILL);
+  waitpid(signals->witness, NULL, 0);
+  close(signals->line);
+  sigaddset(&signals->original, SIGPIPE);
+  sigaddset(&signals->original, SIGXFSZ);
+  pthread_sigmask(SIG_SETMASK, &signals->original, NULL);
+}

@@ -1,0 +1,24 @@
+/* Takes the signals that are meant for the program, and knows which of them it has had already. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+struct signals {
+  int fd;            /* readable when one has arrived */
+  sigset_t original; /* the mask for the program */
+  int witness, line; /* a process, and the socket to it */
+};
+
+struct arrival {
+  int number;
+  bool reached_program;
+};
+
+/* Call it before any thread starts. `target` points into the command line. */
+void signals_take(struct signals *signals, const char *target);
+
+/* False when no more have arrived. */
+bool signals_next(struct signals *signals, int program, struct arrival *arrival);
+
+void signals_release(struct signals *signals);
