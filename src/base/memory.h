@@ -38,6 +38,17 @@ uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length);
 #define KEY_ADD(table, item) \
   HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(uint64_t), (unsigned)mix(0, (item)->key), item)
 
+/* A new item is zero but for its key. */
+#define KEY_FIND_OR_ADD(table, value, item) \
+  do { \
+    KEY_FIND(table, value, item); \
+    if (!(item)) { \
+      (item) = allocate(sizeof *(item)); \
+      (item)->key = (value); \
+      KEY_ADD(table, item); \
+    } \
+  } while (0)
+
 /* Empties a table, and passes each item to `destroy`. */
 #define TABLE_DESTROY(table, destroy) \
   do { \

@@ -31,6 +31,10 @@ struct api_info {
 
 extern const struct api_info apis[API_COUNT];
 
+static inline bool is_cancelled(int64_t status) {
+  return status == UV_ECANCELED || status == UV_EAI_CANCELED;
+}
+
 /* A pool function without a callback does its work on the caller's thread. */
 static inline bool is_synchronous(enum api api, bool has_callback) {
   return is_pool_request(apis[api].creates) && apis[api].creates != OBJECT_WORK && !has_callback;

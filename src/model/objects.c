@@ -146,19 +146,15 @@ void object_label(struct model *model, uint64_t address, const char *text, size_
   struct process *process = model->thread->process;
   struct object *object = object_find(model, address);
   struct loop *loop;
-  struct label *label;
+  struct label *label = NULL;
   KEY_FIND(process->loops, address, loop);
-  KEY_FIND(process->labels, address, label);
   length = MIN(length, LABEL_MAX);
   if (object && !object->ended) {
     free(object->label);
     object->label = copy_text(text, length);
     return;
   }
-  if (!loop && !label) {
-    label = NEW(struct label);
-    label->key = address;
-    KEY_ADD(process->labels, label);
-  }
+  if (!loop)
+    KEY_FIND_OR_ADD(process->labels, address, label);
   snprintf(loop ? loop->name : label->text, LABEL_MAX + 1, "%.*s", (int)length, length ? text : "");
 }

@@ -28,7 +28,8 @@ struct tag tag_of(struct batch *batch, struct line *line, const struct object *o
   struct tag tag = {object->number, 0, (uint16_t)(object->loop ? object->loop->number : 0),
                     object->type,
                     (object->active ? TAG_ACTIVE : 0) | (object->referenced ? TAG_REF : 0) |
-                        (object->closing ? TAG_CLOSING : 0) | (object->ended ? TAG_ENDED : 0)};
+                        (object->closing ? TAG_CLOSING : 0) | (object->ended ? TAG_ENDED : 0) |
+                        (keeps_loop_alive(object) ? TAG_HOLDS_LOOP : 0)};
   if (object->label) {
     tag.label = (uint32_t)batch->text.length + 1;
     put_bytes(&batch->text, object->label, strlen(object->label) + 1);

@@ -135,9 +135,7 @@ static void put_work(struct buffer *out, const struct batch *batch, const struct
   put_visible(out, text_of(batch, line), line->length);
   put(out, line->flags & LINE_URING ? " on io_uring" : " on the pool");
   if (!line->due && !(line->flags & LINE_URING))
-    put(out, line->result == UV_ECANCELED || line->result == UV_EAI_CANCELED
-                 ? ": cancelled in the queue"
-                 : ": no worker was seen");
+    put(out, is_cancelled(line->result) ? ": cancelled in the queue" : ": no worker was seen");
   if (timeless)
     return;
   if (!line->due) {

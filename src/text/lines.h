@@ -21,7 +21,7 @@ enum line_type {
   LINE_BANNER, /* about the process or the recording */
 };
 
-enum { TAG_ACTIVE = 1, TAG_REF = 2, TAG_CLOSING = 4, TAG_ENDED = 8 };
+enum { TAG_ACTIVE = 1, TAG_REF = 2, TAG_CLOSING = 4, TAG_ENDED = 8, TAG_HOLDS_LOOP = 16 };
 
 /* An object as it was when the line was made. `number` is 0 for none. */
 struct tag {

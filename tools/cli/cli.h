@@ -1,7 +1,7 @@
 /* What the commands share. */
 #pragma once
 
-#include "text/filter.h"
+#include "text/text.h"
 
 #include <getopt.h>
 
@@ -55,7 +55,10 @@ enum {
   VALUE("phase", OPTION_PHASE), VALUE("object", OPTION_OBJECT), \
       VALUE("iterations", OPTION_ITERATIONS), VALUE("min-duration", OPTION_MIN_DURATION), \
       VALUE("process", OPTION_PROCESS)
+#define VIEW_OPTIONS \
+  FLAG("json", OPTION_JSON), FLAG("all", OPTION_ALL), FLAG("no-fold", OPTION_NO_FOLD)
 #define VIEW_HELP \
+  "  --json               one JSON object a line, unfolded\n" \
   "  --all                also the calls and loops that Node makes for itself\n" \
   "  --no-fold            every iteration, even repeats\n"
 #define FILTER_HELP \
@@ -68,6 +71,14 @@ enum {
 /* getopt_long, with --help and errors dealt with. A leading + stops at the first operand. */
 int next_option(const struct command *command, int argc, char **argv, const char *letters,
                 const struct option *options);
+
+struct view_options {
+  bool json;
+  struct text_options text;
+};
+
+/* False if it is not one of VIEW_OPTIONS. */
+bool parse_view_option(struct view_options *view, int option);
 void parse_filter_option(struct filter *filter, int option, const char *value);
 uint64_t parse_duration(const char *option, const char *value);
 uint64_t parse_size(const char *option, const char *value);

@@ -31,6 +31,16 @@ const char *take_operands(const struct command *command, int argc, char **argv, 
   return argv[optind];
 }
 
+bool parse_view_option(struct view_options *view, int option) {
+  bool *flag = option == OPTION_JSON      ? &view->json
+               : option == OPTION_ALL     ? &view->text.lines.all
+               : option == OPTION_NO_FOLD ? &view->text.lines.unfolded
+                                          : NULL;
+  if (flag)
+    *flag = true;
+  return flag;
+}
+
 struct unit {
   const char *name;
   double factor;

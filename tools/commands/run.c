@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 struct viewer {
-  bool json, is_spool;
-  struct text_options options;
+  bool is_spool;
+  struct view_options options;
   int fd, write_error;
   pthread_t thread;
   sem_t progress;
@@ -35,8 +35,9 @@ static void *view(void *context) {
   enum { READ_STEP = 1 << 20, CATCH_UP_NS = 40000000 };
   struct viewer *viewer = context;
   struct model *model = model_new();
-  struct json_lines *json = viewer->json ? json_lines_new(model, stdout, (struct filter){0}) : NULL;
-  struct text *text = json ? NULL : text_new(model, stdout, viewer->options);
+  struct json_lines *json =
+      viewer->options.json ? json_lines_new(model, stdout, (struct filter){0}) : NULL;
+  struct text *text = json ? NULL : text_new(model, stdout, viewer->options.text);
   struct findings *findings = json ? NULL : findings_new(model, 0);
   struct reader reader;
   bool is_sound = reader_open(&reader, viewer->fd, "the recording");
@@ -72,9 +73,9 @@ static void *view(void *context) {
     json_lines_free(json);
   } else {
     text_free(text);
-    findings_print(
-        findings, stdout,
-        (struct findings_style){.colour = viewer->options.colour, .most = 8, .is_brief = true});
+    findings_print(findings, stdout,
+                   (struct findings_style){
+                       .colour = viewer->options.text.colour, .most = 8, .is_brief = true});
     findings_free(findings);
   }
   model_free(model);
@@ -93,24 +94,15 @@ static void start_viewer(void *context, int recording) {
 }
 
 static int run(int argc, char **argv) {
-  static const struct option options[] = {FLAG("json", OPTION_JSON), FLAG("all", OPTION_ALL),
-                                          FLAG("no-fold", OPTION_NO_FOLD), RECORDER_OPTIONS,
-                                          END_OF_OPTIONS};
-  struct viewer viewer = {.options.colour = wants_colour(stdout)};
+  static const struct option options[] = {VIEW_OPTIONS, RECORDER_OPTIONS, END_OF_OPTIONS};
+  struct viewer viewer = {.options.text.colour = wants_colour(stdout)};
   struct recorder_options recorder = {.takes_output = true,
                                       .on_start = start_viewer,
                                       .context = &viewer,
                                       .progress = &viewer.progress};
-  for (int option; (option = next_option(&run_command, argc, argv, "+:ho:", options)) != -1;) {
-    if (option == OPTION_JSON)
-      viewer.json = true;
-    else if (option == OPTION_ALL)
-      viewer.options.lines.all = true;
-    else if (option == OPTION_NO_FOLD)
-      viewer.options.lines.unfolded = true;
-    else
+  for (int option; (option = next_option(&run_command, argc, argv, "+:ho:", options)) != -1;)
+    if (!parse_view_option(&viewer.options, option))
       parse_recorder_option(&recorder, option, optarg);
-  }
   viewer.is_spool = !recorder.path;
   if (viewer.is_spool)
     recorder.fd = scratch_fd();
@@ -133,8 +125,7 @@ static int run(int argc, char **argv) {
 const struct command run_command = {
     "run", "Run a program and print its trace as it goes",
     "[--json] [-o FILE] [OPTIONS] TARGET [ARGUMENTS]",
-    TARGET_HELP "  --json               one JSON object a line, unfolded\n"
-                "  -o, --output FILE    also keep the recording\n" VIEW_HELP RECORDER_HELP
+    TARGET_HELP "  -o, --output FILE    also keep the recording\n" VIEW_HELP RECORDER_HELP
                 "\nCtrl-C ends the program and finishes the trace. A second one kills it.\n"
                 "\nexample:\n  uvtrace run timers\n",
     run};

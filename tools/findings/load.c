@@ -23,12 +23,8 @@ static struct pool_state *pool_of(const struct findings *findings, const struct 
 static void on_work_end(void *view, const struct event *event) {
   struct findings *findings = view;
   const struct object *job = event->object;
-  struct pool_state *pool = pool_of(findings, event);
-  if (!pool) {
-    pool = NEW(struct pool_state);
-    pool->key = event->thread->process->key;
-    KEY_ADD(findings->pools, pool);
-  }
+  struct pool_state *pool;
+  KEY_FIND_OR_ADD(findings->pools, event->thread->process->key, pool);
   if (event->span->duration < pool->duration && pool->ended >= job->created_at)
     return;
   pool->duration = event->span->duration;

@@ -74,13 +74,11 @@ void put_changes(struct buffer *out, struct changes *changes) {
   for (const char *opening = ",\"changes\":["; changes->changed; opening = ",") {
     struct shown_object *object = changes->changed;
     struct tag tag = object->tag;
-    bool holds = is_request(tag.type) || tag.state & TAG_CLOSING ||
-                 (tag.state & TAG_ACTIVE && tag.state & TAG_REF);
     put_format(
         out,
         "%s{\"id\":\"%d.%u.%llu\",\"pid\":%d,\"loop\":%u,\"state\":\"%s\",\"holds\":%s,\"name\":",
         opening, object->pid, tag.type, (unsigned long long)tag.number, object->pid, tag.loop,
-        state_of(tag), holds ? "true" : "false");
+        state_of(tag), tag.state & TAG_HOLDS_LOOP ? "true" : "false");
     put_json_buffer(out, &object->name);
     if (object->due && tag.state & TAG_ACTIVE)
       put_format(out, ",\"due\":%.0f", (double)object->due * 1e6 - (double)changes->origin);

@@ -31,12 +31,7 @@ static struct function *take_overlap(struct script_process *process, const struc
 
 void scripts_put(struct scripts *scripts, int pid, const struct record *record, const char *text) {
   struct script_process *process;
-  KEY_FIND(scripts->processes, (uint64_t)pid, process);
-  if (!process) {
-    process = NEW(struct script_process);
-    process->key = (uint64_t)pid;
-    KEY_ADD(scripts->processes, process);
-  }
+  KEY_FIND_OR_ADD(scripts->processes, (uint64_t)pid, process);
   struct function range = {record->script.start, MAX(record->script.size, 1)}, *function, *freed;
   if (record->script.moved_to) {
     if (!(function = take_overlap(process, &range)))

@@ -240,13 +240,11 @@ static void on_work(void *context, const struct event *event) {
     put_format(out, ",\"op\":\"%s\",\"via\":\"%s\"", operation_name(request->api),
                request->uring ? "io_uring" : "pool");
     uint64_t before = event->span->start - request->created_at;
-    bool was_cancelled =
-        event->span->result == UV_ECANCELED || event->span->result == UV_EAI_CANCELED;
     if (is_on_worker) {
       put_number(out, ",\"worker\":", request->work.worker);
       put_number(out, ",\"queued_ns\":", (int64_t)before);
       put_duration_key(out, event->span);
-    } else if (was_cancelled) {
+    } else if (is_cancelled(event->span->result)) {
       put_number(out, ",\"cancelled\":true,\"duration_ns\":0,\"queued_ns\":", (int64_t)before);
     } else {
       put_number(out, ",\"queued_ns\":null,\"duration_ns\":", (int64_t)before);

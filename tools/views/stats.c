@@ -34,22 +34,12 @@ static inline struct loop_stats *running(struct stats *stats, const struct event
                                          : sums_of(stats, event->thread, loop);
 }
 
-#define FIND_OR_ADD(table, wanted, item) \
-  do { \
-    KEY_FIND(table, wanted, item); \
-    if (!(item)) { \
-      (item) = allocate(sizeof *(item)); \
-      (item)->key = (wanted); \
-      KEY_ADD(table, item); \
-    } \
-  } while (0)
-
 static void add_error(struct loop_stats *sums, enum api api, const struct span *span) {
   struct error_stats *error;
   bool in_callback = span->type == SPAN_CALLBACK;
   uint64_t key =
       mix(mix(mix(in_callback, api), (uint64_t)span->result), span->site ? span->site->id : 0);
-  FIND_OR_ADD(sums->errors, key, error);
+  KEY_FIND_OR_ADD(sums->errors, key, error);
   error->api = api;
   error->in_callback = in_callback;
   error->error = (int)span->result;
@@ -72,7 +62,7 @@ static void on_callback_end(void *view, const struct event *event) {
   uint64_t own = span->duration - MIN(span->duration, span->nested);
   uint64_t key = (uint64_t)span->callback->id << 8 | span->kind;
   if (!sums->last_callback || sums->last_callback->key != key) {
-    FIND_OR_ADD(sums->callbacks, key, sums->last_callback);
+    KEY_FIND_OR_ADD(sums->callbacks, key, sums->last_callback);
     sums->last_callback->function = span->callback;
     sums->last_callback->kind = span->kind;
   }
@@ -106,9 +96,9 @@ static void on_delivery(void *view, const struct event *event) {
   struct work_times times = work_times(request, event->time);
   struct loop_stats *sums = running(view, event);
   struct pool_stats *pool;
-  if (!times.is_split && !request->uring && request->failed) /* cancelled */
+  if (!times.is_split && is_cancelled(event->span->result))
     return;
-  FIND_OR_ADD(sums->pool, (uint64_t)request->api << 1 | request->uring, pool);
+  KEY_FIND_OR_ADD(sums->pool, (uint64_t)request->api << 1 | request->uring, pool);
   pool->api = request->api;
   pool->is_uring = request->uring;
   histogram_add(&pool->running, times.running);
@@ -140,7 +130,6 @@ struct stats *stats_new(struct model *model) {
   static const event_handler handlers[EVENT_COUNT] = {
       [EVENT_CALLBACK_END] = on_callback_end,
       [EVENT_CALL_END] = on_call_end,
-
       [EVENT_POLL] = on_poll,
       [EVENT_RUN_END] = on_run_end,
       [EVENT_DELIVERY] = on_delivery,
