@@ -23,6 +23,7 @@ core = static_library(
   'model/phases.c',
   'model/process.c',
   'model/save.c',
+  'model/stalls.c',
   'names/binary.c',
   'names/namer.c',
   'text/banner.c',

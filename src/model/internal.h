@@ -91,6 +91,9 @@ void poll_wait(struct model *model, const struct record *record);
 void poll_wake(struct model *model, int64_t result);
 void poll_flush(struct model *model);
 
+/* stalls.c */
+void stall_sample(struct model *model, const struct record *record, const char *text);
+
 /* save.c */
 void save_process(const struct process *process, const struct thread *only, uint64_t time,
                   struct record_sink sink);

@@ -194,31 +194,6 @@ static void add_output(struct model *model, unsigned flags, const char *text, si
   }
 }
 
-/* A sample can catch a thread where its stack cannot be followed as far as the user's code. */
-static int stack_worth(const struct stack *stack) {
-  for (unsigned i = 0; stack && i < stack->count; i++)
-    if (!(stack->frames[i]->flags & NAME_INSTALLED))
-      return 2;
-  return stack != NULL;
-}
-
-static void add_stall(struct model *model, const struct record *record, const char *text) {
-  struct span *span = current_callback(model->thread);
-  if (!span)
-    return;
-  struct stack *stack =
-      record->flags & STALL_NO_STACK ? NULL : stack_of(model, text, record->length);
-  if (stack_worth(stack) < stack_worth(span->stall.stack)) {
-    free(stack);
-    return;
-  }
-  free(span->stall.stack);
-  span->stall.flags = record->flags;
-  span->stall.stack = stack;
-  if (!span->stall.stack)
-    put_bytes(buffer_clear(&span->text), text, record->length);
-}
-
 static void add_loss(struct model *model, const struct record *record) {
   model->lost += record->lost.count;
   model->thread->process->ending = ENDING_UNSEEN; /* as far as what is open now is concerned */
@@ -262,7 +237,7 @@ static void put_rare(struct model *model, const struct record *record, const cha
     thread->stack = stack_of(model, text, record->length);
     break;
   case RECORD_STALL:
-    add_stall(model, record, text);
+    stall_sample(model, record, text);
     break;
   case RECORD_LOST:
     add_loss(model, record);

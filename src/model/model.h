@@ -91,9 +91,10 @@ struct span {
   uint64_t a, b, extra;
   int64_t result;
   struct buffer text;
-  struct {
+  struct stall {
     unsigned flags; /* STALL_*; with STALL_NO_STACK, `text` says why */
     struct stack *stack;
+    uint64_t sampled_at, lead;
   } stall;
 
   /* A run. */

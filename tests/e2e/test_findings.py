@@ -60,6 +60,11 @@ class Findings(Case):
         self.record("--stall", "10s", MISTAKES, "stall")
         self.assertEqual(self.report()["findings"], [])
 
+    def test_a_stall_is_put_down_to_the_part_that_took_most_of_it(self):
+        """Its stacks are taken at about 300, 450, 675 and 1,010 ms, the last in its short second part."""
+        self.record("--stall", "400ms", MISTAKES, "stall-with-a-tail")
+        self.assertStack(self.report()["findings"][0], "computing", "long_part", "long-part")
+
     def test_taking_the_stack_cuts_no_wait_short(self):
         for way in ("usleep", "read", "epoll", "write"):
             with self.subTest(way):

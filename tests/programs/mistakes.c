@@ -74,6 +74,19 @@ static void stall(const char *argument) {
   run_in_timer(on_stall);
 }
 
+static void long_part(void) {
+  spin_for(900); /* @long-part */
+}
+
+static void in_two_parts(uv_timer_t *handle) {
+  long_part();
+  uv_sleep(300);
+}
+
+static void stall_with_a_tail(const char *argument) {
+  run_in_timer(in_two_parts);
+}
+
 /* A pipe that gets one byte after 100 ms. */
 static void write_later(void *fd) {
   uv_sleep(100);
@@ -278,6 +291,7 @@ int main(int argc, char **argv) {
       {"missing-fs-cleanup", missing_fs_cleanup},
       {"write-backlog", write_backlog},
       {"fork-without-loop-fork", fork_without_loop_fork},
+      {"stall-with-a-tail", stall_with_a_tail},
       {"wait", wait_somehow},
       {0},
   };

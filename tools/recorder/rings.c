@@ -169,7 +169,7 @@ void rings_empty(struct rings *rings, struct haul *haul) {
 }
 
 /* The first sample comes a little early, so that a stall just over the limit has one too. Later
- * ones come ever more rarely, and the last one counts. */
+ * ones come ever more rarely, but the last never stands for more time than all before it. */
 void rings_sample_stalls(struct rings *rings, struct haul *haul) {
   struct moment now = rings_now(rings);
   double ns_per_tick =
@@ -184,7 +184,7 @@ void rings_sample_stalls(struct rings *rings, struct haul *haul) {
         since && since < now.ticks ? (uint64_t)((double)(now.ticks - since) * ns_per_tick) : 0;
     if (!since || age < thread->next_sample || !is_open(rings, i))
       continue;
-    thread->next_sample = 2 * age;
+    thread->next_sample = age + age / 2;
     struct record record = {.type = RECORD_STALL, .time = rings_now(rings).ticks};
     struct sample *sample =
         sample_take(ring->pid, ring->tid, ring->pid == rings->root, &ring->busy_since);
