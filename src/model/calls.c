@@ -200,6 +200,7 @@ void callback_open(struct model *model, const struct record *record) {
   struct object *object = object_at(model, record->enter.object, kinds[kind].object, loop);
   span->kind = (uint8_t)kind;
   span->callback = code_of(model, record->enter.function);
+  span->api = object->api;
   span->site = object->asked;
   span->object = HOLD(object);
   span->result = (int64_t)record->enter.status;

@@ -75,7 +75,7 @@ enum span_type { SPAN_CALL, SPAN_CALLBACK, SPAN_RUN };
 /* Something that a thread is in the middle of. */
 struct span {
   enum span_type type;
-  uint16_t depth, api;
+  uint16_t depth, api; /* for a callback, the function that asked for it */
   uint8_t kind;
   bool returned, inferred, synchronous;
   uint64_t start, duration;

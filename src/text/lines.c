@@ -166,6 +166,7 @@ static void add_span(struct lines *lines, struct track *track, enum line_type ty
   line->flags |= (uint16_t)(flags | (span->inferred ? LINE_INFERRED : 0) |
                             (span->synchronous ? LINE_SYNC : 0));
   line->flags |= track->thread->process->ending == ENDING_UNSEEN ? LINE_CUT : 0;
+  line->api = span->api;
   line->time = span->start;
   line->duration = span->duration;
   line->site = shown_site(lines, track->thread, span);
@@ -174,7 +175,6 @@ static void add_span(struct lines *lines, struct track *track, enum line_type ty
   line->object = tag_of(track->batch, line, span->object);
   line->handle = tag_of(track->batch, line, span->handle);
   if (type == LINE_CALL) {
-    line->api = span->api;
     line->a = span->api == API_uv_spawn ? span->extra : span->a;
     line->b = span->b;
     line->flags |= span->object && span->object->uring && span->callback ? LINE_URING : 0;
@@ -185,7 +185,6 @@ static void add_span(struct lines *lines, struct track *track, enum line_type ty
       set_text(track->batch, line, span->text.data, span->text.length);
   } else {
     line->kind = span->kind;
-    line->api = span->object->api;
   }
   line->hash = mix(mix(line->hash, (uintptr_t)span->callback), (uintptr_t)span->site);
   end_line(lines, track, line, (uint64_t)span->result);

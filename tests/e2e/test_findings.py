@@ -109,6 +109,11 @@ class Findings(Case):
                          [("uv_fs_open", "ENOENT", False), ("uv_fs_open", "ENOENT", True)])
         self.assertEqual([(p["op"], p["queued"]["count"], p["delivery"]["count"]) for p in loop["pool"]], [("open", 1, 1)])
 
+    def test_an_error_belongs_to_the_call_that_asked_for_its_callback(self):
+        self.record(program("behaviours"), "reset")
+        self.assertEqual([(e["function"], e["error"]) for e in self.report()["loops"][0]["errors"]],
+                         [("uv_read_start", "ECONNRESET")])
+
 
 for _code in CODES:
     setattr(Findings, f"test_{_code.replace('-', '_')}_and_its_twin", lambda self, code=_code: self.check_code(code))

@@ -128,6 +128,22 @@ static void newer_function(const char *argument) {
   run_loop();
 }
 
+static void close_on_error(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
+  if (size < 0)
+    close_self(stream);
+}
+
+/* A socket that is closed with data unread resets its peer. */
+static void reset_by_peer(const char *argument) {
+  static uv_pipe_t near, far;
+  static char byte;
+  open_pair(LOOP, &near, &far);
+  MUST(uv_try_write(STREAM(&near), &(uv_buf_t){&byte, 1}, 1));
+  close_self(&far);
+  MUST(uv_read_start(STREAM(&near), give_buffer, close_on_error));
+  run_loop();
+}
+
 static void print_in_every_way(uv_timer_t *timer) {
   static char start[] = "wri", end[] = "tev\n";
   printf("printf %d\n", 1);
@@ -177,8 +193,13 @@ static void repeats(const char *argument) {
 
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"quirks", quirks}, {"other-kinds", other_kinds}, {"newer-function", newer_function},
-      {"output", output}, {"repeats", repeats},         {0},
+      {"quirks", quirks},
+      {"other-kinds", other_kinds},
+      {"newer-function", newer_function},
+      {"output", output},
+      {"repeats", repeats},
+      {"reset", reset_by_peer},
+      {0},
   };
   return play_scene(scenes, argc, argv);
 }

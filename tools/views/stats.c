@@ -34,13 +34,13 @@ static inline struct loop_stats *running(struct stats *stats, const struct event
                                          : sums_of(stats, event->thread, loop);
 }
 
-static void add_error(struct loop_stats *sums, enum api api, const struct span *span) {
+static void add_error(struct loop_stats *sums, const struct span *span) {
   struct error_stats *error;
   bool in_callback = span->type == SPAN_CALLBACK;
-  uint64_t key =
-      mix(mix(mix(in_callback, api), (uint64_t)span->result), span->site ? span->site->id : 0);
+  uint64_t key = mix(mix(mix(in_callback, span->api), (uint64_t)span->result),
+                     span->site ? span->site->id : 0);
   KEY_FIND_OR_ADD(sums->errors, key, error);
-  error->api = api;
+  error->api = span->api;
   error->in_callback = in_callback;
   error->error = (int)span->result;
   error->site = span->site;
@@ -55,7 +55,7 @@ static void on_callback_end(void *view, const struct event *event) {
     return;
   struct loop_stats *sums = running(stats, event);
   if (span->result < 0 && span->result != UV_EOF && span->kind != KIND_EXIT)
-    add_error(sums, span->object->api, span);
+    add_error(sums, span);
   if (!span->callback)
     return;
 
@@ -76,7 +76,7 @@ static void on_callback_end(void *view, const struct event *event) {
 
 static void on_call_end(void *view, const struct event *event) {
   if (event->span->result < 0)
-    add_error(sums_of(view, event->thread, event->span->loop), event->span->api, event->span);
+    add_error(sums_of(view, event->thread, event->span->loop), event->span);
 }
 
 static void on_poll(void *view, const struct event *event) {
