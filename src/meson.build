@@ -44,7 +44,7 @@ core = static_library(
 # The probe goes into programs that have no sanitizer runtime, and runs before one is ready. It
 # tells phases from stack frames, so link-time optimisation must leave those alone.
 probe_options = ['b_sanitize=none', 'b_lto=false', 'b_coverage=false']
-probe_args = ['-fexceptions', '-fno-plt', '-U_FORTIFY_SOURCE']
+probe_args = ['-fexceptions', '-fno-plt', '-fno-jump-tables', '-U_FORTIFY_SOURCE']
 probe_link_args = [
   '-Wl,-Bsymbolic-functions',
   # The library's own locking must pass a sanitizer that comes before it.

@@ -1,6 +1,7 @@
 /* Records: the raw facts that the probe writes and a recording stores. See docs/format.md. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -78,6 +79,11 @@ static const uint8_t record_fields[RECORD_COUNT] = {
 
 static inline size_t record_size(unsigned type, size_t length) {
   return RECORD_HEADER + record_fields[type] * (size_t)8 + ((length + 7) & ~(size_t)7);
+}
+
+/* Calls, callbacks and waits: nearly all of a recording. */
+static inline bool is_common_record(unsigned type) {
+  return type == RECORD_LEAVE || (type >= RECORD_CALL && type <= RECORD_WAKE);
 }
 
 /* Where records go next. `text` has `record->length` bytes and no terminator. */

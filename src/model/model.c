@@ -298,9 +298,8 @@ static bool put_global(struct model *model, const struct record *record, const c
 void model_put(void *context, const struct record *record, const char *text) {
   struct model *model = context;
   unsigned type = record->type;
-  bool is_common = type == RECORD_LEAVE || (type >= RECORD_CALL && type <= RECORD_WAKE);
   model->time = MAX(model->time, record->time);
-  if (!is_common && put_global(model, record, text))
+  if (!is_common_record(type) && put_global(model, record, text))
     return;
   if (!model->thread)
     thread_select(model);

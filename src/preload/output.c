@@ -22,10 +22,13 @@ static _Atomic bool stream_fds[FD_LIMIT];
 /* How much of stdout's buffer is recorded already. Changed under stdout's lock. */
 static size_t peeked;
 
+static bool may_be_stream(int fd) {
+  return (unsigned)fd < FD_LIMIT && atomic_load_explicit(&stream_fds[fd], memory_order_relaxed);
+}
+
 /* Returns OUTPUT_STDOUT, OUTPUT_STDERR, or 0 if `fd` leads somewhere else. */
 static unsigned stream_of(int fd) {
-  if (!output_is_watched || fd < 0 || fd >= FD_LIMIT ||
-      !atomic_load_explicit(&stream_fds[fd], memory_order_relaxed))
+  if (!may_be_stream(fd))
     return 0;
   struct stat file;
   int saved = errno;
@@ -53,7 +56,7 @@ static bool is_taken(unsigned stream) {
   return stream && probe.session->takes_output;
 }
 
-EXPORT ssize_t write(int fd, const void *bytes, size_t size) {
+static __attribute__((noinline)) ssize_t write_stream(int fd, const void *bytes, size_t size) {
   unsigned stream = stream_of(fd);
   ssize_t written = is_taken(stream) ? (ssize_t)size : NEXT(write)(fd, bytes, size);
   if (stream && written > 0)
@@ -61,7 +64,8 @@ EXPORT ssize_t write(int fd, const void *bytes, size_t size) {
   return written;
 }
 
-EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
+static __attribute__((noinline)) ssize_t writev_stream(int fd, const struct iovec *parts,
+                                                       int count) {
   unsigned stream = stream_of(fd);
   ssize_t written = is_taken(stream) ? SSIZE_MAX : NEXT(writev)(fd, parts, count);
   if (!stream || written <= 0)
@@ -74,6 +78,15 @@ EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
     done += size;
   }
   return (ssize_t)done;
+}
+
+/* A write to a socket is a jump, and leaves no frame to return through. */
+EXPORT ssize_t write(int fd, const void *bytes, size_t size) {
+  return may_be_stream(fd) ? write_stream(fd, bytes, size) : NEXT(write)(fd, bytes, size);
+}
+
+EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
+  return may_be_stream(fd) ? writev_stream(fd, parts, count) : NEXT(writev)(fd, parts, count);
 }
 
 static size_t buffered(void) {

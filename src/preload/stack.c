@@ -49,7 +49,10 @@ __attribute__((no_sanitize("address"))) static void follow_frame_pointers(struct
 }
 
 static bool within_budget(uint64_t *debt) {
-  uint64_t now = probe_time();
+  /* The start of the running callback will do for the time, and costs nothing to read. */
+  const struct ring *ring = self.writers[0].ring;
+  uint64_t now = ring ? atomic_load_explicit(&ring->busy_since, memory_order_relaxed) : 0;
+  now = now ? now : probe_time();
   if (*debt < now)
     *debt = now;
   if (*debt - now > (uint64_t)BURST * INTERVAL)
@@ -58,9 +61,7 @@ static bool within_budget(uint64_t *debt) {
   return true;
 }
 
-void stack_take(bool for_request, uintptr_t site) {
-  if (!(probe_sinks() & SINK_RING) || !within_budget(&self.stack_debt[for_request]))
-    return;
+static __attribute__((noinline)) void take(uintptr_t site) {
   int saved = errno;
   struct walk walk = {.site = site};
   _Unwind_Backtrace(visit, &walk); /* a private, static copy of libgcc's */
@@ -72,4 +73,9 @@ void stack_take(bool for_request, uintptr_t site) {
                           .length = (uint16_t)(walk.count * sizeof *walk.frames)};
   emit(NULL, &record, walk.frames);
   errno = saved;
+}
+
+void stack_take(bool for_request, uintptr_t site) {
+  if (probe_sinks() & SINK_RING && within_budget(&self.stack_debt[for_request]))
+    take(site);
 }

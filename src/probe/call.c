@@ -11,9 +11,9 @@ enum { TEXT_MAX = 4096, BUFFERS_MAX = 1 << 20 };
 
 /* Tells the recorder which file a code address is in: by the time it looks, the process may be
  * gone. _dl_find_object takes no lock. */
-void announce_module(const void *code) {
+void announce_module_slowly(const void *code) {
   struct dl_find_object found;
-  if (!(probe_sinks() & SINK_RING) || !code || _dl_find_object((void *)code, &found) != 0)
+  if (!(probe_sinks() & SINK_RING) || _dl_find_object((void *)code, &found) != 0)
     return;
   for (int i = 0; i < MODULES_KEPT; i++)
     if (self.modules[i].start == found.dlfo_map_start && self.modules[i].end == found.dlfo_map_end)
@@ -22,6 +22,8 @@ void announce_module(const void *code) {
   self.modules[0] = (struct announced){found.dlfo_map_start, found.dlfo_map_end};
 
   const char *path = found.dlfo_link_map->l_name;
+  if (!*path)
+    self.executable = self.modules[0];
   struct record record = {.type = RECORD_MODULE,
                           .length = (uint16_t)strnlen(path, TEXT_MAX),
                           .module = {(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
@@ -94,7 +96,7 @@ static void emit_call(struct call *call, uintptr_t site) {
   } else if (call->bytes) {
     record.length = (uint16_t)(call->count < TEXT_MAX ? call->count : TEXT_MAX);
     emit(call->loop, &record, call->bytes);
-  } else {
+  } else if (call->text || !emit_directly(RECORD_CALL, record.depth, record.flags, record.field)) {
     record.length = call->text ? (uint16_t)strnlen(call->text, TEXT_MAX) : 0;
     emit(call->loop, &record, call->text);
   }
@@ -103,7 +105,7 @@ static void emit_call(struct call *call, uintptr_t site) {
 void call_begin(struct call *call, uintptr_t frame) {
   if (!atomic_load_explicit(&probe.resolved, memory_order_acquire))
     resolve_libuv();
-  if (self.run_count)
+  if (self.run_count && frame >= run_innermost()->frame)
     run_forget_abandoned(frame);
   call->by_user |= !self.in_libuv;
   if (!call->by_user)
@@ -128,7 +130,9 @@ void call_begin(struct call *call, uintptr_t frame) {
     emit_call(call, site);
   }
 
-  struct uv__work *work = call->callback ? pool_work_of(call->request, info->creates) : NULL;
+  struct uv__work *work = call->callback && is_pool_request(info->creates)
+                              ? pool_work_of(call->request, info->creates)
+                              : NULL;
   if (work && call->traced) {
     work->work = NULL;
     work->done = NULL;
@@ -171,7 +175,8 @@ static void emit_return(const struct call *call, int result) {
       !pool_work_of(call->request, apis[call->api].creates)->done)
     record.flags = RETURN_URING;
   self.submitting = self.submitting == call ? NULL : self.submitting;
-  emit(call->loop, &record, NULL);
+  if (!emit_directly(RECORD_RETURN, record.depth, record.flags, record.field))
+    emit(call->loop, &record, NULL);
 }
 
 int call_end(struct call *call, int result) {

@@ -39,14 +39,6 @@ function callback_thunk(enum kind kind, function callback) {
   return callback;
 }
 
-function callback_wrap(const struct call *call, enum kind kind, function callback) {
-  if (!call->by_user)
-    return callback;
-  if (callback != call->callback)
-    announce_module((const void *)callback);
-  return callback_thunk(kind, callback);
-}
-
 static const uv_handle_t *handle_of(const void *request, enum kind kind) {
   switch (kind) {
   case KIND_WRITE:
@@ -146,7 +138,7 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   if (probe_sinks()) {
     if (!is_request(kinds[kind].object) && ((uv_handle_t *)object)->flags & HANDLE_ACTIVE)
       flags |= ENTER_ACTIVE;
-    emit_small(run->loop, RECORD_ENTER, flags | kind | step << ENTER_STEP_SHIFT, true,
+    emit_small(run->loop, RECORD_ENTER, flags | kind | step << ENTER_STEP_SHIFT,
                (uintptr_t)callback, (uintptr_t)object,
                (uint64_t)find_status(kind, object, b, c, d));
   }
@@ -168,6 +160,6 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
         __atomic_load_n(probe.stdout_position, __ATOMIC_RELAXED) !=
             atomic_load_explicit(&probe.recorded_position, memory_order_relaxed))
       probe.record_output();
-    emit_small(run->loop, RECORD_LEAVE, 0, false, 0, 0, 0);
+    emit_small(run->loop, RECORD_LEAVE, 0, 0, 0, 0);
   }
 }

@@ -102,6 +102,7 @@ static void report_gap(struct writer *writer, uint64_t waited) {
     }
     publish(writer, &record, NULL);
     memset(self.modules, 0, sizeof self.modules);
+    self.executable.end = NULL;
   }
   if (waited)
     publish(writer, &(struct record){.type = RECORD_PAUSE, .pause.ns = waited}, NULL);
@@ -166,13 +167,12 @@ void emit(const uv_loop_t *loop, struct record *record, const void *text) {
   }
 }
 
-void emit_small_slowly(const uv_loop_t *loop, uint64_t header, uint64_t a, uint64_t b, uint64_t c) {
-  struct record record;
-  memcpy(&record, &header, sizeof header);
-  record.field[0] = a;
-  record.field[1] = b;
-  record.field[2] = c;
-  emit(loop, &record, NULL);
+void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned flags, uint64_t a,
+                       uint64_t b, uint64_t c) {
+  emit(loop, &(struct record){type, self.depth, (uint16_t)flags, .field = {a, b, c}}, NULL);
+  if (self.writers[0].ring)
+    atomic_store_explicit(&self.writers[0].ring->busy_since,
+                          type == RECORD_ENTER ? probe_time() : 0, memory_order_relaxed);
 }
 
 void emit_notice(const char *text) {

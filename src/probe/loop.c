@@ -50,12 +50,6 @@ unsigned loop_state(const uv_loop_t *loop, const void **cause) {
   return loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
 }
 
-struct run *run_innermost(void) {
-  if (self.run_count == 0)
-    return NULL;
-  return &self.runs[(self.run_count < RUNS_KEPT ? self.run_count : RUNS_KEPT) - 1];
-}
-
 /* A longjmp or an exception can leave uv_run without returning. A call from above its frame
  * hints at that, but so does a coroutine's stack; an overwritten return address proves it. */
 __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t frame) {
@@ -125,15 +119,14 @@ begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   /* With metrics, a phase's first wait always has a timeout of 0. */
   if (first && !(state & LOOP_METRICS && timeout != 0))
     state |= LOOP_FIRST_WAIT;
-  emit_small(run->loop, RECORD_WAIT, state, false, (uint64_t)(int64_t)timeout, (uintptr_t)cause, 0);
+  emit_small(run->loop, RECORD_WAIT, state, (uint64_t)(int64_t)timeout, (uintptr_t)cause, 0);
   self.driving = NULL; /* another preload may make its epoll_wait out of epoll_pwait */
   return run;
 }
 
 static inline __attribute__((always_inline)) int end_wait(struct run *run, int result) {
   self.driving = run;
-  emit_small(run->loop, RECORD_WAKE, 0, false, (uint64_t)(int64_t)(result < 0 ? -errno : result), 0,
-             0);
+  emit_small(run->loop, RECORD_WAKE, 0, (uint64_t)(int64_t)(result < 0 ? -errno : result), 0, 0);
   return result;
 }
 

@@ -56,7 +56,7 @@ struct probe_thread {
   struct run runs[RUNS_KEPT];
   struct announced {
     const void *start, *end;
-  } modules[MODULES_KEPT];
+  } executable, modules[MODULES_KEPT];
   uint64_t stack_debt[2];
 };
 
@@ -111,10 +111,15 @@ struct call {
 /* call.c */
 void call_begin(struct call *call, uintptr_t frame);
 int call_end(struct call *call, int result);
-void announce_module(const void *code);
+void announce_module_slowly(const void *code);
+
+/* The executable is never unloaded, so its addresses need no second look. */
+static inline void announce_module(const void *code) {
+  if (code && (code < self.executable.start || code >= self.executable.end))
+    announce_module_slowly(code);
+}
 
 /* callback.c */
-function callback_wrap(const struct call *call, enum kind kind, function callback);
 function callback_thunk(enum kind kind, function callback);
 void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e, unsigned slot);
 
@@ -126,7 +131,12 @@ extern const function thunks[THUNK_COUNT];
 unsigned loop_state(const uv_loop_t *loop, const void **cause);
 void run_forget_abandoned(uintptr_t frame);
 int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame);
-struct run *run_innermost(void);
+
+static inline struct run *run_innermost(void) {
+  if (self.run_count == 0)
+    return NULL;
+  return &self.runs[(self.run_count < RUNS_KEPT ? self.run_count : RUNS_KEPT) - 1];
+}
 
 /* pool.c */
 struct uv__work *pool_work_of(void *request, enum object_type type);
@@ -151,50 +161,52 @@ extern const function wrappers[API_COUNT];
 uint64_t monotonic_ns(void);
 void emit(const uv_loop_t *loop, struct record *record, const void *text);
 void emit_notice(const char *text);
-void emit_small_slowly(const uv_loop_t *loop, uint64_t header, uint64_t a, uint64_t b, uint64_t c);
+void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned flags, uint64_t a,
+                       uint64_t b, uint64_t c);
 
 static inline uint64_t probe_time(void) {
   return LIKELY(probe.counts_cycles) ? read_cycles() : monotonic_ns();
 }
 
-/* Emits a record of up to three fields. Four of these run in every iteration, so it is inline
- * and writes straight into the ring. `busy` starts the recorder's watch for a stall. */
-static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *loop,
-                                                             enum record_type type, unsigned flags,
-                                                             bool busy, uint64_t a, uint64_t b,
-                                                             uint64_t c) {
+/* Writes a record without text straight into the ring, if that is all there is to do. A server pays
+ * for each cache line that the probe touches between two system calls, so this is inline. */
+static inline __attribute__((always_inline)) bool
+emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint64_t *fields) {
   union {
     uint16_t parts[4];
     uint64_t word;
-  } header = {{type, self.depth, (uint16_t)flags, 0}};
+  } header = {{type, depth, (uint16_t)flags, 0}};
   struct writer *writer = &self.writers[0];
-  uint64_t time;
-
-  if (LIKELY(probe_sinks() == SINK_RING && !self.writing)) {
-    self.writing = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    uint64_t end = writer->head + record_size(type, 0);
-    if (LIKELY(end <= writer->limit)) {
-      uint64_t *out = (uint64_t *)(void *)(writer->data + writer->head % RING_SIZE);
-      __builtin_prefetch(out + 64, 1); /* the recorder's core had these lines last */
-      out[0] = header.word;
-      out[1] = time = probe_time();
-      if (record_fields[type] > 0)
-        out[2] = a;
-      if (record_fields[type] > 1)
-        out[3] = b;
-      if (record_fields[type] > 2)
-        out[4] = c;
-      writer->head = end;
-      atomic_store_explicit(&writer->ring->head, end, memory_order_release);
-      atomic_store_explicit(&writer->ring->busy_since, busy ? time : 0, memory_order_relaxed);
-      atomic_signal_fence(memory_order_seq_cst);
-      self.writing = 0;
-      return;
-    }
-    self.writing = 0;
+  if (!LIKELY(probe_sinks() == SINK_RING && !self.writing))
+    return false;
+  self.writing = 1;
+  atomic_signal_fence(memory_order_seq_cst);
+  uint64_t end = writer->head + record_size(type, 0);
+  bool fits = end <= writer->limit;
+  if (LIKELY(fits)) {
+    uint64_t *out = (uint64_t *)(void *)(writer->data + writer->head % RING_SIZE);
+    __builtin_prefetch(out + 64, 1); /* the recorder's core had these lines last */
+    uint64_t time = probe_time();
+    out[0] = header.word;
+    out[1] = time;
+    for (unsigned i = 0; i < record_fields[type]; i++)
+      ((volatile uint64_t *)out)[2 + i] = fields[i]; /* not a memcpy: see copy_out */
+    writer->head = end;
+    atomic_store_explicit(&writer->ring->head, end, memory_order_release);
+    if (type != RECORD_CALL && type != RECORD_RETURN)
+      atomic_store_explicit(&writer->ring->busy_since, type == RECORD_ENTER ? time : 0,
+                            memory_order_relaxed);
   }
-  emit_small_slowly(loop, header.word, a, b, c);
-  if (writer->ring)
-    atomic_store_explicit(&writer->ring->busy_since, busy ? probe_time() : 0, memory_order_relaxed);
+  atomic_signal_fence(memory_order_seq_cst);
+  self.writing = 0;
+  return fits;
+}
+
+/* Emits one of the four records of every iteration. An ENTER starts the recorder's watch for a
+ * stall, and the others end it. */
+static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *loop,
+                                                             enum record_type type, unsigned flags,
+                                                             uint64_t a, uint64_t b, uint64_t c) {
+  if (!emit_directly(type, self.depth, flags, (uint64_t[]){a, b, c}))
+    emit_small_slowly(loop, type, flags, a, b, c);
 }

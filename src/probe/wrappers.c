@@ -3,14 +3,28 @@
 
 #include <string.h>
 
+static inline function wrap(const struct call *call, enum kind kind, function callback) {
+  if (!call->by_user)
+    return callback;
+  if (callback != call->callback)
+    announce_module((const void *)callback);
+  return callback_thunk(kind, callback);
+}
+
 #define REAL(name) ((__typeof__(&name))probe.real[API_##name])
-#define END(kind, cb) ((__typeof__(cb))callback_wrap(&call, KIND_##kind, FN(cb)))
+#define END(kind, cb) ((__typeof__(cb))wrap(&call, KIND_##kind, FN(cb)))
 #define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
 
-/* Declared here too, for the functions that are newer than the uv.h of this build. */
+/* Declared here too, for the functions that are newer than the uv.h of this build. When one wrapped
+ * function calls another, as uv_write does uv_write2, the second wrapper is only a jump. */
 #define DEFINE_INT(name, parameters, arguments, ...) \
   EXPORT int name parameters; \
   int name parameters { \
+    if (self.in_libuv && !self.driving && \
+        atomic_load_explicit(&probe.resolved, memory_order_acquire)) { \
+      const struct call call __attribute__((unused)) = {.by_user = false}; \
+      return REAL(name) arguments; \
+    } \
     struct call call = {.api = API_##name, .site = CALLER_SITE(), __VA_ARGS__}; \
     call_begin(&call, CALLER_FRAME()); \
     return call_end(&call, REAL(name) arguments); \

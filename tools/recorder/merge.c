@@ -128,7 +128,7 @@ static void put_run(struct merger *merger, struct piece *piece, uint64_t bound) 
       scripts_put(&merger->scripts, piece->pid, record, text);
     else
       namer_put(merger->namer, record, text);
-    if (record->type < RECORD_CALL || record->type > RECORD_WAKE)
+    if (!is_common_record(record->type))
       note_process(merger, record, text);
   } while (has_record(piece) && head_of(piece)->time < bound);
 }
