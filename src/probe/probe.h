@@ -186,11 +186,10 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
   if (LIKELY(fits)) {
     uint64_t *out = (uint64_t *)(void *)(writer->data + writer->head % RING_SIZE);
     __builtin_prefetch(out + 64, 1); /* the recorder's core had these lines last */
-    uint64_t time = probe_time();
     out[0] = header.word;
-    out[1] = time;
     for (unsigned i = 0; i < record_fields[type]; i++)
       ((volatile uint64_t *)out)[2 + i] = fields[i]; /* not a memcpy: see copy_out */
+    uint64_t time = out[1] = probe_time();
     writer->head = end;
     atomic_store_explicit(&writer->ring->head, end, memory_order_release);
     if (type != RECORD_CALL && type != RECORD_RETURN)
