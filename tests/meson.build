@@ -34,7 +34,7 @@ foreach name, subject : unit_tests
 endforeach
 
 python = find_program('python3')
-foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lessons', 'linking', 'processes', 'programs', 'survival', 'text', 'threads']
+foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lessons', 'linking', 'machines', 'processes', 'programs', 'survival', 'text', 'threads']
   test(
     name,
     python,

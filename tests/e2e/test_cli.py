@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import signal
 
@@ -106,6 +107,16 @@ class Cli(Case):
         process.send_signal(signal.SIGINT)
         self.assertRegex(process.stdout.read(), r"(?s)killed by SIGINT.*keeps-alive.*async#1 is active")
         self.assertEqual(process.wait(), 130)
+
+    def test_a_long_read_shows_progress_on_a_terminal_and_then_clears_it(self):
+        self.record(program("hardships"), "spin", 3_000_000)
+        for command in (["report"], ["diagram"], ["export", "--no-source", "-o", self.dir / "out.html"]):
+            self.assertEqual(self.uvtrace(*command, self.recording).stderr, "")
+            master, slave = pty.openpty()
+            self.start(UVTRACE, *command, self.recording, stderr=slave).communicate()
+            os.close(slave)
+            with open(master, "rb", buffering=0) as screen:
+                self.assertRegex(screen.read(1 << 16), rb"(\r\x1b\[Kuvtrace: reading, \d+%){2,}\r\x1b\[K\Z")
 
     def test_run_json_is_shows_json(self):
         live = self.uvtrace("run", "--json", "-o", self.recording, "phases").stdout

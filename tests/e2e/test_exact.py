@@ -126,6 +126,13 @@ class Exact(Case):
     def test_a_newer_static_libuv_is_as_exact(self):
         self.judge_static("1.51.0", f"{libuv('1.51.0')}/lib/libuv.a")
 
+    def test_a_libuv_that_calls_itself_directly_is_as_exact(self):
+        library = self.dir / "libuv.so.1"
+        self.check("cc", "-shared", "-o", library, "-Wl,-Bsymbolic,-soname,libuv.so.1,--whole-archive",
+                   f"{libuv('1.51.0')}/lib/libuv.a", "-Wl,--no-whole-archive")
+        seen = self.judge_all_modes(["--libuv", library, program("random_loop")], library, "1.51.0", 7, 1500)
+        self.assertEqual(ENDINGS - set(seen), set())
+
     def test_asan_optimised_and_stripped_programs_are_as_exact(self):
         for flags in (["-O0"], ["-O2"], ["-O2", "-s"], ["-O1", "-fsanitize=address"]):
             binary = self.compile("random_loop.c", *flags, "-rdynamic", *pkg_config("--libs", "libuv"))

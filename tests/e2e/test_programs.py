@@ -24,6 +24,11 @@ def shared_node():
     return need(EXTRAS / "node/bin/node")
 
 
+def lua_with_luv():
+    lua = need("lua5.1")
+    return missing("lua-luv") if call(lua, "-e", "require 'luv'").returncode else lua
+
+
 def placed(events):
     return [(e["text"], e.get("phase")) for e in of(events, "output")]
 
@@ -134,9 +139,14 @@ class Programs(Case):
         self.assertSound()
 
     def test_lua_with_luv(self):
-        if call(need("lua5.1"), "-e", "require 'luv'").returncode:
-            missing("lua-luv")
-        self.assertTicked(self.same_as_untraced("lua5.1", SCRIPTS / "timers.lua"), ("access", "poll"))
+        self.assertTicked(self.same_as_untraced(lua_with_luv(), SCRIPTS / "timers.lua"), ("access", "poll"))
+
+    def test_a_handle_that_luv_made_has_its_creation_stack(self):
+        self.start(UVTRACE, "record", "--stall", "1s", "-o", self.recording, "--", lua_with_luv(), SCRIPTS / "hang.lua")
+        wait_until(lambda: "keeps-alive" in call(UVTRACE, "report", self.recording).stdout)
+        finding, = self.report()["findings"]
+        self.assertIn("luv", finding["stack"][0]["function"])
+        self.assertIn("lua_pcall", [frame["function"] for frame in finding["stack"]])
 
     def test_python_with_uvloop(self):
         if call(need("/usr/bin/python3"), "-c", "import uvloop").returncode:

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static bool fixed;
@@ -72,6 +73,11 @@ static void on_stall(uv_timer_t *handle) { /* @stall */
 
 static void stall(const char *argument) {
   run_in_timer(on_stall);
+}
+
+static void private_stall(const char *argument) {
+  MUST(prctl(PR_SET_DUMPABLE, 0));
+  stall(argument);
 }
 
 static void long_part(void) {
@@ -291,6 +297,7 @@ int main(int argc, char **argv) {
       {"missing-fs-cleanup", missing_fs_cleanup},
       {"write-backlog", write_backlog},
       {"fork-without-loop-fork", fork_without_loop_fork},
+      {"private-stall", private_stall},
       {"stall-with-a-tail", stall_with_a_tail},
       {"wait", wait_somehow},
       {0},
