@@ -19,6 +19,9 @@ command. Options come before it, and what follows it goes to the program. A
 _time_ is written 500us, 20ms or 1s. A recording can be read while it is still
 being written.
 
+*run* and *record* also follow processes that the program leaves running, if they
+have libuv loaded, until those end or uvtrace is interrupted.
+
 # COMMANDS
 
 *examples* [--json] [_name_]

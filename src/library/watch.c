@@ -81,7 +81,6 @@ static bool is_send(const struct record *record) {
 
 static void hand_out(const uv_loop_t *loop, const struct record *record, const char *text,
                      uint64_t time) {
-
   bool is_for_all = record->type == RECORD_LABEL || record->type == RECORD_NOTICE ||
                     (record->type == RECORD_MARK && !loop);
   if ((is_send(record) ? record->type == RECORD_RETURN : in_hook) || (!loop && !is_for_all))

@@ -117,6 +117,8 @@ static void follow_survivors(struct recorder *recorder) {
     if ((survivors == SURVIVORS_NONE && !holds_output) || now - wanted_at > GRACE_NS)
       return;
     if (wanted_at - began > GRACE_NS && !has_told) {
+      if (recorder->options.takes_output && wants_colour(stderr))
+        fputs("\r\033[K", stderr); /* the trace may be showing a fold that is still growing */
       tell("the program has ended; following what it left running until that ends, or Ctrl-C");
       has_told = true;
     }
