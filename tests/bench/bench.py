@@ -130,11 +130,11 @@ def servers():
                                 ("a Node HTTP server", ["node", SOURCE / "tests/scripts/server.js"],
                                  "wrk -t1 -c32 -d2s http://127.0.0.1:{port}/")]:
         command = ["taskset", "-c", "0", *command]
-        pairs = [(throughput(command, load), throughput([*RECORD, "--", *command], load)) for _ in range(9)]
-        losses = sorted(100 * (1 - traced / plain) for plain, traced in pairs)
+        pairs = [(throughput(command, load), throughput([*RECORD, "--", *command], load)) for _ in range(31)]
+        low, loss, high = statistics.quantiles(100 * (1 - traced / plain) for plain, traced in pairs)
         row(f"{name}, {statistics.median(plain for plain, _ in pairs):,.0f} requests a second",
-            f"loses {losses[4]:.1f}% (middle half: {losses[2]:.1f} to {losses[6]:.1f})",
-            "at most 3%" + (": MISSED" if losses[4] > 3 else ""))
+            f"loses {loss:.1f}% (middle half: {low:.1f} to {high:.1f})",
+            "at most 3%" + (": MISSED" if loss > 3 else ""))
 
 
 def start():
