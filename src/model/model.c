@@ -144,8 +144,7 @@ static void span_close(struct model *model, struct span *span, bool returned) {
     free(span->stall.stack);
   span->object = span->handle = NULL;
   span->loop = NULL;
-  span->stall.stack = NULL;
-  span->stall.flags = 0;
+  span->stall = (struct stall){0};
 }
 
 /* Closes the span at `depth`. Those inside it were left by a longjmp or an exception. */

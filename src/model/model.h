@@ -261,6 +261,33 @@ void model_finish(struct model *model, uint64_t time);
 /* Writes the records from which another model could go on. */
 void model_save(const struct model *model, struct record_sink sink);
 
+static inline uint64_t since_origin(const struct model *model, uint64_t time) {
+  return time - MIN(time, model->origin);
+}
+
+static inline bool is_users(const struct code *code) {
+  return code && !(code->flags & NAME_INSTALLED);
+}
+
+/* The innermost frame of the user's own code, or NULL. */
+static inline const struct code *const *first_users_frame(const struct stack *stack) {
+  for (unsigned i = 0; stack && i < stack->count; i++)
+    if (is_users(stack->frames[i]))
+      return &stack->frames[i];
+  return NULL;
+}
+
+/* Without the runs that were nested in it. */
+static inline uint64_t own_time(const struct span *span) {
+  return span->duration - MIN(span->duration, span->nested);
+}
+
+/* For an event about a callback: uv_walk's and a worker's belong to no phase. */
+static inline bool is_in_phase(const struct event *event) {
+  const struct span *run = event->thread->run;
+  return run && run->step != STEP_NONE && kinds[event->span->kind].step != STEP_NONE;
+}
+
 static inline bool keeps_loop_alive(const struct object *object) {
   return is_request(object->type) || object->closing || (object->active && object->referenced);
 }

@@ -1,21 +1,14 @@
 /* Picks, from the stacks taken during a stall, the one that stands for most of its time. */
 #include "model/internal.h"
 
-static const struct code *users_frame(const struct stack *stack) {
-  for (unsigned i = 0; stack && i < stack->count; i++)
-    if (!(stack->frames[i]->flags & NAME_INSTALLED))
-      return stack->frames[i];
-  return NULL;
-}
-
 /* A sample can catch a thread where its stack cannot be followed as far as the user's code. */
 static int worth_of(const struct stack *stack) {
-  return (stack != NULL) + (users_frame(stack) != NULL);
+  return (stack != NULL) + (first_users_frame(stack) != NULL);
 }
 
 static const char *culprit_of(const struct stack *stack) {
-  const struct code *frame = users_frame(stack);
-  return frame ? frame->function : "";
+  const struct code *const *frame = first_users_frame(stack);
+  return frame ? (*frame)->function : "";
 }
 
 /* A running majority vote, in which a sample counts for the time since the one before. */
@@ -39,9 +32,7 @@ void stall_sample(struct model *model, const struct record *record, const char *
   struct stall *stall = &span->stall;
   struct stack *stack =
       record->flags & STALL_NO_STACK ? NULL : stack_of(model, text, record->length);
-  if (!stall->flags)
-    *stall = (struct stall){.stack = stall->stack, .sampled_at = span->start};
-  uint64_t weight = model->time - stall->sampled_at;
+  uint64_t weight = model->time - MAX(stall->sampled_at, span->start);
   stall->sampled_at = model->time;
   if (!takes_lead(stall, stack, weight)) {
     free(stack);

@@ -4,6 +4,7 @@ import functools
 import importlib
 import json
 import os
+import pty
 import shlex
 import shutil
 import signal
@@ -131,6 +132,14 @@ class Case(unittest.TestCase):
         process = subprocess.Popen([str(word) for word in words], text=True, start_new_session=True, **options)
         self.addCleanup(self.end, process)
         return process
+
+    def screen(self, stream, *words, **options):
+        """What uvtrace writes when `stream`, "stdout" or "stderr", is a terminal."""
+        master, slave = pty.openpty()
+        self.start(UVTRACE, *words, **{stream: slave}, **options).communicate()
+        os.close(slave)
+        with open(master, "rb", buffering=0) as screen:
+            return screen.read(1 << 16)
 
     @staticmethod
     def end(process):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import signal
 
@@ -112,11 +111,8 @@ class Cli(Case):
         self.record(program("hardships"), "spin", 3_000_000)
         for command in (["report"], ["diagram"], ["export", "--no-source", "-o", self.dir / "out.html"]):
             self.assertEqual(self.uvtrace(*command, self.recording).stderr, "")
-            master, slave = pty.openpty()
-            self.start(UVTRACE, *command, self.recording, stderr=slave).communicate()
-            os.close(slave)
-            with open(master, "rb", buffering=0) as screen:
-                self.assertRegex(screen.read(1 << 16), rb"(\r\x1b\[Kuvtrace: reading, \d+%){2,}\r\x1b\[K\Z")
+            self.assertRegex(self.screen("stderr", *command, self.recording),
+                             rb"(\r\x1b\[Kuvtrace: reading, \d+%){2,}\r\x1b\[K\Z")
 
     def test_run_json_is_shows_json(self):
         live = self.uvtrace("run", "--json", "-o", self.recording, "phases").stdout

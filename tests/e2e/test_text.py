@@ -2,10 +2,9 @@
 
 import json
 import os
-import pty
 import re
 
-from harness import UVTRACE, Case, need, of, pkg_config, program, texts
+from harness import Case, need, of, pkg_config, program, texts
 
 PRINTED = ["printf 1", "puts", "fwrite", "unlocked", "write", "writev", "perror: No such file or directory",
            "\x1b]0;title\x07 \ufffd café </script><!--", "no newline"]
@@ -43,12 +42,8 @@ class Text(Case):
             self.assertNotIn("phase", of(events, "call", function="uv_close")[0])
 
     def on_terminal(self, **variables):
-        master, slave = pty.openpty()
-        self.start(UVTRACE, "run", program("behaviours"), "output", stdout=slave,
-                   env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}).wait()
-        os.close(slave)
-        with open(master, "rb", buffering=0) as screen:
-            return screen.read(1 << 16)
+        return self.screen("stdout", "run", program("behaviours"), "output",
+                           env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables})
 
     def test_colour_is_for_terminals_and_control_bytes_are_escaped(self):
         piped = self.uvtrace("run", program("behaviours"), "output").stdout

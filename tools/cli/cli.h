@@ -90,6 +90,7 @@ const char *take_operands(const struct command *command, int argc, char **argv, 
 /* install.c: paths beside the running uvtrace, whether installed or in a build tree. */
 enum part { PART_PROBE, PART_EXAMPLES, PART_PAGE, PART_PKG_CONFIG };
 char *installed_path(enum part part, const char *name);
+void put_installed(struct buffer *out, enum part part, const char *name); /* the file's contents */
 
 /* files.c */
 bool read_file(const char *path, struct buffer *into, size_t limit);

@@ -7,10 +7,10 @@ struct example *examples_load(void) {
   struct buffer list = {0};
   struct example *examples = NULL;
   size_t count = 0, capacity = 0;
-  char *path = installed_path(PART_EXAMPLES, "list.txt"), *node = find_in_path("node"), *rest;
-  if (!read_file(path, &list, SIZE_MAX))
-    fail("cannot read %s: %m", path);
-  for (char *line = strtok_r(list.data, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+  char *node = find_in_path("node"), *rest;
+  put_installed(&list, PART_EXAMPLES, "list.txt");
+  for (char *line = strtok_r((char *)buffer_text(&list), "\n", &rest); line;
+       line = strtok_r(NULL, "\n", &rest)) {
     size_t name = strcspn(line, "."), file = strcspn(line, " ");
     bool is_script = strncmp(line + name, ".js", 3) == 0;
     if (is_script && !node)
@@ -23,7 +23,6 @@ struct example *examples_load(void) {
   ITEM_AT(examples, capacity, count)->name = NULL;
   buffer_free(&list);
   free(node);
-  free(path);
   return examples;
 }
 

@@ -25,3 +25,13 @@ char *installed_path(enum part part, const char *name) {
   free(bin);
   return path;
 }
+
+void put_installed(struct buffer *out, enum part part, const char *name) {
+  struct buffer text = {0};
+  char *path = installed_path(part, name);
+  if (!read_file(path, &text, SIZE_MAX))
+    fail("cannot read %s: %m", path);
+  put_bytes(out, text.data, text.length);
+  buffer_free(&text);
+  free(path);
+}

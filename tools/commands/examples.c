@@ -31,10 +31,7 @@ static int run(int argc, char **argv) {
     const struct example *example = example_find(examples, name);
     if (!example)
       fail("no example is named '%s'; did you mean '%s'?", name, example_nearest(examples, name));
-    char *path = installed_path(PART_EXAMPLES, example->file);
-    if (!read_file(path, &out, SIZE_MAX))
-      fail("cannot read %s: %m", path);
-    free(path);
+    put_installed(&out, PART_EXAMPLES, example->file);
   } else {
     put_list(&out, examples, json);
   }

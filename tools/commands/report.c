@@ -41,7 +41,7 @@ static int run(int argc, char **argv) {
     put(&out, "{");
     put_stats_json(&out, stats);
     put(&out, "\"findings\":");
-    put_findings_json(&out, findings, model->origin);
+    put_findings_json(&out, findings);
     put(&out, "}\n");
     buffer_write(&out, stdout);
   } else {

@@ -38,10 +38,6 @@ bool is_telling_frame(const struct code *frame) {
          strcmp(frame->function, "(generated code)") != 0;
 }
 
-static bool is_users(const struct code *code) {
-  return code && !(code->flags & NAME_INSTALLED);
-}
-
 /* Where a wrapper such as Node made the call, the user's line is further up the stack. */
 static const struct code *find_users_site(const struct sighting *sighting) {
   for (unsigned i = 0; !is_users(sighting->site) && sighting->stack && i < sighting->stack->count;

@@ -61,4 +61,4 @@ struct findings_style {
 };
 
 void findings_print(struct findings *findings, FILE *out, struct findings_style style);
-void put_findings_json(struct buffer *out, struct findings *findings, uint64_t origin);
+void put_findings_json(struct buffer *out, struct findings *findings);

@@ -26,10 +26,8 @@ static void put_stack(struct buffer *out, const struct finding *finding) {
   if (!stack ||
       !(finding->code == FINDING_STALL || is_wrapped || finding->site->flags & NAME_INSTALLED))
     return;
-  unsigned first_users = 0, shown = 0;
-  while (first_users < stack->count && stack->frames[first_users]->flags & NAME_INSTALLED)
-    first_users++;
-  first_users = first_users == stack->count ? 0 : first_users;
+  const struct code *const *users = first_users_frame(stack);
+  unsigned first_users = users ? (unsigned)(users - stack->frames) : 0, shown = 0;
   for (unsigned i = 0; i < stack->count && shown < FRAMES_SHOWN; i++) {
     const struct code *frame = stack->frames[i];
     if (first_users > 3 && i >= 1 && i + 1 < first_users) {
@@ -95,7 +93,7 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
   buffer_free(&out);
 }
 
-void put_findings_json(struct buffer *out, struct findings *findings, uint64_t origin) {
+void put_findings_json(struct buffer *out, struct findings *findings) {
   struct json_codes codes = {0};
   put(out, "[");
   for (const struct finding *finding = findings_sorted(findings); finding;
@@ -109,7 +107,7 @@ void put_findings_json(struct buffer *out, struct findings *findings, uint64_t o
     const struct json_code *site = json_code(&codes, finding->site);
     put_format(out, ",\"function\":%s,%s,\"count\":%llu,\"pid\":%d,\"tid\":%d,\"start_ns\":%llu",
                site->function, site->place, (unsigned long long)finding->count, finding->pid,
-               finding->tid, (unsigned long long)(finding->time - MIN(finding->time, origin)));
+               finding->tid, (unsigned long long)since_origin(findings->model, finding->time));
     if (finding->state)
       put_format(out, ",\"state\":\"%s\"", finding->state);
     for (unsigned i = 0; finding->stack && i < finding->stack->count; i++) {

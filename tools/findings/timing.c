@@ -64,7 +64,7 @@ static void on_callback_end(void *view, const struct event *event) {
   struct findings *findings = view;
   const struct span *span = event->span;
   const struct process *process = event->thread->process;
-  uint64_t held = span->duration - MIN(span->duration, span->nested);
+  uint64_t held = own_time(span);
   if (held < stall_limit(findings) || kinds[span->kind].step == STEP_NONE || !span->callback)
     return;
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
@@ -99,7 +99,7 @@ static void on_call_end(void *view, const struct event *event) {
   /* A process that dies in a call is noticed late. */
   uint64_t fifths = !call->returned ? 20 : is_spawn ? 2 : 1;
   bool is_long = call->duration >= stall_limit(view) / 5 * fifths;
-  if (!is_long && (!call->site || call->site->flags & NAME_INSTALLED))
+  if (!is_long && !is_users(call->site))
     return;
   struct finding *finding = sight(
       view, event,

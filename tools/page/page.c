@@ -110,7 +110,7 @@ static void begin_step(struct page *page, struct track *track, const char *kind,
                        unsigned indent) {
   struct page_track *state = track->data;
   const struct place_in_run *place = place_of(state);
-  state->time = MAX(state->time, time - MIN(time, page->model->origin));
+  state->time = MAX(state->time, since_origin(page->model, time));
   put_format(&page->steps, "%s{\"kind\":\"%s\",\"time\":%llu,\"pid\":%d,\"lane\":%u,\"indent\":%u",
              page->step_count++ ? ",\n" : "", kind, (unsigned long long)state->time,
              track->thread->process->pid,
@@ -255,7 +255,7 @@ static void put_data(struct buffer *out, struct page *page) {
   put_json_buffer(out, &model->command);
   put_format(
       out, ",\"duration\":%llu,\"lost\":%llu,\"leftOut\":%llu,\"objectLimit\":%d,\"hasSource\":%s",
-      (unsigned long long)(model->time - model->origin), (unsigned long long)model->lost,
+      (unsigned long long)since_origin(model, model->time), (unsigned long long)model->lost,
       (unsigned long long)page->left_out, page->changes.has_overflowed ? OBJECTS_SHOWN : 0,
       page->with_source ? "true" : "false");
   put_format(out, ",\n\"lanes\":[%s],\n\"runs\":[%s],\n\"files\":[%s],\n\"sources\":[",
@@ -267,16 +267,6 @@ static void put_data(struct buffer *out, struct page *page) {
   }
   put_format(out, "],\n\"findings\":%s,\n\"steps\":[\n%s]}", buffer_text(&page->selection.findings),
              buffer_text(&page->steps));
-}
-
-static void put_asset(struct buffer *out, const char *name) {
-  struct buffer text = {0};
-  char *path = installed_path(PART_PAGE, name);
-  if (!read_file(path, &text, SIZE_MAX))
-    fail("cannot read %s: %m", path);
-  put_bytes(out, text.data, text.length);
-  buffer_free(&text);
-  free(path);
 }
 
 static void free_entry(struct entry *entry) {
@@ -304,22 +294,21 @@ void page_write(const char *recording, FILE *file, bool with_source) {
     fail("%s is a pipe; a page needs a file, which it reads twice", recording);
   struct page page = {.model = model_new(), .with_source = with_source};
   selection_make(&page.selection, recording);
-  struct lines *lines =
-      lines_new(page.model, (struct line_options){.timeless = true, .marks_hidden = true},
-                (struct line_sink){take_batch, NULL, take_batch, end_track, &page});
+  struct lines *lines = lines_new(
+      page.model, PAGE_LINES, (struct line_sink){take_batch, NULL, take_batch, end_track, &page});
   model_listen(page.model, (const event_handler[EVENT_COUNT]){[EVENT_SOURCE] = on_source}, &page);
   read_recording(recording, page.model, READ_WITH_PROGRESS);
   lines_free(lines);
 
   struct buffer out = {0};
-  put_asset(&out, "page.html");
+  put_installed(&out, PART_PAGE, "page.html");
   put(&out, "<style>\n");
-  put_asset(&out, "page.css");
+  put_installed(&out, PART_PAGE, "page.css");
   put(&out, "</style>\n<script type=\"application/json\" id=\"data\">");
   put_data(&out, &page);
   put(&out, "</script>\n<script>\n");
   for (size_t i = 0; i < COUNT_OF(scripts); i++)
-    put_asset(&out, scripts[i]);
+    put_installed(&out, PART_PAGE, scripts[i]);
   put(&out, "</script>\n");
   buffer_write(&out, file);
   buffer_free(&out);

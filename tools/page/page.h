@@ -3,6 +3,9 @@
 
 #include "text/lines.h"
 
+/* Both passes over the recording must cut it into the same batches. */
+#define PAGE_LINES ((struct line_options){.timeless = true, .marks_hidden = true})
+
 void page_write(const char *recording, FILE *out, bool with_source);
 
 /* narrate.c: one sentence on what the loop is doing at this line, and why. */

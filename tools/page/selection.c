@@ -34,13 +34,13 @@ void selection_make(struct selection *selection, const char *recording) {
   struct model *model = model_new();
   struct findings *findings = findings_new(model, 0);
   struct lines *lines =
-      lines_new(model, (struct line_options){.timeless = true, .marks_hidden = true},
+      lines_new(model, PAGE_LINES,
                 (struct line_sink){.lines = see_batch, .folded = see_batch, .context = selection});
   read_recording(recording, model, READ_QUIETLY | READ_WITH_PROGRESS);
   const struct finding *finding = findings_sorted(findings);
   for (size_t i = 0; finding && i < MOMENTS_KEPT; i++, finding = finding->hh.next)
     selection->moments[i] = finding->time;
-  put_findings_json(&selection->findings, findings, model->origin);
+  put_findings_json(&selection->findings, findings);
   lines_free(lines);
   findings_free(findings);
   model_free(model);

@@ -28,7 +28,7 @@ static inline void begin(struct json_lines *view, struct buffer *out, const char
   put(out, event);
   put_number(out, "\",\"pid\":", thread->process->pid);
   put_number(out, ",\"tid\":", thread->tid ? thread->tid : thread->process->pid);
-  put_number(out, ",\"start_ns\":", (int64_t)(time - MIN(time, view->model->origin)));
+  put_number(out, ",\"start_ns\":", (int64_t)since_origin(view->model, time));
   if (!run)
     return;
   put(out, ",\"loop\":");

@@ -86,11 +86,6 @@ static void on_run_end(void *view, const struct event *event) {
   free(walk);
 }
 
-static bool is_in_phase(const struct event *event) {
-  return event->thread->run && event->thread->run->step != STEP_NONE &&
-         kinds[event->span->kind].step != STEP_NONE;
-}
-
 static void on_callback(void *view, const struct event *event) {
   if (is_in_phase(event))
     see(view, event, event->thread->run->step, false);
@@ -103,7 +98,7 @@ static void on_callback_end(void *view, const struct event *event) {
     return;
   struct box *box = run->is_lead ? &check->lead : &check->boxes[run->step];
   box->count++;
-  box->ns += span->duration - MIN(span->duration, span->nested);
+  box->ns += own_time(span);
   check->requests_in_closing += run->step == STEP_CLOSING && span->kind != KIND_CLOSE;
 }
 

@@ -84,7 +84,7 @@ void put_stats_json(struct buffer *out, const struct stats *stats) {
   put(out, "\"command\":");
   put_json_buffer(out, &model->command);
   put(out, ",");
-  put_member(out, "duration_ns", model->time - MIN(model->time, model->origin));
+  put_member(out, "duration_ns", since_origin(model, model->time));
   put_member(out, "iterations", stats->iterations);
   put_member(out, "callbacks", stats->callbacks);
   put_member(out, "lost", model->lost);

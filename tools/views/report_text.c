@@ -169,7 +169,7 @@ void put_stats_text(struct buffer *out, const struct stats *stats, bool all, boo
   struct table table = {out, 0, all ? SIZE_MAX : ROWS_SHOWN, colour};
   put_visible(out, model->command.data, MIN(model->command.length, 60));
   put(out, model->command.length > 60 ? "...: " : ": ");
-  put_duration(out, model->time - MIN(model->time, model->origin));
+  put_duration(out, since_origin(model, model->time));
   put(out, stats->libuv.length ? " on " : "");
   put_bytes(out, stats->libuv.data, stats->libuv.length);
   put(out, "\n");

@@ -51,7 +51,7 @@ static void on_callback_end(void *view, const struct event *event) {
   struct stats *stats = view;
   const struct span *span = event->span, *run = event->thread->run;
   stats->callbacks += span->callback != NULL;
-  if (!run || run->step == STEP_NONE || kinds[span->kind].step == STEP_NONE)
+  if (!is_in_phase(event))
     return;
   struct loop_stats *sums = running(stats, event);
   if (span->result < 0 && span->result != UV_EOF && span->kind != KIND_EXIT)
@@ -59,7 +59,7 @@ static void on_callback_end(void *view, const struct event *event) {
   if (!span->callback)
     return;
 
-  uint64_t own = span->duration - MIN(span->duration, span->nested);
+  uint64_t own = own_time(span);
   uint64_t key = (uint64_t)span->callback->id << 8 | span->kind;
   if (!sums->last_callback || sums->last_callback->key != key) {
     KEY_FIND_OR_ADD(sums->callbacks, key, sums->last_callback);
@@ -88,7 +88,7 @@ static void on_run_end(void *view, const struct event *event) {
   uint64_t iterations = run->outer_runner ? 0 : run->loop->iterations - run->first_iteration;
   ((struct stats *)view)->iterations += iterations;
   running(view, event)->iterations += iterations;
-  running(view, event)->run_ns += run->duration - MIN(run->duration, run->nested);
+  running(view, event)->run_ns += own_time(run);
 }
 
 static void on_delivery(void *view, const struct event *event) {

@@ -68,7 +68,7 @@ begin(struct timeline *timeline, struct thread *thread, const char *type, uint64
   put_bytes(out, head->data, head->length);
   put(out, type);
   put(out, "\",\"ts\":");
-  put_microseconds(out, time - MIN(time, timeline->model->origin));
+  put_microseconds(out, since_origin(timeline->model, time));
   return out;
 }
 
