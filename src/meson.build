@@ -1,10 +1,10 @@
 includes = include_directories('.', '../include')
 install_headers('../include/uvtrace.h')
 
+event_sources = files('event/order.c', 'event/tables.c')
 events = static_library(
   'events',
-  'event/order.c',
-  'event/tables.c',
+  event_sources,
   include_directories: includes,
   dependencies: libuv_headers,
   gnu_symbol_visibility: 'hidden',
@@ -92,43 +92,6 @@ libuvtrace = shared_library(
   install: true,
   install_rpath: libuv_rpath,
 )
-
-preload = shared_library(
-  'uvtrace-probe',
-  probe_sources,
-  'event/order.c',
-  'event/tables.c',
-  'preload/built_in.c',
-  'preload/entry.S',
-  'preload/node.c',
-  'preload/output.c',
-  'preload/stack.c',
-  'preload/start.c',
-  'preload/stdio.c',
-  c_args: [probe_args, '-DPATCH_MODULE="libuvtrace-patch.so"'],
-  link_args: [probe_link_args, '-static-libgcc'],
-  include_directories: includes,
-  link_with: thunks,
-  dependencies: libuv_headers,
-  gnu_symbol_visibility: 'hidden',
-  override_options: probe_options,
-  install: true,
-  install_dir: private_dir,
-)
-runtime_parts += preload
-
-if host_machine.cpu_family() == 'x86_64'
-  runtime_parts += shared_library(
-    'uvtrace-patch',
-    'preload/patch.c',
-    include_directories: includes,
-    dependencies: cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
-    gnu_symbol_visibility: 'hidden',
-    override_options: probe_options,
-    install: true,
-    install_dir: private_dir,
-  )
-endif
 
 uvtrace_dep = declare_dependency(
   link_with: libuvtrace,

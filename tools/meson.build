@@ -1,5 +1,15 @@
+tool_includes = [includes, include_directories('.')]
+tool_sources = []
+subdir('base')
+subdir('cli')
+subdir('commands')
 subdir('examples')
-subdir('page/assets')
+subdir('findings')
+subdir('page')
+subdir('preload')
+subdir('recorder')
+subdir('recording')
+subdir('views')
 
 realpath = [find_program('realpath'), '-m', '-s', '--relative-to']
 bin_to_lib = run_command(
@@ -15,7 +25,6 @@ build_to_pkg_config = run_command(
   check: true,
 )
 
-tool_includes = [includes, include_directories('.')]
 tool_dependencies = [core_dependencies, dependency('json-c'), dependency('zlib')]
 tool_args = [
   '-DBIN_TO_LIB="@0@"'.format(bin_to_lib.stdout().strip()),
@@ -26,51 +35,7 @@ tool_args = [
 # All of the CLI but its main, so that the tests can link it too.
 tool = static_library(
   'tool',
-  'cli/errors.c',
-  'cli/example_list.c',
-  'cli/files.c',
-  'cli/install.c',
-  'cli/options.c',
-  'cli/target.c',
-  'commands/diagram.c',
-  'commands/diff.c',
-  'commands/examples.c',
-  'commands/export.c',
-  'commands/record.c',
-  'commands/report.c',
-  'commands/run.c',
-  'commands/show.c',
-  'findings/findings.c',
-  'findings/lifetime.c',
-  'findings/load.c',
-  'findings/misuse.c',
-  'findings/print.c',
-  'findings/timing.c',
-  'page/narrate.c',
-  'page/objects.c',
-  'page/page.c',
-  'page/selection.c',
-  'recorder/launch.c',
-  'recorder/merge.c',
-  'recorder/recorder.c',
-  'recorder/rings.c',
-  'recorder/sample.c',
-  'recorder/scripts.c',
-  'recorder/signals.c',
-  'recorder/unwind.c',
-  'recording/codec.c',
-  'recording/reader.c',
-  'recording/writer.c',
-  'views/background.c',
-  'views/json.c',
-  'views/json_lines.c',
-  'views/order_check.c',
-  'views/ordered.c',
-  'views/report_json.c',
-  'views/report_text.c',
-  'views/rows.c',
-  'views/stats.c',
-  'views/trace_events.c',
+  tool_sources,
   c_args: tool_args,
   include_directories: tool_includes,
   dependencies: tool_dependencies,

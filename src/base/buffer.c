@@ -19,7 +19,7 @@ void buffer_write(struct buffer *buffer, FILE *out) {
   buffer->length = 0;
 }
 
-void put_format(struct buffer *buffer, const char *format, ...) {
+void append_format(struct buffer *buffer, const char *format, ...) {
   for (size_t room = 128;;) {
     va_list arguments;
     va_start(arguments, format);
@@ -33,13 +33,13 @@ void put_format(struct buffer *buffer, const char *format, ...) {
   }
 }
 
-void put_spaces(struct buffer *buffer, size_t count) {
+void append_spaces(struct buffer *buffer, size_t count) {
   memset(buffer_room(buffer, count), ' ', count);
   buffer->length += count;
 }
 
 /* Exports write tens of millions of numbers, and printf would be most of their time. */
-void put_unsigned(struct buffer *buffer, uint64_t number) {
+void append_unsigned(struct buffer *buffer, uint64_t number) {
 #define TENS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
   static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5") TENS("6")
       TENS("7") TENS("8") TENS("9");
@@ -56,41 +56,41 @@ void put_unsigned(struct buffer *buffer, uint64_t number) {
     at[-1] = (char)('0' + number);
 }
 
-void put_signed(struct buffer *buffer, int64_t number) {
+void append_signed(struct buffer *buffer, int64_t number) {
   if (number < 0)
-    put(buffer, "-");
-  put_unsigned(buffer, number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
+    append(buffer, "-");
+  append_unsigned(buffer, number < 0 ? 0 - (uint64_t)number : (uint64_t)number);
 }
 
-void put_count(struct buffer *buffer, uint64_t number) {
+void append_count(struct buffer *buffer, uint64_t number) {
   uint64_t scale = 1;
   while (number / scale >= 1000)
     scale *= 1000;
-  put_unsigned(buffer, number / scale);
+  append_unsigned(buffer, number / scale);
   while (scale /= 1000) {
     size_t comma = buffer->length;
-    put_unsigned(buffer, 1000 + number / scale % 1000);
+    append_unsigned(buffer, 1000 + number / scale % 1000);
     buffer->data[comma] = ',';
   }
 }
 
-void put_plural(struct buffer *buffer, uint64_t number, const char *noun) {
-  put_count(buffer, number);
-  put(buffer, " ");
-  put(buffer, noun);
-  put(buffer, number == 1 ? "" : "s");
+void append_plural(struct buffer *buffer, uint64_t number, const char *noun) {
+  append_count(buffer, number);
+  append(buffer, " ");
+  append(buffer, noun);
+  append(buffer, number == 1 ? "" : "s");
 }
 
-void put_duration(struct buffer *buffer, uint64_t ns) {
+void append_duration(struct buffer *buffer, uint64_t ns) {
   static const char *const units[] = {" ns", " us", " ms", " s"};
   uint64_t scale = 1;
   size_t unit = 0;
   for (; unit + 1 < COUNT_OF(units) && ns / scale >= 1000; unit++)
     scale *= 1000;
-  put_count(buffer, ns / scale);
+  append_count(buffer, ns / scale);
   if (unit > 0 && ns / scale < 10)
-    put_bytes(buffer, (char[]){'.', (char)('0' + ns / (scale / 10) % 10)}, 2);
-  put(buffer, units[unit]);
+    append_bytes(buffer, (char[]){'.', (char)('0' + ns / (scale / 10) % 10)}, 2);
+  append(buffer, units[unit]);
 }
 
 size_t utf8_length(const char *text, size_t available) {
@@ -112,7 +112,7 @@ size_t utf8_length(const char *text, size_t available) {
   return overlong || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0 : length;
 }
 
-void put_visible(struct buffer *buffer, const char *text, size_t length) {
+void append_visible(struct buffer *buffer, const char *text, size_t length) {
   const unsigned char *bytes = (const unsigned char *)text;
   size_t plain = 0;
   for (size_t i = 0; i < length;) {
@@ -123,12 +123,12 @@ void put_visible(struct buffer *buffer, const char *text, size_t length) {
       i += size;
       continue;
     }
-    put_bytes(buffer, text + plain, i - plain);
-    put_format(buffer, "\\x%02x", bytes[i]);
+    append_bytes(buffer, text + plain, i - plain);
+    append_format(buffer, "\\x%02x", bytes[i]);
     plain = ++i;
   }
   if (plain < length)
-    put_bytes(buffer, text + plain, length - plain);
+    append_bytes(buffer, text + plain, length - plain);
 }
 
 void pad_to(struct buffer *buffer, size_t start, size_t column) {
@@ -140,5 +140,5 @@ void pad_to(struct buffer *buffer, size_t start, size_t column) {
     width += !in_colour && (c & 0xc0) != 0x80;
     in_colour &= c != 'm';
   }
-  put_spaces(buffer, width + 2 > column ? 2 : column - width);
+  append_spaces(buffer, width + 2 > column ? 2 : column - width);
 }

@@ -21,15 +21,15 @@ static inline char *buffer_room(struct buffer *buffer, size_t more) {
   return buffer->data + buffer->length;
 }
 
-static inline void put_bytes(struct buffer *buffer, const void *bytes, size_t length) {
+static inline void append_bytes(struct buffer *buffer, const void *bytes, size_t length) {
   char *at = buffer_room(buffer, length);
   if (length)
     memcpy(at, bytes, length);
   buffer->length += length;
 }
 
-static inline void put(struct buffer *buffer, const char *text) {
-  put_bytes(buffer, text, strlen(text));
+static inline void append(struct buffer *buffer, const char *text) {
+  append_bytes(buffer, text, strlen(text));
 }
 
 static inline const char *buffer_text(struct buffer *buffer) {
@@ -44,20 +44,20 @@ static inline struct buffer *buffer_clear(struct buffer *buffer) {
 
 void buffer_write(struct buffer *buffer, FILE *out); /* and clears it */
 
-void put_format(struct buffer *buffer, const char *format, ...)
+void append_format(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-void put_spaces(struct buffer *buffer, size_t count);
-void put_unsigned(struct buffer *buffer, uint64_t number);
-void put_signed(struct buffer *buffer, int64_t number);
-void put_count(struct buffer *buffer, uint64_t number);                    /* 1,234,567 */
-void put_plural(struct buffer *buffer, uint64_t number, const char *noun); /* 2 events */
-void put_duration(struct buffer *buffer, uint64_t ns);                     /* 40 ns, 2.3 s */
+void append_spaces(struct buffer *buffer, size_t count);
+void append_unsigned(struct buffer *buffer, uint64_t number);
+void append_signed(struct buffer *buffer, int64_t number);
+void append_count(struct buffer *buffer, uint64_t number);                    /* 1,234,567 */
+void append_plural(struct buffer *buffer, uint64_t number, const char *noun); /* 2 events */
+void append_duration(struct buffer *buffer, uint64_t ns);                     /* 40 ns, 2.3 s */
 
 /* Control characters and invalid UTF-8 become \xNN, so the text cannot steer a terminal. */
-void put_visible(struct buffer *buffer, const char *text, size_t length);
+void append_visible(struct buffer *buffer, const char *text, size_t length);
 
-__attribute__((nonnull)) static inline void put_safe(struct buffer *buffer, const char *text) {
-  put_visible(buffer, text, strlen(text));
+__attribute__((nonnull)) static inline void append_safe(struct buffer *buffer, const char *text) {
+  append_visible(buffer, text, strlen(text));
 }
 
 /* The length of the valid UTF-8 character at `text`, or 0. */

@@ -88,7 +88,7 @@ static inline bool is_common_record(unsigned type) {
 
 /* Where records go next. `text` has `record->length` bytes and no terminator. */
 struct record_sink {
-  void (*put)(void *context, const struct record *record, const char *text);
+  void (*add)(void *context, const struct record *record, const char *text);
   void *context;
 };
 

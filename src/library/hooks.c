@@ -15,7 +15,7 @@ static void tell(struct watch *watch, const struct event *event, const struct ob
   told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
   told->time_ns = told->inferred ? 0 : event->time - told->duration_ns;
   if (object) {
-    put_object(buffer_clear(&watch->name), object);
+    append_object(buffer_clear(&watch->name), object);
     told->object = (const void *)object->key;
     told->object_name = buffer_text(&watch->name);
   }
@@ -33,7 +33,7 @@ static void on_run(void *view, const struct event *event) {
   if (event->type == EVENT_RUN_END) {
     if (!run->returned)
       return;
-    put_run_end(buffer_clear(&watch->words), run);
+    append_run_end(buffer_clear(&watch->words), run);
     told.type = UVTRACE_EVENT_RUN_END;
     told.text = buffer_text(&watch->words);
     told.result = run->result;
@@ -74,7 +74,7 @@ static void on_call_end(void *view, const struct event *event) {
 static void on_poll(void *view, const struct event *event) {
   struct watch *watch = view;
   const struct poll *poll = &event->thread->poll;
-  put_poll_reason(buffer_clear(&watch->words), poll);
+  append_poll_reason(buffer_clear(&watch->words), poll);
   tell(watch, event, reason_has_cause(poll->reason) ? poll->cause : NULL,
        &(uvtrace_event){.type = UVTRACE_EVENT_POLL,
                         .timeout_ms = poll->timeout,
@@ -95,7 +95,7 @@ static void on_delivery(void *view, const struct event *event) {
 
 static void on_mark(void *view, const struct event *event) {
   struct watch *watch = view;
-  put_bytes(buffer_clear(&watch->words), event->text, event->length);
+  append_bytes(buffer_clear(&watch->words), event->text, event->length);
   tell(watch, event, NULL,
        &(uvtrace_event){.type = UVTRACE_EVENT_MARK, .text = buffer_text(&watch->words)});
 }

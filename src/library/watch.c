@@ -26,12 +26,12 @@ static int thread_id(void) {
 static void feed(struct watch *watch, int tid, struct record *record, const char *text) {
   if (watch->tid != tid) {
     watch->tid = tid;
-    model_put(
+    model_add_record(
         watch->model,
         &(struct record){.type = RECORD_THREAD, .thread = {(uint64_t)watch->pid, (uint64_t)tid}},
         NULL);
   }
-  namer_put(watch->namer, record, text);
+  namer_add_record(watch->namer, record, text);
 }
 
 static void keep_send(struct watch *watch, const struct record *record) {
@@ -221,7 +221,7 @@ static struct watch *add_watch(void) {
 static void begin_watch(struct watch *watch, const uv_loop_t *loop) {
   bool was_in_hook = in_hook;
   watch->model = model_new();
-  watch->namer = namer_new((struct record_sink){model_put, watch->model},
+  watch->namer = namer_new((struct record_sink){model_add_record, watch->model},
                            (struct namer_hooks){find_module, NULL, watch});
   watch->pid = getpid();
   watch->tid = 0;

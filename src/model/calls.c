@@ -55,7 +55,7 @@ void call_open(struct model *model, const struct record *record, const char *tex
   span->synchronous = is_synchronous(api, record->call.callback);
   span->a = record->call.a;
   span->b = record->call.b;
-  put_bytes(&span->text, text, record->length);
+  append_bytes(&span->text, text, record->length);
   if (role == ROLE_RUN) {
     run_begin(model, run_open(model, span, loop, record->call.a));
     return;

@@ -183,7 +183,7 @@ static void add_output(struct model *model, unsigned flags, const char *text, si
   while (length) {
     const char *newline = memchr(text, '\n', length);
     size_t size = newline ? (size_t)(newline - text) : length;
-    put_bytes(line, text, size);
+    append_bytes(line, text, size);
     if (newline || line->length >= OUTPUT_LINE_MAX) {
       emit_line(model, flags, line->data, line->length);
       line->length = 0;
@@ -204,7 +204,7 @@ static void add_loss(struct model *model, const struct record *record) {
     run_resume(model, record->depth, record->lost.loop, record->lost.mode);
 }
 
-static void put_rare(struct model *model, const struct record *record, const char *text) {
+static void add_rare_record(struct model *model, const struct record *record, const char *text) {
   struct thread *thread = model->thread;
   struct process *process = thread->process;
   switch (record->type) {
@@ -255,7 +255,7 @@ static void put_rare(struct model *model, const struct record *record, const cha
 }
 
 /* Records that need no thread, or that must not bring an ended one back. */
-static bool put_global(struct model *model, const struct record *record, const char *text) {
+static bool add_global_record(struct model *model, const struct record *record, const char *text) {
   struct process *process;
   struct thread *thread = NULL;
   switch (record->type) {
@@ -268,7 +268,7 @@ static bool put_global(struct model *model, const struct record *record, const c
     model->origin = record->time;
     model->stall_ns = record->start.stall_ns;
     model->is_window = record->flags;
-    put_bytes(buffer_clear(&model->command), text, record->length);
+    append_bytes(buffer_clear(&model->command), text, record->length);
     return true;
   case RECORD_NAME:
     add_code(model, record, text);
@@ -294,11 +294,11 @@ static bool put_global(struct model *model, const struct record *record, const c
   }
 }
 
-void model_put(void *context, const struct record *record, const char *text) {
+void model_add_record(void *context, const struct record *record, const char *text) {
   struct model *model = context;
   unsigned type = record->type;
   model->time = MAX(model->time, record->time);
-  if (!is_common_record(type) && put_global(model, record, text))
+  if (!is_common_record(type) && add_global_record(model, record, text))
     return;
   if (!model->thread)
     thread_select(model);
@@ -327,6 +327,6 @@ void model_put(void *context, const struct record *record, const char *text) {
     end_call(model, record);
     break;
   default:
-    put_rare(model, record, text);
+    add_rare_record(model, record, text);
   }
 }

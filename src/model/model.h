@@ -253,7 +253,7 @@ unsigned model_add_view(struct model *model, const event_handler handlers[EVENT_
 void model_remove_view(struct model *model, unsigned slot);
 
 /* A `record_sink`. It copes with any sequence of records. */
-void model_put(void *model, const struct record *record, const char *text);
+void model_add_record(void *model, const struct record *record, const char *text);
 
 /* Ends whatever is still open, as of `time` if that is later than the last record. */
 void model_finish(struct model *model, uint64_t time);

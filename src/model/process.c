@@ -79,8 +79,8 @@ void process_end(struct model *model, struct process *process, enum ending endin
 
 static void keep_record(void *context, const struct record *record, const char *text) {
   struct buffer *records = context;
-  put_bytes(records, record, sizeof *record);
-  put_bytes(records, text, record->length);
+  append_bytes(records, record, sizeof *record);
+  append_bytes(records, text, record->length);
 }
 
 void process_fork(struct model *model, uint64_t serial) {
@@ -102,7 +102,7 @@ static void inherit(struct model *model, struct fork *fork, uint64_t parent) {
     } else if (record.type == RECORD_SAVED_LOOP) {
       record.flags |= SAVED_INHERITED;
     }
-    model_put(model, &record, fork->records.data + at + sizeof record);
+    model_add_record(model, &record, fork->records.data + at + sizeof record);
   }
   buffer_free(&fork->records);
   free(fork);
@@ -124,7 +124,7 @@ void process_begin(struct model *model, const struct record *record, const char 
   process = process_new(model, number);
   process->parent = (int)(record->process.parent & INT32_MAX);
   process->flags = record->flags;
-  put_bytes(&process->identity, text, record->length);
+  append_bytes(&process->identity, text, record->length);
   process->program = basename(buffer_text(&process->identity));
   thread_select(model);
 }

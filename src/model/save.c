@@ -15,7 +15,7 @@ static uint64_t id_of(const struct code *code) {
 static void save(struct saver *saver, struct record record, const char *text, size_t length) {
   record.time = saver->time;
   record.length = (uint16_t)MIN(length, RECORD_MAX_TEXT);
-  saver->sink.put(saver->sink.context, &record, text);
+  saver->sink.add(saver->sink.context, &record, text);
 }
 
 static void save_object(struct saver *saver, const struct object *object) {
@@ -29,8 +29,8 @@ static void save_object(struct saver *saver, const struct object *object) {
           object->handle ? object->handle->key : 0, object->number, object->type, object->api,
           id_of(object->created), id_of(object->asked), id_of(object->callback), object->created_at,
           is_timer ? object->timer.due : 0, is_timer ? object->timer.repeat : 0, object->bytes}};
-  put_format(buffer_clear(&saver->text), "%s%c%s", object->label ? object->label : "", 0,
-             object->text ? object->text : "");
+  append_format(buffer_clear(&saver->text), "%s%c%s", object->label ? object->label : "", 0,
+                object->text ? object->text : "");
   if (object->stack) {
     uint32_t ids[STACK_MAX];
     for (unsigned i = 0; i < object->stack->count; i++)

@@ -42,5 +42,5 @@ void stall_sample(struct model *model, const struct record *record, const char *
   stall->flags = record->flags;
   stall->stack = stack;
   if (!stack)
-    put_bytes(buffer_clear(&span->text), text, record->length);
+    append_bytes(buffer_clear(&span->text), text, record->length);
 }

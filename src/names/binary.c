@@ -68,10 +68,10 @@ static Elf *open_debug_file(Elf *elf) {
   const void *bytes;
   ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
   struct buffer path = {0};
-  put(&path, "/usr/lib/debug/.build-id/");
+  append(&path, "/usr/lib/debug/.build-id/");
   for (ssize_t i = 0; i < length; i++)
-    put_format(&path, i ? "%02x" : "%02x/", ((const unsigned char *)bytes)[i]);
-  put(&path, ".debug");
+    append_format(&path, i ? "%02x" : "%02x/", ((const unsigned char *)bytes)[i]);
+  append(&path, ".debug");
   Elf *debug = open_elf(buffer_text(&path));
   buffer_free(&path);
   return debug;
@@ -180,7 +180,7 @@ void binary_find(struct binary *binary, uint64_t address, struct place *place) {
                          ? elf_strptr(binary->symbol_elf, binary->strings, symbol->name)
                          : NULL;
   if (name)
-    put_short_symbol(&place->function, name);
+    append_short_symbol(&place->function, name);
 
   Dwarf_Line *line = !unit                              ? NULL
                      : name && symbol->start == address ? first_line_at(unit, address)
@@ -191,8 +191,8 @@ void binary_find(struct binary *binary, uint64_t address, struct place *place) {
   Dwarf_Attribute attribute;
   const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
   if (*file != '/' && directory)
-    put_format(&place->file, "%s/", directory);
-  put(&place->file, file);
+    append_format(&place->file, "%s/", directory);
+  append(&place->file, file);
 }
 
 struct tail_search {
@@ -237,7 +237,7 @@ static size_t operator_length(const char *at) {
   return !word ? 0 : word + MAX(length_if_starts(at + word, "()"), strspn(at + word, "<>=-"));
 }
 
-void put_short_symbol(struct buffer *out, const char *symbol) {
+void append_short_symbol(struct buffer *out, const char *symbol) {
   static const char *const noise[] = {"(anonymous namespace)::", "::_FUN", "::__invoke", " const"};
   char *plain = copy_text(symbol, *symbol ? 1 + strcspn(symbol + 1, ".@") : 0); /* .cold, .isra */
   char *demangled = cplus_demangle_v3(plain, DMGL_ANSI);
@@ -248,7 +248,7 @@ void put_short_symbol(struct buffer *out, const char *symbol) {
       skipped = MAX(skipped, length_if_starts(at, noise[i]));
     depth += !skipped && (*at == '<' || *at == '(');
     if (!skipped && depth == 0)
-      put_bytes(out, at, length);
+      append_bytes(out, at, length);
     depth -= depth > 0 && (*at == '>' || *at == ')');
     at += skipped ? skipped : length;
   }

@@ -19,4 +19,4 @@ void binary_find(struct binary *binary, uint64_t address, struct place *place);
 uint64_t binary_find_tail_call(struct binary *binary, uint64_t function, const char *callee);
 
 /* Demangles, and leaves out parameters, template arguments and anonymous namespaces. */
-void put_short_symbol(struct buffer *out, const char *symbol);
+void append_short_symbol(struct buffer *out, const char *symbol);

@@ -193,8 +193,8 @@ static uint32_t add_name(struct namer *namer, struct known **table, uint64_t key
                   : source
                       ? strncmp(source, "/usr/include/", 13) != 0 && !strstr(module, "/libuvtrace")
                       : !is_system_path(module) && !namer->space->is_node;
-  put_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s", buffer_text(&place->function),
-             0, file, 0, module);
+  append_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s",
+                buffer_text(&place->function), 0, file, 0, module);
 
   struct known *known = NEW(struct known);
   known->key = key;
@@ -205,7 +205,7 @@ static uint32_t add_name(struct namer *namer, struct known **table, uint64_t key
                           .length = (uint16_t)namer->text.length,
                           .time = time,
                           .name = {known->id, (uint64_t)place->line}};
-  namer->sink.put(namer->sink.context, &record, namer->text.data);
+  namer->sink.add(namer->sink.context, &record, namer->text.data);
   if (source && is_users && namer->hooks.on_source)
     namer->hooks.on_source(namer->hooks.context, source);
   free(source);
@@ -229,8 +229,8 @@ static uint32_t name_in_module(struct namer *namer, const struct module *module,
     binary_find(file->binary, jump ? jump : offset - (!tail && key & RETURN_ADDRESS),
                 &namer->place);
   if (!namer->place.function.length)
-    put_format(&namer->place.function, "%s+0x%llx", basename(file->path),
-               (unsigned long long)offset);
+    append_format(&namer->place.function, "%s+0x%llx", basename(file->path),
+                  (unsigned long long)offset);
   return add_name(namer, &file->known, key, tail && !jump ? NAME_LINE_INFERRED : 0, file->path,
                   time);
 }
@@ -239,7 +239,7 @@ static uint32_t name_in_module(struct namer *namer, const struct module *module,
 static uint32_t name_elsewhere(struct namer *namer, bool is_script, uint64_t time) {
   struct place *place = &namer->place;
   if (!is_script)
-    put(&place->function, "(generated code)");
+    append(&place->function, "(generated code)");
   uint64_t key = mix_bytes(mix_bytes((uint64_t)place->line, place->file.data, place->file.length),
                            place->function.data, place->function.length);
   struct known *known;
@@ -270,7 +270,7 @@ static uint32_t name_of(struct namer *namer, uint64_t tagged, uint64_t time) {
   return namer->recent[slot].id = id;
 }
 
-static void put_stack(struct namer *namer, struct record *record, const char *text) {
+static void name_stack(struct namer *namer, struct record *record, const char *text) {
   uint32_t ids[STACK_MAX];
   size_t count = MIN(record->length / sizeof(uint64_t), STACK_MAX);
   for (size_t i = 0; i < count; i++) {
@@ -281,7 +281,7 @@ static void put_stack(struct namer *namer, struct record *record, const char *te
         htole32(name_of(namer, address | (is_running_here ? 0 : RETURN_ADDRESS), record->time));
   }
   record->length = (uint16_t)(count * sizeof *ids);
-  namer->sink.put(namer->sink.context, record, (const char *)ids);
+  namer->sink.add(namer->sink.context, record, (const char *)ids);
 }
 
 static void begin_process(struct namer *namer, const struct record *record, const char *text) {
@@ -293,13 +293,13 @@ static void begin_process(struct namer *namer, const struct record *record, cons
     drop_space(namer, fork);
     return;
   }
-  put_bytes(buffer_clear(&namer->text), text, record->length);
-  put_bytes(&namer->text, "\0", 2);
+  append_bytes(buffer_clear(&namer->text), text, record->length);
+  append_bytes(&namer->text, "\0", 2);
   namer->space = add_space(namer, pid, namer->text.data, strchr(namer->text.data, '\0') + 1);
   namer->space->is_node = record->flags & PROCESS_NODE;
 }
 
-void namer_put(struct namer *namer, struct record *record, const char *text) {
+void namer_add_record(struct namer *namer, struct record *record, const char *text) {
   uint64_t pid = namer->space->key;
   switch (record->type) {
   case RECORD_ENTER:
@@ -313,10 +313,10 @@ void namer_put(struct namer *namer, struct record *record, const char *text) {
   case RECORD_STALL:
     if (record->flags & STALL_NO_STACK)
       break;
-    put_stack(namer, record, text);
+    name_stack(namer, record, text);
     return;
   case RECORD_MODULE:
-    put_bytes(buffer_clear(&namer->text), text, record->length);
+    append_bytes(buffer_clear(&namer->text), text, record->length);
     namer_add_module(namer, record->module.start, record->module.end, record->module.bias,
                      buffer_text(&namer->text));
     return;
@@ -336,5 +336,5 @@ void namer_put(struct namer *namer, struct record *record, const char *text) {
   default:
     break;
   }
-  namer->sink.put(namer->sink.context, record, text);
+  namer->sink.add(namer->sink.context, record, text);
 }

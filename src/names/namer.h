@@ -24,4 +24,4 @@ void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_
                       const char *path);
 
 /* Changes the record in place and passes it on. Only its own fields need to be there. */
-void namer_put(struct namer *namer, struct record *record, const char *text);
+void namer_add_record(struct namer *namer, struct record *record, const char *text);

@@ -5,42 +5,42 @@
 
 #include <sys/wait.h>
 
-void put_libuv_banner(struct buffer *out, const struct model *model,
-                      const struct process *process) {
-  put(out, "libuv ");
+void append_libuv_banner(struct buffer *out, const struct model *model,
+                         const struct process *process) {
+  append(out, "libuv ");
   if (process->libuv_flags & LIBUV_VERSION_INFERRED)
-    put(out, process->version < LIBUV_TIMERS_LAST ? "before 1.45 (inferred)"
-                                                  : "1.45 or later (inferred)");
+    append(out, process->version < LIBUV_TIMERS_LAST ? "before 1.45 (inferred)"
+                                                     : "1.45 or later (inferred)");
   else
-    put_version(out, process->version);
-  put(out, process->libuv_flags & LIBUV_BUILT_IN ? ", built in, epoll" : ", epoll");
+    append_version(out, process->version);
+  append(out, process->libuv_flags & LIBUV_BUILT_IN ? ", built in, epoll" : ", epoll");
   if (process->version > LIBUV_NEWEST)
-    put(out, "; newer than uvtrace knows, so the order of 1.52 is assumed");
+    append(out, "; newer than uvtrace knows, so the order of 1.52 is assumed");
   else if (process->version < LIBUV_OLDEST)
-    put(out, "; older than uvtrace supports, so the order of 1.44.2 is assumed");
+    append(out, "; older than uvtrace supports, so the order of 1.44.2 is assumed");
   if (model->is_window && process->number == 1)
-    put(out, "; only the end of the run was kept");
+    append(out, "; only the end of the run was kept");
 }
 
-void put_process_end(struct buffer *out, const struct process *process) {
+void append_process_end(struct buffer *out, const struct process *process) {
   if (process->ending == ENDING_EXEC && process->uses_libuv) {
-    put(out, "the process ran another program (exec)");
+    append(out, "the process ran another program (exec)");
   } else if (process->ending == ENDING_UNSEEN && process->identity.length) {
-    put(out, "the process had not ended where the recording ends");
+    append(out, "the process had not ended where the recording ends");
   } else if (process->ending == ENDING_STATUS && WIFSIGNALED(process->status)) {
-    put(out, "the program was killed by ");
-    put_signal(out, WTERMSIG(process->status));
+    append(out, "the program was killed by ");
+    append_signal(out, WTERMSIG(process->status));
   } else if (process->ending == ENDING_STATUS && WEXITSTATUS(process->status)) {
-    put_format(out, "the program exited with status %d", WEXITSTATUS(process->status));
+    append_format(out, "the program exited with status %d", WEXITSTATUS(process->status));
   }
 }
 
-void put_trouble(struct buffer *out, const struct event *event) {
+void append_trouble(struct buffer *out, const struct event *event) {
   if (event->type == EVENT_LOST) {
-    put_plural(out, event->count, "event");
-    put(out, " lost here; later iteration numbers may be too low");
+    append_plural(out, event->count, "event");
+    append(out, " lost here; later iteration numbers may be too low");
   } else {
-    put_visible(out, event->text, event->length);
+    append_visible(out, event->text, event->length);
   }
 }
 

@@ -19,7 +19,7 @@ void set_text(struct batch *batch, struct line *line, const char *text, size_t l
   line->text = (uint32_t)batch->text.length;
   line->length = (uint32_t)length;
   line->hash = mix_bytes(line->hash, text, length);
-  put_bytes(&batch->text, text, length);
+  append_bytes(&batch->text, text, length);
 }
 
 struct tag tag_of(struct batch *batch, struct line *line, const struct object *object) {
@@ -32,7 +32,7 @@ struct tag tag_of(struct batch *batch, struct line *line, const struct object *o
                         (keeps_loop_alive(object) ? TAG_HOLDS_LOOP : 0)};
   if (object->label) {
     tag.label = (uint32_t)batch->text.length + 1;
-    put_bytes(&batch->text, object->label, strlen(object->label) + 1);
+    append_bytes(&batch->text, object->label, strlen(object->label) + 1);
     line->hash = mix_bytes(line->hash, object->label, strlen(object->label));
   }
   if (object->type == OBJECT_TIMER)

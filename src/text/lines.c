@@ -31,7 +31,7 @@ static void on_libuv(void *view, const struct event *event) {
   if (process->view[lines->slot] || (event->type == EVENT_LIBUV && process->number > 1))
     return;
   process->view[lines->slot] = lines;
-  put_libuv_banner(buffer_clear(&lines->scratch), lines->model, process);
+  append_libuv_banner(buffer_clear(&lines->scratch), lines->model, process);
   add_banner(lines, event->thread, LINE_VERSION);
 }
 
@@ -57,9 +57,9 @@ static void on_run(void *view, const struct event *event) {
   struct track *track = track_of(lines, event->thread);
   if (track->hidden_calls && event->thread->number == 1 && !event->thread->process->has_run &&
       !lines->options.filter.is_set) {
-    put(buffer_clear(&lines->scratch), "(Node started up and loaded modules with ");
-    put_plural(&lines->scratch, track->hidden_calls, "more libuv call");
-    put(&lines->scratch, lines->options.timeless ? ")" : "; --all shows them)");
+    append(buffer_clear(&lines->scratch), "(Node started up and loaded modules with ");
+    append_plural(&lines->scratch, track->hidden_calls, "more libuv call");
+    append(&lines->scratch, lines->options.timeless ? ")" : "; --all shows them)");
     add_text(lines, track, LINE_NOTE, 2, LINE_OUTSIDE, &lines->scratch);
   }
   struct line *line = begin_line(lines, track, LINE_RUN, run->parent ? indent_in(run->parent) : 0);
@@ -79,19 +79,19 @@ static void add_holders(struct lines *lines, struct track *track, const struct l
                         unsigned indent) {
   const struct object *object = loop->objects;
   for (int i = 0; object && i < HOLDERS_SHOWN; i++, object = object->next) {
-    put_holder(buffer_clear(&lines->scratch), object);
+    append_holder(buffer_clear(&lines->scratch), object);
     add_text(lines, track, LINE_NOTE, indent, 0, &lines->scratch);
     if (object->next && i + 1 < HOLDERS_SHOWN &&
         strcmp(closing_advice(object), closing_advice(object->next)) == 0)
       continue;
-    put(buffer_clear(&lines->scratch), closing_advice(object));
+    append(buffer_clear(&lines->scratch), closing_advice(object));
     add_text(lines, track, LINE_NOTE, indent, 0, &lines->scratch);
   }
   uint64_t more = 0;
   for (; object; object = object->next)
     more++;
-  put_plural(buffer_clear(&lines->scratch), more, "more object");
-  put(&lines->scratch, " must be closed or finished too.");
+  append_plural(buffer_clear(&lines->scratch), more, "more object");
+  append(&lines->scratch, " must be closed or finished too.");
   if (more)
     add_text(lines, track, LINE_NOTE, indent, 0, &lines->scratch);
 }
@@ -112,9 +112,9 @@ static void on_run_end(void *view, const struct event *event) {
   line->result = run->result;
   line->flags = run->returned ? 0 : LINE_UNFINISHED;
   if (run->returned)
-    put_run_end(buffer_clear(&lines->scratch), run);
+    append_run_end(buffer_clear(&lines->scratch), run);
   else
-    put(buffer_clear(&lines->scratch), unfinished_reason(event->thread->process));
+    append(buffer_clear(&lines->scratch), unfinished_reason(event->thread->process));
   set_text(track->batch, line, lines->scratch.data, lines->scratch.length);
   end_line(lines, track, line, (uint64_t)run->result);
   end_batch(lines, track);
@@ -316,7 +316,7 @@ static void on_text(void *view, const struct event *event) {
 
 static void on_trouble(void *view, const struct event *event) {
   struct lines *lines = view;
-  put_trouble(buffer_clear(&lines->scratch), event);
+  append_trouble(buffer_clear(&lines->scratch), event);
   add_banner(lines, event->thread, LINE_WARNING);
 }
 
@@ -325,7 +325,7 @@ static void on_process_end(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   buffer_clear(&lines->scratch);
   if (process->number == 1 || process->uses_libuv)
-    put_process_end(&lines->scratch, process);
+    append_process_end(&lines->scratch, process);
   add_banner(lines, event->thread, 0);
 }
 

@@ -128,8 +128,8 @@ void lines_catch_up(struct lines *lines, uint64_t now);
 const struct fold *lines_open_fold(const struct lines *lines);
 
 /* A line's own words, without its indentation, phase, duration or place. */
-void put_line(struct buffer *out, const struct batch *batch, const struct line *line,
-              bool timeless);
-void put_line_reason(struct buffer *out, const struct batch *batch, const struct line *poll);
-void put_fold(struct buffer *out, const struct fold *fold);
-void put_tag(struct buffer *out, const struct batch *batch, struct tag tag);
+void append_line(struct buffer *out, const struct batch *batch, const struct line *line,
+                 bool timeless);
+void append_line_reason(struct buffer *out, const struct batch *batch, const struct line *poll);
+void append_fold(struct buffer *out, const struct fold *fold);
+void append_tag(struct buffer *out, const struct batch *batch, struct tag tag);

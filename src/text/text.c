@@ -24,7 +24,7 @@ bool wants_colour(FILE *out) {
 
 static void paint(struct text *text, const char *colour) {
   if (text->colour && colour)
-    put(&text->buffer, colour);
+    append(&text->buffer, colour);
 }
 
 /* A blank line parts threads, and parts a uv_run from the code around it. */
@@ -33,16 +33,16 @@ static void begin_section(struct text *text, const struct track *track, bool is_
   bool is_new_speaker = text->speaker != track;
   bool is_main = track->thread->number == 1 && track->thread->process->number == 1;
   if (text->has_status)
-    put(&text->buffer, "\r\033[K");
+    append(&text->buffer, "\r\033[K");
   text->has_status = false;
   if (text->has_printed && (is_new_speaker || is_top || is_outside != text->in_section))
-    put(&text->buffer, "\n");
+    append(&text->buffer, "\n");
   if (is_outside ? is_new_speaker || !text->in_section
                  : is_new_speaker && !(is_main && !text->has_printed)) {
     paint(text, COLOUR_BOLD);
-    put_thread(&text->buffer, track->thread);
+    append_thread(&text->buffer, track->thread);
     paint(text, COLOUR_OFF);
-    put(&text->buffer, "\n");
+    append(&text->buffer, "\n");
   }
   text->speaker = track;
   text->in_section = is_outside;
@@ -64,7 +64,7 @@ static bool has_line(const struct code *code) {
   return code && code->file && !code->words;
 }
 
-static void put_right_column(struct text *text, const struct line *line, size_t start) {
+static void append_right_column(struct text *text, const struct line *line, size_t start) {
   struct buffer *out = &text->buffer;
   bool is_callback = line->type == LINE_CALLBACK || line->type == LINE_RETURNED;
   bool is_timed =
@@ -80,55 +80,55 @@ static void put_right_column(struct text *text, const struct line *line, size_t 
   paint(text, COLOUR_DIM);
   size_t column = out->length;
   if (is_timed)
-    put_duration(out, line->duration);
+    append_duration(out, line->duration);
   if (is_timed && (shows_site || shows_function))
     pad_to(out, column, DURATION_WIDTH);
   if (shows_function)
-    put_place(out, line->callback);
+    append_place(out, line->callback);
   if (shows_site && is_callback)
-    put(out, shows_function ? ", from " : "from ");
+    append(out, shows_function ? ", from " : "from ");
   if (shows_site && shows_function && strcmp(line->site->file, line->callback->file) == 0) {
-    put(out, "line ");
-    put_signed(out, line->site->line);
+    append(out, "line ");
+    append_signed(out, line->site->line);
   } else if (shows_site) {
     if (line->site->flags & NAME_SCRIPT) { /* V8 gives the line at which a function begins */
-      put_function(out, line->site);
-      put(out, ", ");
+      append_function(out, line->site);
+      append(out, ", ");
     }
-    put_place(out, line->site);
+    append_place(out, line->site);
   }
   paint(text, COLOUR_OFF);
 }
 
 /* A phase's name waits, in the track, for the first line of that phase. */
-static void put_margin(struct text *text, struct track *track, const struct line *line) {
+static void append_margin(struct text *text, struct track *track, const struct line *line) {
   struct buffer *out = &text->buffer;
   size_t start = out->length;
   if (track->data && line->indent >= PHASE_WIDTH) {
-    put_spaces(out, line->indent - PHASE_WIDTH);
-    put(out, track->data);
+    append_spaces(out, line->indent - PHASE_WIDTH);
+    append(out, track->data);
     pad_to(out, start, line->indent);
   } else {
-    put_spaces(out, line->indent);
+    append_spaces(out, line->indent);
   }
   track->data = NULL;
 }
 
-static void put_empty_phase(struct text *text, const struct line *line) {
+static void append_empty_phase(struct text *text, const struct line *line) {
   struct buffer *out = &text->buffer;
   size_t start = out->length;
   paint(text, COLOUR_DIM);
-  put_spaces(out, line->indent);
-  put(out, step_name(line->step));
+  append_spaces(out, line->indent);
+  append(out, step_name(line->step));
   pad_to(out, start, line->indent + PHASE_WIDTH);
-  put(out, "-");
+  append(out, "-");
   if (!text->told_legend) {
     pad_to(out, start, RIGHT_COLUMN);
-    put(out, "(inferred: nothing ran in it)");
+    append(out, "(inferred: nothing ran in it)");
   }
   text->told_legend = true;
   paint(text, COLOUR_OFF);
-  put(out, "\n");
+  append(out, "\n");
 }
 
 static void print_line(struct text *text, struct track *track, const struct batch *batch,
@@ -146,16 +146,16 @@ static void print_line(struct text *text, struct track *track, const struct batc
   begin_section(text, track, line->flags & LINE_OUTSIDE && !stands_apart,
                 line->indent == 0 && line->type != LINE_RUN_END && text->speaker == track);
   if (line->type == LINE_PHASE) {
-    put_empty_phase(text, line);
+    append_empty_phase(text, line);
     return;
   }
   size_t start = out->length;
-  put_margin(text, track, line);
+  append_margin(text, track, line);
   paint(text, colour_of(line));
-  put_line(out, batch, line, false);
+  append_line(out, batch, line, false);
   paint(text, colour_of(line) ? COLOUR_OFF : NULL);
-  put_right_column(text, line, start);
-  put(out, "\n");
+  append_right_column(text, line, start);
+  append(out, "\n");
 }
 
 static void print_lines(void *context, struct track *track, const struct batch *batch) {
@@ -165,26 +165,26 @@ static void print_lines(void *context, struct track *track, const struct batch *
   buffer_write(&text->buffer, text->out);
 }
 
-static void put_slow(struct text *text, const struct fold *fold) {
+static void append_slow(struct text *text, const struct fold *fold) {
   struct buffer *out = &text->buffer;
   for (size_t i = 0; i < MIN(fold->slow_count, FOLD_SLOW_MAX); i++) {
     const struct slow *slow = &fold->slow[i];
-    put_spaces(out, fold->indent + 2);
+    append_spaces(out, fold->indent + 2);
     paint(text, COLOUR_YELLOW);
-    put(out, "but iteration ");
-    put_count(out, slow->iteration);
-    put(out, slow->waited ? " spent " : " took ");
-    put_duration(out, slow->duration);
-    put(out, slow->waited ? " in poll" : slow->callback ? ", in " : "");
+    append(out, "but iteration ");
+    append_count(out, slow->iteration);
+    append(out, slow->waited ? " spent " : " took ");
+    append_duration(out, slow->duration);
+    append(out, slow->waited ? " in poll" : slow->callback ? ", in " : "");
     if (slow->callback)
-      put_function(out, slow->callback);
+      append_function(out, slow->callback);
     if (i + 1 == FOLD_SLOW_MAX && fold->slow_count > FOLD_SLOW_MAX) {
-      put(out, ", and ");
-      put_count(out, fold->slow_count - FOLD_SLOW_MAX);
-      put(out, " more took over 1 ms (show --min-duration 1ms lists them)");
+      append(out, ", and ");
+      append_count(out, fold->slow_count - FOLD_SLOW_MAX);
+      append(out, " more took over 1 ms (show --min-duration 1ms lists them)");
     }
     paint(text, COLOUR_OFF);
-    put(out, "\n");
+    append(out, "\n");
   }
 }
 
@@ -193,14 +193,14 @@ static void print_fold(void *context, struct track *track, const struct fold *fo
   struct buffer *out = &text->buffer;
   begin_section(text, track, false, fold->is_whole_runs);
   size_t start = out->length;
-  put_spaces(out, fold->is_whole_runs ? 0 : fold->indent);
-  put_fold(out, fold);
+  append_spaces(out, fold->is_whole_runs ? 0 : fold->indent);
+  append_fold(out, fold);
   pad_to(out, start, RIGHT_COLUMN);
   paint(text, COLOUR_DIM);
-  put_duration(out, fold->end - fold->start);
+  append_duration(out, fold->end - fold->start);
   paint(text, COLOUR_OFF);
-  put(out, "\n");
-  put_slow(text, fold);
+  append(out, "\n");
+  append_slow(text, fold);
   buffer_write(out, text->out);
 }
 
@@ -230,9 +230,9 @@ void text_catch_up(struct text *text, uint64_t now) {
   const struct fold *fold = lines_open_fold(text->lines);
   if (!fold || !text->colour)
     return;
-  put(&text->buffer, "\r\033[K  " COLOUR_DIM);
-  put_fold(&text->buffer, fold);
-  put(&text->buffer, " ..." COLOUR_OFF);
+  append(&text->buffer, "\r\033[K  " COLOUR_DIM);
+  append_fold(&text->buffer, fold);
+  append(&text->buffer, " ..." COLOUR_OFF);
   buffer_write(&text->buffer, text->out);
   text->has_status = true;
 }

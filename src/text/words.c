@@ -1,39 +1,39 @@
 /* The phrases that every view uses, so that all of them say a thing the same way. */
 #include "text/words.h"
 
-void put_name(struct buffer *out, enum object_type type, uint64_t number, const char *label) {
+void append_name(struct buffer *out, enum object_type type, uint64_t number, const char *label) {
   if (label) {
-    put_safe(out, label);
+    append_safe(out, label);
     return;
   }
-  put(out, object_type_names[type]);
-  put(out, "#");
-  put_unsigned(out, number);
+  append(out, object_type_names[type]);
+  append(out, "#");
+  append_unsigned(out, number);
 }
 
-void put_object(struct buffer *out, const struct object *object) {
-  put_name(out, object->type, object->number, object->label);
+void append_object(struct buffer *out, const struct object *object) {
+  append_name(out, object->type, object->number, object->label);
 }
 
-void put_version(struct buffer *out, unsigned version) {
-  put_format(out, "%u.%u.%u", version >> 16, version >> 8 & 0xff, version & 0xff);
+void append_version(struct buffer *out, unsigned version) {
+  append_format(out, "%u.%u.%u", version >> 16, version >> 8 & 0xff, version & 0xff);
 }
 
-void put_error(struct buffer *out, int64_t error) {
+void append_error(struct buffer *out, int64_t error) {
   char name[64], message[128];
-  put_format(out, "%s (%s)", uv_err_name_r((int)error, name, sizeof name),
-             uv_strerror_r((int)error, message, sizeof message));
+  append_format(out, "%s (%s)", uv_err_name_r((int)error, name, sizeof name),
+                uv_strerror_r((int)error, message, sizeof message));
 }
 
-void put_signal(struct buffer *out, int signal) {
+void append_signal(struct buffer *out, int signal) {
   const char *name = sigabbrev_np(signal);
   if (name)
-    put_format(out, "SIG%s", name);
+    append_format(out, "SIG%s", name);
   else
-    put_format(out, "signal %d", signal);
+    append_format(out, "signal %d", signal);
 }
 
-void put_command(struct buffer *out, const struct process *process) {
+void append_command(struct buffer *out, const struct process *process) {
   enum { SHOWN = 60 };
   const char *at = process->identity.length ? process->identity.data : "",
              *end = at + process->identity.length;
@@ -42,89 +42,91 @@ void put_command(struct buffer *out, const struct process *process) {
     if (i < 2) /* the executable and the directory */
       continue;
     const char *word = i == 2 ? basename(at) : at;
-    put(out, i == 2 ? "" : " ");
-    put_visible(out, word, strnlen(word, SHOWN));
-    put(out, strnlen(word, SHOWN + 1) > SHOWN ? "..." : "");
+    append(out, i == 2 ? "" : " ");
+    append_visible(out, word, strnlen(word, SHOWN));
+    append(out, strnlen(word, SHOWN + 1) > SHOWN ? "..." : "");
   }
-  put(out, at < end ? " ..." : "");
+  append(out, at < end ? " ..." : "");
 }
 
-void put_thread(struct buffer *out, const struct thread *thread) {
+void append_thread(struct buffer *out, const struct thread *thread) {
   const struct process *process = thread->process;
   if (process->number > 1) {
-    put_format(out, "process %d (", process->pid);
-    put_command(out, process);
-    put(out, "), ");
+    append_format(out, "process %d (", process->pid);
+    append_command(out, process);
+    append(out, "), ");
   }
   if (thread->worker)
-    put_format(out, "pool worker %u", thread->worker);
+    append_format(out, "pool worker %u", thread->worker);
   else if (thread->number > 1)
-    put_format(out, "thread %u", thread->number);
+    append_format(out, "thread %u", thread->number);
   else
-    put(out, thread->number ? "main" : "output that uvtrace cannot place");
+    append(out, thread->number ? "main" : "output that uvtrace cannot place");
 }
 
-void put_function(struct buffer *out, const struct code *code) {
-  put_safe(out, !code ? "no callback" : code->words ? code->words : code->function);
+void append_function(struct buffer *out, const struct code *code) {
+  append_safe(out, !code ? "no callback" : code->words ? code->words : code->function);
 }
 
-void put_function_of(struct buffer *out, const struct code *code, enum object_type type) {
+void append_function_of(struct buffer *out, const struct code *code, enum object_type type) {
   /* Node has one C++ function for the end of every type of request. */
   if (code && code->words && strcmp(code->words, "request callback") == 0)
-    put_format(out, "%s callback", object_type_names[type]);
+    append_format(out, "%s callback", object_type_names[type]);
   else
-    put_function(out, code);
+    append_function(out, code);
 }
 
-void put_place(struct buffer *out, const struct code *code) {
+void append_place(struct buffer *out, const struct code *code) {
   if (!code) {
-    put(out, "an unknown place");
+    append(out, "an unknown place");
   } else if (code->file && !code->words) {
     bool is_built_in = code->flags & NAME_SCRIPT && *code->file != '/'; /* node:fs */
-    put_safe(out, is_built_in ? code->file : basename(code->file));
-    put(out, ":");
-    put_signed(out, code->line);
-    put(out, code->flags & NAME_LINE_INFERRED ? " or after" : "");
+    append_safe(out, is_built_in ? code->file : basename(code->file));
+    append(out, ":");
+    append_signed(out, code->line);
+    append(out, code->flags & NAME_LINE_INFERRED ? " or after" : "");
   } else {
-    put_function(out, code);
+    append_function(out, code);
   }
 }
 
-void put_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
-                size_t length) {
+void append_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
+                   size_t length) {
   for (const char *at = apis[api].detail; *at; at++) {
     char code = *at == '%' ? *++at : 0;
     if (code == 's')
-      put_visible(out, text, length);
+      append_visible(out, text, length);
     else if (code == 'S')
-      put_signal(out, (int)a);
+      append_signal(out, (int)a);
     else if (code == 'B')
-      put_plural(out, b, "byte");
+      append_plural(out, b, "byte");
     else if (code)
-      put_signed(out, (int64_t)(code == 'a' ? a : b));
+      append_signed(out, (int64_t)(code == 'a' ? a : b));
     else if (*at == '[' && b == 0)
       at = strchr(at, ']');
     else if (*at != '[' && *at != ']')
-      put_bytes(out, at, 1);
+      append_bytes(out, at, 1);
   }
 }
 
-void put_status(struct buffer *out, enum kind kind, int64_t status) {
+void append_status(struct buffer *out, enum kind kind, int64_t status) {
   enum status_form form = kinds[kind].status;
   if (form == STATUS_NONE)
     return;
   if (status < 0) {
-    put_error(out, status);
+    append_error(out, status);
   } else if (form == STATUS_BYTES) {
-    put_plural(out, (uint64_t)status, "byte");
+    append_plural(out, (uint64_t)status, "byte");
   } else if (form == STATUS_SIGNAL) {
-    put_signal(out, (int)status);
+    append_signal(out, (int)status);
   } else if (form == STATUS_EXIT && status >> 32) {
-    put(out, "killed by ");
-    put_signal(out, (int)(status >> 32));
+    append(out, "killed by ");
+    append_signal(out, (int)(status >> 32));
   } else {
-    put(out, form == STATUS_RESULT ? "result " : form == STATUS_EXIT ? "exit status " : "status ");
-    put_signed(out, status);
+    append(out, form == STATUS_RESULT ? "result "
+                : form == STATUS_EXIT ? "exit status "
+                                      : "status ");
+    append_signed(out, status);
   }
 }
 
@@ -151,57 +153,57 @@ bool reason_has_cause(enum poll_reason reason) {
   return reasons[reason].unnamed != NULL;
 }
 
-void put_reason(struct buffer *out, enum poll_reason reason, bool is_named) {
+void append_reason(struct buffer *out, enum poll_reason reason, bool is_named) {
   if (reason_has_cause(reason) && !is_named)
-    put(out, reasons[reason].unnamed);
-  put(out, reasons[reason].words);
+    append(out, reasons[reason].unnamed);
+  append(out, reasons[reason].words);
 }
 
-void put_poll_reason(struct buffer *out, const struct poll *poll) {
+void append_poll_reason(struct buffer *out, const struct poll *poll) {
   bool is_named = poll->cause && reason_has_cause(poll->reason);
   if (is_named)
-    put_object(out, poll->cause);
-  put_reason(out, poll->reason, is_named);
+    append_object(out, poll->cause);
+  append_reason(out, poll->reason, is_named);
 }
 
 const char *reason_code(enum poll_reason reason) {
   return reasons[reason].code;
 }
 
-void put_run_end(struct buffer *out, const struct span *run) {
+void append_run_end(struct buffer *out, const struct span *run) {
   bool ran = run->loop->iterations > run->first_iteration || run->resumed;
   if (run->result == 0) {
-    put(out, "no active handles or requests");
+    append(out, "no active handles or requests");
   } else if (run->mode == UV_RUN_DEFAULT || run->loop->stopped_by || !ran) {
-    put(out, "uv_stop was called");
+    append(out, "uv_stop was called");
     if (run->loop->stopped_by) {
-      put(out, " at ");
-      put_place(out, run->loop->stopped_by);
+      append(out, " at ");
+      append_place(out, run->loop->stopped_by);
     }
   } else {
-    put(out, mode_name(run->mode));
-    put(out, " runs one iteration, and the loop is still alive");
+    append(out, mode_name(run->mode));
+    append(out, " runs one iteration, and the loop is still alive");
   }
-  put(out, ran ? "" : ", so no iteration ran");
+  append(out, ran ? "" : ", so no iteration ran");
 }
 
-void put_holder(struct buffer *out, const struct object *object) {
-  put_object(out, object);
+void append_holder(struct buffer *out, const struct object *object) {
+  append_object(out, object);
   if (object->text || is_request(object->type)) {
-    put_format(out, " (%s%s", apis[object->api].name, object->text ? " " : "");
-    put_safe(out, object->text ? object->text : "");
-    put(out, ")");
+    append_format(out, " (%s%s", apis[object->api].name, object->text ? " " : "");
+    append_safe(out, object->text ? object->text : "");
+    append(out, ")");
   }
-  put(out, is_request(object->type)             ? " has not finished."
-           : object->closing                    ? " is closing, and its close has not finished."
-           : !object->active && object->started ? " was stopped but never closed."
-           : !object->active                    ? " was never closed."
-           : object->referenced                 ? " is active."
-                                                : " is active, though unreferenced.");
+  append(out, is_request(object->type)             ? " has not finished."
+              : object->closing                    ? " is closing, and its close has not finished."
+              : !object->active && object->started ? " was stopped but never closed."
+              : !object->active                    ? " was never closed."
+              : object->referenced                 ? " is active."
+                                                   : " is active, though unreferenced.");
   if (object->created) {
-    put(out, object->created->file ? " It was created at " : " It was created in ");
-    put_place(out, object->created);
-    put(out, ".");
+    append(out, object->created->file ? " It was created at " : " It was created in ");
+    append_place(out, object->created);
+    append(out, ".");
   }
 }
 

@@ -4,35 +4,36 @@
 
 #include "model/model.h"
 
-void put_name(struct buffer *out, enum object_type type, uint64_t number, const char *label);
-void put_object(struct buffer *out, const struct object *object);
-void put_version(struct buffer *out, unsigned version);
-void put_error(struct buffer *out, int64_t error); /* EBUSY (resource busy or locked) */
-void put_signal(struct buffer *out, int signal);
-void put_command(struct buffer *out, const struct process *process);
-void put_thread(struct buffer *out, const struct thread *thread); /* with its process, if a child */
+void append_name(struct buffer *out, enum object_type type, uint64_t number, const char *label);
+void append_object(struct buffer *out, const struct object *object);
+void append_version(struct buffer *out, unsigned version);
+void append_error(struct buffer *out, int64_t error); /* EBUSY (resource busy or locked) */
+void append_signal(struct buffer *out, int signal);
+void append_command(struct buffer *out, const struct process *process);
+void append_thread(struct buffer *out,
+                   const struct thread *thread); /* with its process, if a child */
 
-void put_function(struct buffer *out, const struct code *code); /* with Node's words, if any */
-void put_function_of(struct buffer *out, const struct code *code, enum object_type type);
-void put_place(struct buffer *out, const struct code *code); /* idle.c:18, or the function */
+void append_function(struct buffer *out, const struct code *code); /* with Node's words, if any */
+void append_function_of(struct buffer *out, const struct code *code, enum object_type type);
+void append_place(struct buffer *out, const struct code *code); /* idle.c:18, or the function */
 
 /* The facts of a call, as its row in the table of functions words them. */
-void put_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
-                size_t length);
+void append_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
+                   size_t length);
 
 /* What a callback was told; nothing for a kind that has no status. */
-void put_status(struct buffer *out, enum kind kind, int64_t status);
+void append_status(struct buffer *out, enum kind kind, int64_t status);
 
 /* With `is_named`, the words follow the name of the handle that is the reason's cause. */
-void put_reason(struct buffer *out, enum poll_reason reason, bool is_named);
+void append_reason(struct buffer *out, enum poll_reason reason, bool is_named);
 bool reason_has_cause(enum poll_reason reason);
-void put_poll_reason(struct buffer *out, const struct poll *poll);
+void append_poll_reason(struct buffer *out, const struct poll *poll);
 const char *reason_code(enum poll_reason reason);
 
-void put_run_end(struct buffer *out, const struct span *run);
+void append_run_end(struct buffer *out, const struct span *run);
 
 /* One sentence on why this object still holds its loop. */
-void put_holder(struct buffer *out, const struct object *object);
+void append_holder(struct buffer *out, const struct object *object);
 
 /* What to do about the objects that stop a loop from closing. */
 const char *closing_advice(const struct object *object);

@@ -42,7 +42,7 @@ class Linking(Case):
                          {"epoll_wait", "epoll_pwait", "clock_gettime", "pthread_mutex_lock"})
 
     def test_the_probe_needs_libc_alone(self):
-        needed = re.findall(r"NEEDED.*\[(.*)\]", self.check("readelf", "-d", BUILD / "src/libuvtrace-probe.so").stdout)
+        needed = re.findall(r"NEEDED.*\[(.*)\]", self.check("readelf", "-d", BUILD / "tools/preload/libuvtrace-probe.so").stdout)
         self.assertEqual([name for name in needed if not name.startswith("ld-linux")], ["libc.so.6"])
 
     def static(self, *flags):

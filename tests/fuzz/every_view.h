@@ -9,7 +9,7 @@
 #include "views/stats.h"
 
 static inline void feed_block(struct model *model, const unsigned char *bytes, size_t size) {
-  decode_block(bytes, size, (struct record_sink){model_put, model});
+  decode_block(bytes, size, (struct record_sink){model_add_record, model});
   model_finish(model, 0);
 }
 
@@ -35,8 +35,8 @@ static inline void show_every_view(const unsigned char *bytes, size_t size, FILE
   order_check_attach(&check, model);
   feed_block(model, bytes, size);
   stats_sort(stats);
-  put_stats_text(&check.departure, stats, true, false);
-  put_stats_json(&check.departure, stats);
+  append_stats_text(&check.departure, stats, true, false);
+  append_stats_json(&check.departure, stats);
   buffer_free(&check.departure);
   stats_free(stats);
   model_free(model);

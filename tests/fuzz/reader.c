@@ -4,7 +4,7 @@
 #include "every_view.h"
 #include "page/page.h"
 #include "recording/writer.h"
-#include "views/rows.h"
+#include "views/diff_rows.h"
 #include "views/trace_events.h"
 
 #include <fcntl.h>
@@ -30,7 +30,7 @@ static void export_block(const uint8_t *bytes, size_t size, FILE *out) {
   struct rows rows;
   int fd = memfd_create("sound", 0);
   struct file_writer *writer = writer_new(dup(fd), NULL, 0);
-  decode_block(bytes, size, (struct record_sink){writer_put, writer});
+  decode_block(bytes, size, (struct record_sink){writer_add_record, writer});
   writer_close(writer, 0);
   flock(fd, LOCK_UN);
   snprintf(path, sizeof path, "/proc/self/fd/%d", fd);

@@ -21,28 +21,28 @@ START_TEST(numbers_match_printf)
     for (int i = 0; i < 20000; i++) {
       int64_t number = i == 0 ? INT64_MIN : (int64_t)next_random(&seed) >> i % 64;
       snprintf(expected, sizeof expected, "%" PRId64, number);
-      WRITES(expected, put_signed, number);
+      WRITES(expected, append_signed, number);
     }
   }
 END_TEST
 
 START_TEST(counts_and_durations_read_well)
   {
-    WRITES("999", put_count, 999);
-    WRITES("10,000,007", put_count, 10000007);
-    WRITES("18,446,744,073,709,551,615", put_count, UINT64_MAX);
-    WRITES("40 ns", put_duration, 40);
-    WRITES("1.0 us", put_duration, 1000);
-    WRITES("999 ms", put_duration, 999999999);
-    WRITES("2.3 s", put_duration, 2390000000);
-    WRITES("1 byte", put_plural, 1, "byte");
+    WRITES("999", append_count, 999);
+    WRITES("10,000,007", append_count, 10000007);
+    WRITES("18,446,744,073,709,551,615", append_count, UINT64_MAX);
+    WRITES("40 ns", append_duration, 40);
+    WRITES("1.0 us", append_duration, 1000);
+    WRITES("999 ms", append_duration, 999999999);
+    WRITES("2.3 s", append_duration, 2390000000);
+    WRITES("1 byte", append_plural, 1, "byte");
   }
 END_TEST
 
 START_TEST(control_bytes_and_bad_utf8_are_made_visible)
   {
-    WRITES("\\x1b[2J caf\xc3\xa9", put_safe, "\033[2J caf\xc3\xa9");
-    WRITES("\\xc2\\x9b \\xc0\\xaf \\xed\\xa0\\x80 \\xe2\\x82", put_safe,
+    WRITES("\\x1b[2J caf\xc3\xa9", append_safe, "\033[2J caf\xc3\xa9");
+    WRITES("\\xc2\\x9b \\xc0\\xaf \\xed\\xa0\\x80 \\xe2\\x82", append_safe,
            "\xc2\x9b \xc0\xaf \xed\xa0\x80 \xe2\x82");
   }
 END_TEST
@@ -56,7 +56,7 @@ START_TEST(any_bytes_become_strict_json_that_cannot_end_a_script)
       char text[12];
       for (size_t j = 0; j < sizeof text; j++)
         text[j] = (char)(next_random(&seed) % (i % 2 ? 256 : 128));
-      put_json(buffer_clear(&out), text, sizeof text);
+      append_json(buffer_clear(&out), text, sizeof text);
       ck_assert_ptr_null(strpbrk(buffer_text(&out), "<\033\n"));
       json_tokener_reset(parser);
       json_object *parsed = json_tokener_parse_ex(parser, out.data, (int)out.length);
@@ -71,11 +71,11 @@ END_TEST
 
 START_TEST(symbols_lose_their_templates_parameters_and_suffixes)
   {
-    WRITES("on_timer", put_short_symbol, "on_timer.isra.0");
-    WRITES("app::Printer::print", put_short_symbol, "_ZN3app7PrinterIiE5printEP10uv_timer_s");
-    WRITES("a::b", put_short_symbol, "_ZN1a12_GLOBAL__N_11bEv");
-    WRITES("a::operator<<", put_short_symbol, "_ZN1alsEi");
-    WRITES("f::{lambda#1}::operator()", put_short_symbol, "_ZZ1fvENKUlvE_clEv");
+    WRITES("on_timer", append_short_symbol, "on_timer.isra.0");
+    WRITES("app::Printer::print", append_short_symbol, "_ZN3app7PrinterIiE5printEP10uv_timer_s");
+    WRITES("a::b", append_short_symbol, "_ZN1a12_GLOBAL__N_11bEv");
+    WRITES("a::operator<<", append_short_symbol, "_ZN1alsEi");
+    WRITES("f::{lambda#1}::operator()", append_short_symbol, "_ZZ1fvENKUlvE_clEv");
   }
 END_TEST
 

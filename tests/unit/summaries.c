@@ -37,13 +37,13 @@ START_TEST(lines_come_out_in_the_order_in_which_they_began)
     for (int i = 0; i < 20008; i++) {
       struct hole **hole = &open[i < 20000 ? next_random(&seed) % 8 : (size_t)i % 8];
       if (*hole) {
-        put_format(ordered_line(&ordered, *hole), "%d\n", (int)(*hole)->time);
+        append_format(ordered_line(&ordered, *hole), "%d\n", (int)(*hole)->time);
         ordered_fill(&ordered, *hole);
         *hole = NULL;
       } else if (i < 20000 && next_random(&seed) % 2) {
         *hole = ordered_reserve(&ordered, next++, NULL);
       } else {
-        put_format(&ordered.held, "%d\n", (int)next++);
+        append_format(&ordered.held, "%d\n", (int)next++);
       }
       ordered_send(&ordered, i % 7 == 0 || i == 20007);
     }

@@ -1,11 +1,12 @@
 /* What the commands share. */
 #pragma once
 
+#include "base/errors.h"
+#include "base/files.h"
+#include "base/install.h"
 #include "text/text.h"
 
 #include <getopt.h>
-
-enum { STATUS_DIFFERS = 1, STATUS_FAILED = 2, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
 struct command {
   const char *name, *summary, *usage, *help;
@@ -17,15 +18,6 @@ struct command {
 COMMAND_MAP(X)
 #undef X
 
-/* errors.c: one line on standard error. */
-void tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
-_Noreturn void fail_with(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
-#define fail(...) fail_with(STATUS_FAILED, __VA_ARGS__)
-
-/* The edit distance, for "did you mean". */
-size_t spelling_distance(const char *a, const char *b);
-
-/* options.c */
 enum {
   OPTION_JSON = 256,
   OPTION_ALL,
@@ -86,24 +78,3 @@ uint64_t parse_size(const char *option, const char *value);
 /* Requires between `least` and `most` operands, and returns the first (NULL if there is none). */
 const char *take_operands(const struct command *command, int argc, char **argv, int least,
                           int most);
-
-/* install.c: paths beside the running uvtrace, whether installed or in a build tree. */
-enum part { PART_PROBE, PART_EXAMPLES, PART_PAGE, PART_PKG_CONFIG };
-char *installed_path(enum part part, const char *name);
-void put_installed(struct buffer *out, enum part part, const char *name); /* the file's contents */
-
-/* files.c */
-bool read_file(const char *path, struct buffer *into, size_t limit);
-char *find_in_path(const char *name);
-const char *temporary_directory(void);
-int scratch_fd(void); /* a file without a name */
-bool output_is_file(void);
-
-/* A file that takes the place of `path` only once it is committed. */
-struct new_file {
-  int fd;
-  char *path, *temporary; /* no `temporary` for a device or a pipe */
-};
-bool new_file_open(struct new_file *file, const char *path);
-bool new_file_commit(struct new_file *file);
-void new_file_forget(struct new_file *file); /* removes it unless committed; leaves `fd` open */

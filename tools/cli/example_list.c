@@ -8,7 +8,7 @@ struct example *examples_load(void) {
   struct example *examples = NULL;
   size_t count = 0, capacity = 0;
   char *node = find_in_path("node"), *rest;
-  put_installed(&list, PART_EXAMPLES, "list.txt");
+  append_installed(&list, PART_EXAMPLES, "list.txt");
   for (char *line = strtok_r((char *)buffer_text(&list), "\n", &rest); line;
        line = strtok_r(NULL, "\n", &rest)) {
     size_t name = strcspn(line, "."), file = strcspn(line, " ");

@@ -11,35 +11,35 @@ struct drawing {
 };
 
 /* `rail` is the line on the left that leads back to the top. */
-static void put_box(struct drawing *drawing, const char *rail, const char *name,
-                    const char *meaning, const struct box *box) {
+static void append_box(struct drawing *drawing, const char *rail, const char *name,
+                       const char *meaning, const struct box *box) {
   struct buffer *out = &drawing->out;
   size_t start = out->length;
-  put_format(out, "%s[ %-13s ]  ", rail, name);
+  append_format(out, "%s[ %-13s ]  ", rail, name);
   if (!box || !drawing->has_counts) {
-    put_format(out, "%s\n", meaning);
+    append_format(out, "%s\n", meaning);
     return;
   }
-  put_plural(out, box->count, "callback");
+  append_plural(out, box->count, "callback");
   if (box->count) {
     pad_to(out, start, 50);
-    put_duration(out, box->ns);
+    append_duration(out, box->ns);
   }
   if (box == &drawing->check->boxes[STEP_POLL]) {
     pad_to(out, start, 60);
-    put(out, "waited ");
-    put_duration(out, drawing->check->waiting_ns);
+    append(out, "waited ");
+    append_duration(out, drawing->check->waiting_ns);
   }
-  put(out, "\n");
+  append(out, "\n");
 }
 
-static void put_clock(struct drawing *drawing, const char *rail) {
-  put_box(drawing, rail, "update time", "reads the clock; uv_now stands still until the next read",
-          NULL);
+static void append_clock(struct drawing *drawing, const char *rail) {
+  append_box(drawing, rail, "update time",
+             "reads the clock; uv_now stands still until the next read", NULL);
 }
 
-static void put_step(struct drawing *drawing, const char *rail, enum step step,
-                     const struct box *box) {
+static void append_step(struct drawing *drawing, const char *rail, enum step step,
+                        const struct box *box) {
   static const char *const meanings[STEP_COUNT] = {
       [STEP_TIMERS] = "timers that are due, by the time just read",
       [STEP_PENDING] = "I/O callbacks that were put off, such as a finished write's",
@@ -51,8 +51,8 @@ static void put_step(struct drawing *drawing, const char *rail, enum step step,
       [STEP_CLOSING] = "close callbacks, and the requests of closed streams",
   };
 
-  put_box(drawing, rail, step == STEP_LATE_PENDING ? "pending again" : step_name(step),
-          meanings[step], box);
+  append_box(drawing, rail, step == STEP_LATE_PENDING ? "pending again" : step_name(step),
+             meanings[step], box);
 }
 
 static void draw(struct drawing *drawing, unsigned version) {
@@ -60,88 +60,90 @@ static void draw(struct drawing *drawing, unsigned version) {
   const struct order *order =
       (check->against_docs ? order_of_docs : order_of_libuv)(version, UV_RUN_DEFAULT);
   struct buffer *out = &drawing->out;
-  put(out, check->against_docs ? "The diagram published with libuv " : "uv_run in libuv ");
-  put_version(out, version);
-  put(out, version > LIBUV_NEWEST ? " (newer than uvtrace knows; the order of 1.52 is assumed)\n\n"
-                                  : "\n\n");
+  append(out, check->against_docs ? "The diagram published with libuv " : "uv_run in libuv ");
+  append_version(out, version);
+  append(out, version > LIBUV_NEWEST
+                  ? " (newer than uvtrace knows; the order of 1.52 is assumed)\n\n"
+                  : "\n\n");
   if (order->lead && !check->against_docs)
-    put_box(drawing, "      ", "alive?", "no: uv_run returns", NULL);
+    append_box(drawing, "      ", "alive?", "no: uv_run returns", NULL);
   if (order->lead) {
-    put_clock(drawing, "      ");
-    put_step(drawing, "      ", STEP_TIMERS, &check->lead);
+    append_clock(drawing, "      ");
+    append_step(drawing, "      ", STEP_TIMERS, &check->lead);
   }
   bool asks_first = !order->lead || check->against_docs;
   bool is_clock_first = !order->lead && check->against_docs;
   if (is_clock_first)
-    put_clock(drawing, "  +-> ");
+    append_clock(drawing, "  +-> ");
   if (asks_first)
-    put_box(drawing, is_clock_first ? "  |   " : "  +-> ", "alive?",
-            "no, or stopped: uv_run returns", NULL);
+    append_box(drawing, is_clock_first ? "  |   " : "  +-> ", "alive?",
+               "no, or stopped: uv_run returns", NULL);
   for (int i = 0; i < order->count; i++) {
     if (order->steps[i] == STEP_TIMERS && !is_clock_first)
-      put_clock(drawing, "  |   ");
-    put_step(drawing, i || asks_first ? "  |   " : "  +-> ", order->steps[i],
-             &check->boxes[order->steps[i]]);
+      append_clock(drawing, "  |   ");
+    append_step(drawing, i || asks_first ? "  |   " : "  +-> ", order->steps[i],
+                &check->boxes[order->steps[i]]);
   }
   if (!asks_first)
-    put_box(drawing, "  |   ", "alive?", "no, or stopped: uv_run returns", NULL);
-  put(out, "  +-----------+\n\n");
+    append_box(drawing, "  |   ", "alive?", "no, or stopped: uv_run returns", NULL);
+  append(out, "  +-----------+\n\n");
   if (!drawing->has_counts && !check->against_docs)
-    put(out,
+    append(
+        out,
         version >= LIBUV_TIMERS_LAST
             ? "UV_RUN_ONCE and UV_RUN_NOWAIT go round once, without the first timers pass.\n"
             : "UV_RUN_ONCE and UV_RUN_NOWAIT go round once; UV_RUN_ONCE then runs timers again.\n");
 }
 
-static void put_difference(struct drawing *drawing, const char *text, const uint64_t *seen) {
-  put_format(&drawing->out, "  - %s", text);
+static void append_difference(struct drawing *drawing, const char *text, const uint64_t *seen) {
+  append_format(&drawing->out, "  - %s", text);
   if (seen && drawing->has_counts) {
-    put(&drawing->out, " Here: ");
-    put_plural(&drawing->out, *seen, "callback");
-    put(&drawing->out, ".");
+    append(&drawing->out, " Here: ");
+    append_plural(&drawing->out, *seen, "callback");
+    append(&drawing->out, ".");
   }
-  put(&drawing->out, "\n");
+  append(&drawing->out, "\n");
 }
 
 static void explain_docs(struct drawing *drawing, unsigned version) {
-  put(&drawing->out, "Where real libuv differs from this diagram:\n");
-  put_difference(drawing, "Between poll and check it runs pending again, up to 8 times.",
-                 &drawing->check->boxes[STEP_LATE_PENDING].count);
-  put_difference(
+  append(&drawing->out, "Where real libuv differs from this diagram:\n");
+  append_difference(drawing, "Between poll and check it runs pending again, up to 8 times.",
+                    &drawing->check->boxes[STEP_LATE_PENDING].count);
+  append_difference(
       drawing,
       "Closing also runs the write, connect, shutdown and send callbacks of a closed handle.",
       &drawing->check->requests_in_closing);
   if (version >= LIBUV_TIMERS_LAST) {
-    put_difference(
+    append_difference(
         drawing,
         "It asks \"alive?\" before the first timers pass, not after it, so a whole iteration\n"
         "    follows even when that pass fired the last timer.",
         NULL);
-    put_difference(drawing, "Only UV_RUN_DEFAULT has the first timers pass.", NULL);
+    append_difference(drawing, "Only UV_RUN_DEFAULT has the first timers pass.", NULL);
   } else {
-    put_difference(drawing, "It asks \"alive?\" before it updates the time, not after.", NULL);
-    put_difference(drawing, "UV_RUN_ONCE runs timers a second time, after closing.", NULL);
+    append_difference(drawing, "It asks \"alive?\" before it updates the time, not after.", NULL);
+    append_difference(drawing, "UV_RUN_ONCE runs timers a second time, after closing.", NULL);
   }
-  put(&drawing->out, drawing->has_counts ? "\n" : "");
+  append(&drawing->out, drawing->has_counts ? "\n" : "");
 }
 
-static void put_verdict(struct buffer *out, const struct order_check *check, uint64_t lost) {
+static void append_verdict(struct buffer *out, const struct order_check *check, uint64_t lost) {
   if (check->departures) {
-    put(out, "Verdict: the recording departs from this order. The first departure is in\n  ");
-    put_bytes(out, check->departure.data, check->departure.length);
-    put(out, ".\n");
+    append(out, "Verdict: the recording departs from this order. The first departure is in\n  ");
+    append_bytes(out, check->departure.data, check->departure.length);
+    append(out, ".\n");
   } else if (check->iterations == 0) {
-    put(out, "Verdict: no iteration ran, so nothing departs from this order.\n");
+    append(out, "Verdict: no iteration ran, so nothing departs from this order.\n");
   } else {
-    put(out, "Verdict: the recording follows this order, in ");
-    put_plural(out, check->iterations, "iteration");
-    put(out, " and ");
-    put_plural(out, check->runs, "uv_run call");
-    put(out, ".\n");
+    append(out, "Verdict: the recording follows this order, in ");
+    append_plural(out, check->iterations, "iteration");
+    append(out, " and ");
+    append_plural(out, check->runs, "uv_run call");
+    append(out, ".\n");
   }
   if (lost) {
-    put_plural(out, lost, "event");
-    put(out, " lost, and not checked.\n");
+    append_plural(out, lost, "event");
+    append(out, " lost, and not checked.\n");
   }
 }
 
@@ -159,8 +161,8 @@ static unsigned parse_version(const char *text) {
 }
 
 static void on_notice(void *out, const struct event *event) {
-  put_visible(out, event->text, event->length);
-  put(out, "\n");
+  append_visible(out, event->text, event->length);
+  append(out, "\n");
 }
 
 static int run(int argc, char **argv) {
@@ -189,7 +191,7 @@ static int run(int argc, char **argv) {
   if (check.against_docs)
     explain_docs(&drawing, version);
   if (path)
-    put_verdict(&drawing.out, &check, model->lost);
+    append_verdict(&drawing.out, &check, model->lost);
   buffer_write(&drawing.out, stdout);
   buffer_free(&drawing.out);
   buffer_free(&check.departure);

@@ -1,14 +1,14 @@
 /* uvtrace diff */
 #include "cli/cli.h"
 #include "text/text.h"
-#include "views/rows.h"
+#include "views/diff_rows.h"
 
 enum { WINDOW = 256, CONTEXT = 3, SHOWN_MAX = 60 };
 
-/* The next rows of one recording's strand. */
+/* The next rows of one thread in one recording. */
 struct side {
   struct rows rows;
-  struct strand *strand;
+  struct thread_rows *thread_rows;
   struct row window[WINDOW];
   size_t first, count;
 };
@@ -22,7 +22,8 @@ struct comparison {
 
 static struct row *row_at(struct side *side, size_t index) {
   while (side->count <= index && side->count < WINDOW &&
-         rows_next(&side->rows, side->strand, &side->window[(side->first + side->count) % WINDOW]))
+         rows_next(&side->rows, side->thread_rows,
+                   &side->window[(side->first + side->count) % WINDOW]))
     side->count++;
   return index < side->count ? &side->window[(side->first + index) % WINDOW] : NULL;
 }
@@ -51,7 +52,7 @@ static void take_equal(struct comparison *comparison) {
 static void take_different(struct comparison *comparison, int which) {
   struct side *side = &comparison->sides[which];
   if (!comparison->has_heading)
-    printf("\n%s:\n", buffer_text(&side->strand->name));
+    printf("\n%s:\n", buffer_text(&side->thread_rows->name));
   if (comparison->equal_run > CONTEXT)
     printf("  ...\n");
   for (size_t i = comparison->equal_run - MIN(comparison->equal_run, CONTEXT);
@@ -83,11 +84,11 @@ static void find_skips(struct comparison *comparison, size_t skips[2]) {
   skips[1] = MIN(comparison->sides[1].count, WINDOW / 16);
 }
 
-static void compare_strands(struct comparison *comparison, struct strand *left,
-                            struct strand *right) {
+static void compare_threads(struct comparison *comparison, struct thread_rows *left,
+                            struct thread_rows *right) {
   struct side *sides = comparison->sides;
-  sides[0].strand = left;
-  sides[1].strand = right;
+  sides[0].thread_rows = left;
+  sides[1].thread_rows = right;
   sides[0].count = sides[1].count = comparison->equal_run = 0;
   comparison->has_heading = false;
   while ((row_at(&sides[0], 0) || row_at(&sides[1], 0)) && comparison->shown < comparison->limit) {
@@ -105,24 +106,27 @@ static void compare_strands(struct comparison *comparison, struct strand *left,
         take_different(comparison, which);
   }
   for (int which = 0; which < 2; which++)
-    if (sides[which].strand)
-      buffer_free(&sides[which].strand->reading);
+    if (sides[which].thread_rows)
+      buffer_free(&sides[which].thread_rows->reading);
 }
 
-static struct strand *find_twin(const struct rows *rows, const struct strand *strand) {
-  struct strand *twin = rows->strands;
-  while (twin && (twin->process != strand->process || twin->thread != strand->thread))
+static struct thread_rows *find_twin(const struct rows *rows,
+                                     const struct thread_rows *thread_rows) {
+  struct thread_rows *twin = rows->threads;
+  while (twin && (twin->process != thread_rows->process || twin->thread != thread_rows->thread))
     twin = twin->next;
   return twin;
 }
 
 static void compare(struct comparison *comparison) {
   struct rows *left = &comparison->sides[0].rows, *right = &comparison->sides[1].rows;
-  for (struct strand *strand = left->strands; strand; strand = strand->next)
-    compare_strands(comparison, strand, find_twin(right, strand));
-  for (struct strand *strand = right->strands; strand; strand = strand->next)
-    if (!find_twin(left, strand))
-      compare_strands(comparison, NULL, strand);
+  for (struct thread_rows *thread_rows = left->threads; thread_rows;
+       thread_rows = thread_rows->next)
+    compare_threads(comparison, thread_rows, find_twin(right, thread_rows));
+  for (struct thread_rows *thread_rows = right->threads; thread_rows;
+       thread_rows = thread_rows->next)
+    if (!find_twin(left, thread_rows))
+      compare_threads(comparison, NULL, thread_rows);
   if (comparison->shown >= comparison->limit)
     puts("\nThere may be more differences; --all shows them.");
   if (!comparison->differs)
@@ -142,9 +146,9 @@ static int run(int argc, char **argv) {
   for (int which = 0; which < 2; which++) {
     struct rows *rows = &comparison->sides[which].rows;
     rows_read(rows, argv[optind + which]);
-    put(&heading, which ? "+++ " : "--- ");
-    put_safe(&heading, argv[optind + which]);
-    put_format(&heading, "  %s\n", buffer_text(&rows->libuv));
+    append(&heading, which ? "+++ " : "--- ");
+    append_safe(&heading, argv[optind + which]);
+    append_format(&heading, "  %s\n", buffer_text(&rows->libuv));
   }
   buffer_write(&heading, stdout);
   compare(comparison);

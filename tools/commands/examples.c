@@ -3,19 +3,19 @@
 #include "cli/target.h"
 #include "views/json.h"
 
-static void put_list(struct buffer *out, const struct example *examples, bool json) {
+static void append_list(struct buffer *out, const struct example *examples, bool json) {
   for (const struct example *example = examples; example->name; example++) {
     if (json) {
-      put(out, example == examples ? "[\n  {\"name\":" : ",\n  {\"name\":");
-      put_json_text(out, example->name);
-      put(out, ",\"summary\":");
-      put_json_text(out, example->summary);
-      put(out, "}");
+      append(out, example == examples ? "[\n  {\"name\":" : ",\n  {\"name\":");
+      append_json_text(out, example->name);
+      append(out, ",\"summary\":");
+      append_json_text(out, example->summary);
+      append(out, "}");
     } else {
-      put_format(out, "%-22s %s\n", example->name, example->summary);
+      append_format(out, "%-22s %s\n", example->name, example->summary);
     }
   }
-  put(out, json ? "\n]\n" : "");
+  append(out, json ? "\n]\n" : "");
 }
 
 static int run(int argc, char **argv) {
@@ -31,9 +31,9 @@ static int run(int argc, char **argv) {
     const struct example *example = example_find(examples, name);
     if (!example)
       fail("no example is named '%s'; did you mean '%s'?", name, example_nearest(examples, name));
-    put_installed(&out, PART_EXAMPLES, example->file);
+    append_installed(&out, PART_EXAMPLES, example->file);
   } else {
-    put_list(&out, examples, json);
+    append_list(&out, examples, json);
   }
   buffer_write(&out, stdout);
   buffer_free(&out);

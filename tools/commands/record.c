@@ -1,5 +1,5 @@
 /* uvtrace record */
-#include "recorder/recorder.h"
+#include "cli/recorder_options.h"
 
 static int run(int argc, char **argv) {
   static const struct option options[] = {RECORDER_OPTIONS, VALUE("keep-last", OPTION_KEEP_LAST),

@@ -38,14 +38,14 @@ static int run(int argc, char **argv) {
   read_recording(path, model, READ_WITH_PROGRESS);
   stats_sort(stats);
   if (json) {
-    put(&out, "{");
-    put_stats_json(&out, stats);
-    put(&out, "\"findings\":");
-    put_findings_json(&out, findings);
-    put(&out, "}\n");
+    append(&out, "{");
+    append_stats_json(&out, stats);
+    append(&out, "\"findings\":");
+    append_findings_json(&out, findings);
+    append(&out, "}\n");
     buffer_write(&out, stdout);
   } else {
-    put_stats_text(&out, stats, all, colour);
+    append_stats_text(&out, stats, all, colour);
     buffer_write(&out, stdout);
     findings_print(findings, stdout,
                    (struct findings_style){colour, false, all ? SIZE_MAX / 8 : FINDINGS_SHOWN});

@@ -1,7 +1,7 @@
 /* uvtrace run: records to a file, and a thread prints that file as it grows. So a slow reader, such
  * as a pager, costs disk space, and never holds the program up or loses an event. */
+#include "cli/recorder_options.h"
 #include "findings/findings.h"
-#include "recorder/recorder.h"
 #include "recording/reader.h"
 #include "text/text.h"
 #include "views/json_lines.h"
@@ -93,11 +93,18 @@ static void start_viewer(void *context, int recording) {
     fail("cannot read the recording back: %m");
 }
 
+/* The trace may be showing a fold that is still growing, on a line with no end. */
+static void clear_status_line(void *context) {
+  if (wants_colour(stderr))
+    fputs("\r\033[K", stderr);
+}
+
 static int run(int argc, char **argv) {
   static const struct option options[] = {VIEW_OPTIONS, RECORDER_OPTIONS, END_OF_OPTIONS};
   struct viewer viewer = {.options.text.colour = wants_colour(stdout)};
   struct recorder_options recorder = {.takes_output = true,
                                       .on_start = start_viewer,
+                                      .before_message = clear_status_line,
                                       .context = &viewer,
                                       .progress = &viewer.progress};
   for (int option; (option = next_option(&run_command, argc, argv, "+:ho:", options)) != -1;)

@@ -14,26 +14,26 @@ struct findings {
   struct pool_state *pools;
 };
 
-struct sighting {
+struct occurrence {
   enum finding_code code;
   enum severity severity;
   const struct code *site;
   const struct stack *stack;
   const char *fix;
-  uint64_t weight; /* the heaviest sighting gives the message */
-  uint64_t group;  /* keeps sightings at one site apart */
+  uint64_t weight; /* the heaviest occurrence gives the message */
+  uint64_t group;  /* keeps occurrences at one site apart */
   uint64_t time;
-  bool is_update;      /* of the last sighting, so not counted */
+  bool is_update;      /* of the last occurrence, so not counted */
   bool concerns_hosts; /* the user can act on it even if no code of theirs is in sight */
 };
 
 /* Returns the finding, with an empty message to write, or NULL if it has a heavier one. */
-struct finding *sight_in(struct finding **table, const struct event *event,
-                         struct sighting sighting);
+struct finding *add_occurrence_to(struct finding **table, const struct event *event,
+                                  struct occurrence occurrence);
 
-static inline struct finding *sight(struct findings *findings, const struct event *event,
-                                    struct sighting sighting) {
-  return sight_in(&findings->all, event, sighting);
+static inline struct finding *add_occurrence(struct findings *findings, const struct event *event,
+                                             struct occurrence occurrence) {
+  return add_occurrence_to(&findings->all, event, occurrence);
 }
 
 void findings_merge(struct findings *findings, struct finding **table);
@@ -43,4 +43,4 @@ void findings_discard(struct finding **table);
 bool is_telling_frame(const struct code *frame);
 
 extern const event_handler lifetime_checks[EVENT_COUNT], timing_checks[EVENT_COUNT],
-    load_checks[EVENT_COUNT], misuse_checks[EVENT_COUNT];
+    queue_checks[EVENT_COUNT], misuse_checks[EVENT_COUNT];

@@ -1,4 +1,4 @@
-/* Groups sightings into findings, and finds the user's own line in each. */
+/* Groups occurrences into findings, and finds the user's own line in each. */
 #include "findings/check.h"
 
 #define X(id, code) code,
@@ -13,7 +13,7 @@ struct findings *findings_new(struct model *model, uint64_t stall_ns) {
   findings->stall_ns = stall_ns;
   findings->timing_slot = model_add_view(model, timing_checks, findings);
   findings->lifetime_slot = model_add_view(model, lifetime_checks, findings);
-  model_listen(model, load_checks, findings);
+  model_listen(model, queue_checks, findings);
   model_listen(model, misuse_checks, findings);
   return findings;
 }
@@ -39,14 +39,14 @@ bool is_telling_frame(const struct code *frame) {
 }
 
 /* Where a wrapper such as Node made the call, the user's line is further up the stack. */
-static const struct code *find_users_site(const struct sighting *sighting) {
-  for (unsigned i = 0; !is_users(sighting->site) && sighting->stack && i < sighting->stack->count;
-       i++) {
-    const struct code *frame = sighting->stack->frames[i];
+static const struct code *find_users_site(const struct occurrence *occurrence) {
+  for (unsigned i = 0;
+       !is_users(occurrence->site) && occurrence->stack && i < occurrence->stack->count; i++) {
+    const struct code *frame = occurrence->stack->frames[i];
     if (is_users(frame) && frame->file && is_telling_frame(frame))
       return frame;
   }
-  return sighting->site;
+  return occurrence->site;
 }
 
 static struct stack *copy_stack(const struct stack *stack) {
@@ -63,33 +63,33 @@ static bool outweighs(enum severity severity, uint64_t weight, const struct find
   return severity != finding->severity ? severity > finding->severity : weight > finding->weight;
 }
 
-struct finding *sight_in(struct finding **table, const struct event *event,
-                         struct sighting sighting) {
-  const struct code *site = find_users_site(&sighting);
+struct finding *add_occurrence_to(struct finding **table, const struct event *event,
+                                  struct occurrence occurrence) {
+  const struct code *site = find_users_site(&occurrence);
   /* How an installed program uses libuv is for its authors to judge. */
-  if (!is_users(site) && !sighting.concerns_hosts)
-    sighting.severity = SEVERITY_NOTE;
+  if (!is_users(site) && !occurrence.concerns_hosts)
+    occurrence.severity = SEVERITY_NOTE;
 
   struct finding *finding;
-  uint64_t key = mix(mix(mix(0, sighting.code), site ? site->id : 0), sighting.group);
+  uint64_t key = mix(mix(mix(0, occurrence.code), site ? site->id : 0), occurrence.group);
   KEY_FIND(*table, key, finding);
   if (finding) {
-    finding->count += !sighting.is_update;
-    if (!outweighs(sighting.severity, sighting.weight, finding))
+    finding->count += !occurrence.is_update;
+    if (!outweighs(occurrence.severity, occurrence.weight, finding))
       return NULL;
   } else {
     finding = NEW(struct finding);
-    *finding = (struct finding){.key = key, .code = sighting.code, .count = 1, .site = site};
+    *finding = (struct finding){.key = key, .code = occurrence.code, .count = 1, .site = site};
     KEY_ADD(*table, finding);
   }
-  finding->severity = sighting.severity;
-  finding->weight = sighting.weight;
-  finding->time = sighting.time ? sighting.time : event->time;
+  finding->severity = occurrence.severity;
+  finding->weight = occurrence.weight;
+  finding->time = occurrence.time ? occurrence.time : event->time;
   finding->pid = event->thread->process->pid;
   finding->tid = event->thread->tid;
-  finding->fix = sighting.fix;
+  finding->fix = occurrence.fix;
   free(finding->stack);
-  finding->stack = copy_stack(sighting.stack);
+  finding->stack = copy_stack(occurrence.stack);
   buffer_clear(&finding->message);
   return finding;
 }

@@ -31,7 +31,7 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT 
 extern const char *const finding_codes[FINDING_COUNT];
 extern const char *const severity_names[SEVERITY_COUNT];
 
-/* All sightings of one code at one place. The details are those of the worst. */
+/* All occurrences of one code at one place. The details are those of the worst. */
 struct finding {
   uint64_t key;
   enum finding_code code;
@@ -61,4 +61,4 @@ struct findings_style {
 };
 
 void findings_print(struct findings *findings, FILE *out, struct findings_style style);
-void put_findings_json(struct buffer *out, struct findings *findings);
+void append_findings_json(struct buffer *out, struct findings *findings);

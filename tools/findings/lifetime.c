@@ -19,17 +19,17 @@ static void on_call_end(void *view, const struct event *event) {
   struct finding **pending = pending_of(findings, call->loop);
   findings_discard(pending);
   for (const struct object *object = call->loop->objects; object; object = object->next) {
-    struct finding *finding =
-        sight_in(pending, event,
-                 (struct sighting){.code = object->closing ? FINDING_CLOSE_NOT_FINISHED
-                                                           : FINDING_UNCLOSED_HANDLE,
-                                   .severity = SEVERITY_WARNING,
-                                   .site = object->closing ? object->asked : object->created,
-                                   .stack = object->closing ? NULL : object->stack,
-                                   .fix = closing_advice(object)});
+    struct finding *finding = add_occurrence_to(
+        pending, event,
+        (struct occurrence){.code = object->closing ? FINDING_CLOSE_NOT_FINISHED
+                                                    : FINDING_UNCLOSED_HANDLE,
+                            .severity = SEVERITY_WARNING,
+                            .site = object->closing ? object->asked : object->created,
+                            .stack = object->closing ? NULL : object->stack,
+                            .fix = closing_advice(object)});
     if (finding) {
-      put(&finding->message, "uv_loop_close failed with EBUSY: ");
-      put_holder(&finding->message, object);
+      append(&finding->message, "uv_loop_close failed with EBUSY: ");
+      append_holder(&finding->message, object);
     }
   }
 }
@@ -53,28 +53,28 @@ static bool holds_memory(const struct object *request) {
   return holds;
 }
 
-static void sight_uncleaned(struct findings *findings, const struct event *event,
-                            const struct object *request, bool is_lost) {
+static void add_uncleaned(struct findings *findings, const struct event *event,
+                          const struct object *request, bool is_lost) {
   if (!holds_memory(request) || findings->model->lost)
     return;
-  struct finding *finding =
-      sight(findings, event,
-            (struct sighting){.code = FINDING_MISSING_FS_CLEANUP,
-                              .severity = is_lost ? SEVERITY_WARNING : SEVERITY_NOTE,
-                              .site = request->created,
-                              .time = request->created_at,
-                              .fix = "Call uv_fs_req_cleanup when you are done with each request, "
-                                     "before you free or reuse it."});
+  struct finding *finding = add_occurrence(
+      findings, event,
+      (struct occurrence){.code = FINDING_MISSING_FS_CLEANUP,
+                          .severity = is_lost ? SEVERITY_WARNING : SEVERITY_NOTE,
+                          .site = request->created,
+                          .time = request->created_at,
+                          .fix = "Call uv_fs_req_cleanup when you are done with each request, "
+                                 "before you free or reuse it."});
   if (finding) {
-    put_object(&finding->message, request);
-    put_format(&finding->message,
-               " (%s) never had uv_fs_req_cleanup, so the memory it holds leaks.",
-               apis[request->api].name);
+    append_object(&finding->message, request);
+    append_format(&finding->message,
+                  " (%s) never had uv_fs_req_cleanup, so the memory it holds leaks.",
+                  apis[request->api].name);
   }
 }
 
 static void on_uncleaned(void *view, const struct event *event) {
-  sight_uncleaned(view, event, event->object, true);
+  add_uncleaned(view, event, event->object, true);
 }
 
 /* One request left over at exit costs nothing. Several from one place are a leak. */
@@ -88,7 +88,7 @@ static void check_left_uncleaned(struct findings *findings, const struct event *
     for (size_t i = 0; i < COUNT_OF(recent); i++)
       is_repeat |= recent[i] == request->created;
     recent[request->number % COUNT_OF(recent)] = request->created;
-    sight_uncleaned(findings, event, request, is_repeat);
+    add_uncleaned(findings, event, request, is_repeat);
   }
 }
 
@@ -117,24 +117,24 @@ static void list_holders(struct findings *findings, const struct event *event,
     struct finding *finding =
         !keeps_loop_alive(object) || object->closing
             ? NULL
-            : sight(findings, event,
-                    (struct sighting){
-                        .code = FINDING_KEEPS_ALIVE,
-                        .severity = severity,
-                        .site = object->created,
-                        .stack = object->stack,
-                        .group = object->type,
-                        .fix = is_node
-                                   ? "Close or clear it (close, end, clearInterval) when it has "
-                                     "done its job, or call its unref()."
-                                   : advice_for(object)});
+            : add_occurrence(
+                  findings, event,
+                  (struct occurrence){
+                      .code = FINDING_KEEPS_ALIVE,
+                      .severity = severity,
+                      .site = object->created,
+                      .stack = object->stack,
+                      .group = object->type,
+                      .fix = is_node ? "Close or clear it (close, end, clearInterval) when it has "
+                                       "done its job, or call its unref()."
+                                     : advice_for(object)});
     if (finding) {
-      put_safe(&finding->message, loop->name);
-      put(&finding->message, " is kept alive: ");
-      put_holder(&finding->message, object);
+      append_safe(&finding->message, loop->name);
+      append(&finding->message, " is kept alive: ");
+      append_holder(&finding->message, object);
       if (is_node && object->type == OBJECT_TIMER)
-        put(&finding->message, " Every JavaScript timer shares this handle; the stack is of the "
-                               "last one that set it.");
+        append(&finding->message, " Every JavaScript timer shares this handle; the stack is of the "
+                                  "last one that set it.");
     }
   }
 }

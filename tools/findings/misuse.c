@@ -1,19 +1,20 @@
 /* Checks on calls that libuv does not allow. */
 #include "findings/check.h"
 
-static struct finding *sight_error(struct findings *findings, const struct event *event,
-                                   enum finding_code code, const char *fix) {
+static struct finding *add_error(struct findings *findings, const struct event *event,
+                                 enum finding_code code, const char *fix) {
   const struct span *span = event->span;
-  return sight(
+  return add_occurrence(
       findings, event,
-      (struct sighting){.code = code, .severity = SEVERITY_ERROR, .site = span->site, .fix = fix});
+      (struct occurrence){
+          .code = code, .severity = SEVERITY_ERROR, .site = span->site, .fix = fix});
 }
 
-static void put_use(struct buffer *out, const struct span *call) {
-  put(out, apis[call->api].name);
+static void append_use(struct buffer *out, const struct span *call) {
+  append(out, apis[call->api].name);
   if (call->object) {
-    put(out, " on ");
-    put_object(out, call->handle ? call->handle : call->object);
+    append(out, " on ");
+    append_object(out, call->handle ? call->handle : call->object);
   }
 }
 
@@ -27,25 +28,25 @@ static void check_use(void *findings, const struct event *event) {
   struct finding *finding;
   if (loop->runner && loop->runner != event->thread &&
       (finding =
-           sight_error(findings, event, FINDING_WRONG_THREAD,
-                       "Only uv_async_send is safe from another thread, and a mutex does not help. "
-                       "Send, and make the call in the async handle's callback."))) {
-    put_use(&finding->message, call);
-    put_format(&finding->message, " was called on thread %d while thread %d was running ",
-               event->thread->tid, loop->runner->tid);
-    put_safe(&finding->message, loop->name);
-    put(&finding->message, ".");
+           add_error(findings, event, FINDING_WRONG_THREAD,
+                     "Only uv_async_send is safe from another thread, and a mutex does not help. "
+                     "Send, and make the call in the async handle's callback."))) {
+    append_use(&finding->message, call);
+    append_format(&finding->message, " was called on thread %d while thread %d was running ",
+                  event->thread->tid, loop->runner->tid);
+    append_safe(&finding->message, loop->name);
+    append(&finding->message, ".");
   }
   if (!loop->is_inherited || call->api == API_uv_loop_fork || role == ROLE_LOOP_CLOSE)
     return;
   loop->is_inherited = false; /* the first use is the one to name */
-  if ((finding = sight_error(findings, event, FINDING_FORK_WITHOUT_LOOP_FORK,
-                             "Call uv_loop_fork in the child before it uses the loop."))) {
-    put(&finding->message, "A forked child called ");
-    put_use(&finding->message, call);
-    put(&finding->message, " while ");
-    put_safe(&finding->message, loop->name);
-    put(&finding->message, " still shared its epoll and wake-up descriptors with the parent.");
+  if ((finding = add_error(findings, event, FINDING_FORK_WITHOUT_LOOP_FORK,
+                           "Call uv_loop_fork in the child before it uses the loop."))) {
+    append(&finding->message, "A forked child called ");
+    append_use(&finding->message, call);
+    append(&finding->message, " while ");
+    append_safe(&finding->message, loop->name);
+    append(&finding->message, " still shared its epoll and wake-up descriptors with the parent.");
   }
 }
 
@@ -58,14 +59,14 @@ static void on_run(void *view, const struct event *event) {
   while (outer && outer->loop != run->loop)
     outer = outer->outer_run;
   struct finding *finding =
-      outer ? sight_error(
+      outer ? add_error(
                   view, event, FINDING_NESTED_RUN,
                   "uv_run is not re-entrant. Return from the callback, and go on in a later one.")
             : NULL;
   if (finding) {
-    put(&finding->message, "uv_run was called on ");
-    put_safe(&finding->message, name);
-    put(&finding->message, " from inside one of that loop's own callbacks.");
+    append(&finding->message, "uv_run was called on ");
+    append_safe(&finding->message, name);
+    append(&finding->message, " from inside one of that loop's own callbacks.");
   }
 }
 
@@ -78,14 +79,14 @@ static void on_replaced(void *view, const struct event *event) {
       ((struct findings *)view)->model->lost)
     return;
   struct finding *finding =
-      sight_error(view, event, FINDING_REUSED_WHILE_CLOSING,
-                  "A handle belongs to libuv until its close callback. Reuse or free it there.");
+      add_error(view, event, FINDING_REUSED_WHILE_CLOSING,
+                "A handle belongs to libuv until its close callback. Reuse or free it there.");
   if (finding) {
-    put_format(&finding->message, "%s reused the memory of ", apis[call->api].name);
-    put_object(&finding->message, old);
-    put(&finding->message, ", which was closed at ");
-    put_place(&finding->message, old->asked);
-    put(&finding->message, " and had not had its close callback.");
+    append_format(&finding->message, "%s reused the memory of ", apis[call->api].name);
+    append_object(&finding->message, old);
+    append(&finding->message, ", which was closed at ");
+    append_place(&finding->message, old->asked);
+    append(&finding->message, " and had not had its close callback.");
   }
 }
 

@@ -5,22 +5,22 @@
 
 enum { WIDTH = 96, FRAMES_SHOWN = 6 };
 
-static void put_wrapped(struct buffer *out, const char *lead, const char *text) {
+static void append_wrapped(struct buffer *out, const char *lead, const char *text) {
   for (size_t indent = 4; *text; lead = "") {
     size_t room = WIDTH - indent - strlen(lead), length = strcspn(text, " ");
     for (size_t next;
          text[length] && (next = length + 1 + strcspn(text + length + 1, " ")) <= room;)
       length = next;
-    put_spaces(out, indent);
-    put(out, lead);
-    put_bytes(out, text, length);
-    put(out, "\n");
+    append_spaces(out, indent);
+    append(out, lead);
+    append_bytes(out, text, length);
+    append(out, "\n");
     text += length + (text[length] == ' ');
   }
 }
 
 /* The innermost frames, and then the user's own, however deep a runtime has buried them. */
-static void put_stack(struct buffer *out, const struct finding *finding) {
+static void append_stack(struct buffer *out, const struct finding *finding) {
   const struct stack *stack = finding->stack;
   bool is_wrapped = stack && stack->count && stack->frames[0] != finding->site;
   if (!stack ||
@@ -31,41 +31,41 @@ static void put_stack(struct buffer *out, const struct finding *finding) {
   for (unsigned i = 0; i < stack->count && shown < FRAMES_SHOWN; i++) {
     const struct code *frame = stack->frames[i];
     if (first_users > 3 && i >= 1 && i + 1 < first_users) {
-      put(out, i == 1 ? "      ...\n" : "");
+      append(out, i == 1 ? "      ...\n" : "");
       continue;
     }
     if (i > first_users &&
         (!strncmp(frame->function, "uv_", 3) || strstr(frame->module, "/libuv.")))
       break;
     size_t start = out->length;
-    put(out, "      ");
-    put_safe(out, frame->function);
+    append(out, "      ");
+    append_safe(out, frame->function);
     pad_to(out, start, 50);
     if (frame->file)
-      put_place(out, frame);
+      append_place(out, frame);
     else
-      put_safe(out, basename(frame->module));
-    put(out, "\n");
+      append_safe(out, basename(frame->module));
+    append(out, "\n");
     shown++;
   }
 }
 
-static void put_finding(struct buffer *out, const struct finding *finding, bool colour) {
+static void append_finding(struct buffer *out, const struct finding *finding, bool colour) {
   static const char *const colours[] = {COLOUR_CYAN, COLOUR_YELLOW, COLOUR_RED};
-  put_format(out, "  %s%s: %s%s  ", colour ? colours[finding->severity] : "",
-             severity_names[finding->severity], finding_codes[finding->code],
-             colour ? COLOUR_OFF : "");
-  put_place(out, finding->site);
+  append_format(out, "  %s%s: %s%s  ", colour ? colours[finding->severity] : "",
+                severity_names[finding->severity], finding_codes[finding->code],
+                colour ? COLOUR_OFF : "");
+  append_place(out, finding->site);
   if (finding->count > 1) {
-    put(out, "  (");
-    put_count(out, finding->count);
-    put(out, " times)");
+    append(out, "  (");
+    append_count(out, finding->count);
+    append(out, " times)");
   }
-  put(out, "\n");
-  put_wrapped(out, "", buffer_text((struct buffer *)&finding->message));
+  append(out, "\n");
+  append_wrapped(out, "", buffer_text((struct buffer *)&finding->message));
   if (finding->site)
-    put_stack(out, finding);
-  put_wrapped(out, "Fix: ", finding->fix);
+    append_stack(out, finding);
+  append_wrapped(out, "Fix: ", finding->fix);
 }
 
 void findings_print(struct findings *findings, FILE *file, struct findings_style style) {
@@ -82,41 +82,41 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
       continue;
     }
     if (shown++ == 0)
-      put(&out, style.colour ? "\n" COLOUR_BOLD "findings" COLOUR_OFF "\n" : "\nfindings\n");
-    put_finding(&out, finding, style.colour);
+      append(&out, style.colour ? "\n" COLOUR_BOLD "findings" COLOUR_OFF "\n" : "\nfindings\n");
+    append_finding(&out, finding, style.colour);
   }
   if (left_out)
-    put_format(&out, "  and %zu more; uvtrace report --all lists them\n", left_out);
+    append_format(&out, "  and %zu more; uvtrace report --all lists them\n", left_out);
   if (!shown && !style.is_brief)
-    put(&out, "\nno findings\n");
+    append(&out, "\nno findings\n");
   buffer_write(&out, file);
   buffer_free(&out);
 }
 
-void put_findings_json(struct buffer *out, struct findings *findings) {
+void append_findings_json(struct buffer *out, struct findings *findings) {
   struct json_codes codes = {0};
-  put(out, "[");
+  append(out, "[");
   for (const struct finding *finding = findings_sorted(findings); finding;
        finding = finding->hh.next) {
-    put_format(out, "%s{\"code\":\"%s\",\"severity\":\"%s\",\"message\":",
-               finding == findings->all ? "" : ",", finding_codes[finding->code],
-               severity_names[finding->severity]);
-    put_json_buffer(out, &finding->message);
-    put(out, ",\"fix\":");
-    put_json_text(out, finding->fix);
+    append_format(out, "%s{\"code\":\"%s\",\"severity\":\"%s\",\"message\":",
+                  finding == findings->all ? "" : ",", finding_codes[finding->code],
+                  severity_names[finding->severity]);
+    append_json_buffer(out, &finding->message);
+    append(out, ",\"fix\":");
+    append_json_text(out, finding->fix);
     const struct json_code *site = json_code(&codes, finding->site);
-    put_format(out, ",\"function\":%s,%s,\"count\":%llu,\"pid\":%d,\"tid\":%d,\"start_ns\":%llu",
-               site->function, site->place, (unsigned long long)finding->count, finding->pid,
-               finding->tid, (unsigned long long)since_origin(findings->model, finding->time));
+    append_format(out, ",\"function\":%s,%s,\"count\":%llu,\"pid\":%d,\"tid\":%d,\"start_ns\":%llu",
+                  site->function, site->place, (unsigned long long)finding->count, finding->pid,
+                  finding->tid, (unsigned long long)since_origin(findings->model, finding->time));
     if (finding->state)
-      put_format(out, ",\"state\":\"%s\"", finding->state);
+      append_format(out, ",\"state\":\"%s\"", finding->state);
     for (unsigned i = 0; finding->stack && i < finding->stack->count; i++) {
       const struct json_code *frame = json_code(&codes, finding->stack->frames[i]);
-      put_format(out, "%s{\"function\":%s,%s}%s", i ? "," : ",\"stack\":[", frame->function,
-                 frame->place, i + 1 == finding->stack->count ? "]" : "");
+      append_format(out, "%s{\"function\":%s,%s}%s", i ? "," : ",\"stack\":[", frame->function,
+                    frame->place, i + 1 == finding->stack->count ? "]" : "");
     }
-    put(out, "}");
+    append(out, "}");
   }
-  put(out, "]");
+  append(out, "]");
   json_codes_free(&codes);
 }

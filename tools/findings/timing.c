@@ -34,29 +34,29 @@ static bool is_node_loading(const struct stack *stack) {
   return false;
 }
 
-static void put_stall(struct finding *finding, const struct span *span, uint64_t held,
-                      bool is_unseen) {
+static void append_stall(struct finding *finding, const struct span *span, uint64_t held,
+                         bool is_unseen) {
   struct buffer *out = &finding->message;
-  put_function_of(out, span->callback, span->object->type);
-  put(out, " (");
-  put_object(out, span->object);
-  put(out, span->returned ? ") held the loop for "
-           : is_unseen    ? ") has not returned, and has held the loop for "
-                          : ") never returned, and held the loop for ");
-  put_duration(out, held);
+  append_function_of(out, span->callback, span->object->type);
+  append(out, " (");
+  append_object(out, span->object);
+  append(out, span->returned ? ") held the loop for "
+              : is_unseen    ? ") has not returned, and has held the loop for "
+                             : ") never returned, and held the loop for ");
+  append_duration(out, held);
   finding->state = span->stall.flags & STALL_COMPUTING ? "computing"
                    : span->stall.flags & STALL_WAITING ? "waiting"
                                                        : NULL;
   if (finding->state)
-    put_format(out, "; its thread was %s", finding->state);
-  put(out, ".");
+    append_format(out, "; its thread was %s", finding->state);
+  append(out, ".");
   if (!span->stall.stack) {
-    put(out, " There is no stack: ");
+    append(out, " There is no stack: ");
     if (span->stall.flags)
-      put_visible(out, span->text.data, span->text.length);
+      append_visible(out, span->text.data, span->text.length);
     else
-      put(out, "it ended before the recorder took one");
-    put(out, ".");
+      append(out, "it ended before the recorder took one");
+    append(out, ".");
   }
 }
 
@@ -71,9 +71,9 @@ static void on_callback_end(void *view, const struct event *event) {
   if (!span->returned && !span->stall.flags)
     return;
   bool is_waiting = span->stall.flags & STALL_WAITING;
-  struct finding *finding = sight(
+  struct finding *finding = add_occurrence(
       findings, event,
-      (struct sighting){
+      (struct occurrence){
           .code = FINDING_STALL,
           .severity = SEVERITY_WARNING,
           .site = span->callback,
@@ -88,7 +88,7 @@ static void on_callback_end(void *view, const struct event *event) {
                   ? "Move the work to a worker thread, or split it up with setImmediate."
                   : "Move the work to uv_queue_work, or split it across iterations."});
   if (finding)
-    put_stall(finding, span, held, process->ending == ENDING_UNSEEN);
+    append_stall(finding, span, held, process->ending == ENDING_UNSEEN);
 }
 
 static void on_call_end(void *view, const struct event *event) {
@@ -101,9 +101,9 @@ static void on_call_end(void *view, const struct event *event) {
   bool is_long = call->duration >= stall_limit(view) / 5 * fifths;
   if (!is_long && !is_users(call->site))
     return;
-  struct finding *finding = sight(
+  struct finding *finding = add_occurrence(
       view, event,
-      (struct sighting){
+      (struct occurrence){
           .code = FINDING_SYNC_IO,
           .severity = is_long ? SEVERITY_WARNING : SEVERITY_NOTE,
           .site = call->site,
@@ -116,12 +116,12 @@ static void on_call_end(void *view, const struct event *event) {
                      : "Give the call a callback, so that it runs off the loop's thread."});
   if (!finding)
     return;
-  put(&finding->message, apis[call->api].name);
-  put(&finding->message, call->text.length ? " " : "");
-  put_visible(&finding->message, call->text.data, call->text.length);
-  put(&finding->message, " ran on the loop's thread, and blocked it for ");
-  put_duration(&finding->message, call->duration);
-  put(&finding->message, ".");
+  append(&finding->message, apis[call->api].name);
+  append(&finding->message, call->text.length ? " " : "");
+  append_visible(&finding->message, call->text.data, call->text.length);
+  append(&finding->message, " ran on the loop's thread, and blocked it for ");
+  append_duration(&finding->message, call->duration);
+  append(&finding->message, ".");
 }
 
 static void end_spin(struct findings *findings, const struct event *event, struct spin *spin) {
@@ -131,23 +131,23 @@ static void end_spin(struct findings *findings, const struct event *event, struc
   if (iterations < SPIN_ITERATIONS || elapsed < SPIN_NS || elapsed / iterations > SPIN_WORK_NS ||
       spin->events > iterations / 10)
     return;
-  struct finding *finding =
-      sight(findings, event,
-            (struct sighting){.code = FINDING_BUSY_LOOP,
-                              .severity = SEVERITY_WARNING,
-                              .site = spin->site,
-                              .weight = elapsed,
-                              .time = spin->start,
-                              .fix = "Stop the idle handle while there is nothing to do, and wait "
-                                     "with a timer, an async handle or I/O."});
+  struct finding *finding = add_occurrence(
+      findings, event,
+      (struct occurrence){.code = FINDING_BUSY_LOOP,
+                          .severity = SEVERITY_WARNING,
+                          .site = spin->site,
+                          .weight = elapsed,
+                          .time = spin->start,
+                          .fix = "Stop the idle handle while there is nothing to do, and wait "
+                                 "with a timer, an async handle or I/O."});
   if (!finding)
     return;
-  put_bytes(&finding->message, spin->name.data, spin->name.length);
-  put(&finding->message, " was active, so poll never waited: the loop spun through ");
-  put_plural(&finding->message, iterations, "iteration");
-  put(&finding->message, " in ");
-  put_duration(&finding->message, elapsed);
-  put(&finding->message, ", using a whole core.");
+  append_bytes(&finding->message, spin->name.data, spin->name.length);
+  append(&finding->message, " was active, so poll never waited: the loop spun through ");
+  append_plural(&finding->message, iterations, "iteration");
+  append(&finding->message, " in ");
+  append_duration(&finding->message, elapsed);
+  append(&finding->message, ", using a whole core.");
 }
 
 static void on_poll(void *view, const struct event *event) {
@@ -166,7 +166,7 @@ static void on_poll(void *view, const struct event *event) {
     spin->start = poll->start;
     spin->events = 0;
     spin->site = poll->cause->asked;
-    put_object(buffer_clear(&spin->name), poll->cause);
+    append_object(buffer_clear(&spin->name), poll->cause);
   }
   spin->iterations++;
   spin->events += poll->events > 0;
@@ -185,19 +185,21 @@ static void check_stale_clock(struct findings *findings, const struct event *eve
   uint64_t asked = span->object->timer.timeout, waited = span->start - span->b;
   if (!span->b || asked > UINT64_MAX / MS || waited + MAX(EARLY_NS, asked * MS / 20) > asked * MS)
     return;
-  struct finding *finding = sight(
+  struct finding *finding = add_occurrence(
       findings, event,
-      (struct sighting){.code = FINDING_STALE_CLOCK,
-                        .severity = SEVERITY_WARNING,
-                        .site = span->site,
-                        .weight = asked * MS - waited,
-                        .fix = "After long work, call uv_update_time before you start the timer."});
+      (struct occurrence){.code = FINDING_STALE_CLOCK,
+                          .severity = SEVERITY_WARNING,
+                          .site = span->site,
+                          .weight = asked * MS - waited,
+                          .fix =
+                              "After long work, call uv_update_time before you start the timer."});
   if (!finding)
     return;
-  put_object(&finding->message, span->object);
-  put_format(&finding->message, " was set for %llu ms but fired after ", (unsigned long long)asked);
-  put_duration(&finding->message, waited);
-  put(&finding->message, ". Timers count from the loop's cached time, which was out of date.");
+  append_object(&finding->message, span->object);
+  append_format(&finding->message, " was set for %llu ms but fired after ",
+                (unsigned long long)asked);
+  append_duration(&finding->message, waited);
+  append(&finding->message, ". Timers count from the loop's cached time, which was out of date.");
 }
 
 /* The timer's place in `view` holds the pass in which it last fired, and how often. */
@@ -209,21 +211,21 @@ static void check_starvation(struct findings *findings, const struct event *even
   *place = (void *)(uintptr_t)(pass << 32 | firings);
   if (firings < REFIRINGS)
     return;
-  struct finding *finding =
-      sight(findings, event,
-            (struct sighting){
-                .code = FINDING_TIMER_STARVES_LOOP,
-                .severity = SEVERITY_WARNING,
-                .site = span->site,
-                .weight = firings,
-                .is_update = firings > REFIRINGS,
-                .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."});
+  struct finding *finding = add_occurrence(
+      findings, event,
+      (struct occurrence){
+          .code = FINDING_TIMER_STARVES_LOOP,
+          .severity = SEVERITY_WARNING,
+          .site = span->site,
+          .weight = firings,
+          .is_update = firings > REFIRINGS,
+          .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."});
   if (!finding)
     return;
-  put_object(&finding->message, span->object);
-  put(&finding->message, " restarted itself with a timeout of 0 and fired ");
-  put_count(&finding->message, firings);
-  put(&finding->message, " times in one timers pass. No I/O could run meanwhile.");
+  append_object(&finding->message, span->object);
+  append(&finding->message, " restarted itself with a timeout of 0 and fired ");
+  append_count(&finding->message, firings);
+  append(&finding->message, " times in one timers pass. No I/O could run meanwhile.");
 }
 
 static void on_timer(void *view, const struct event *event) {

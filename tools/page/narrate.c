@@ -45,27 +45,27 @@ static const char *const causes[KIND_COUNT] = {
 
 static void narrate_callback(struct buffer *out, const struct batch *batch,
                              const struct line *line) {
-  put_tag(out, batch, line->object);
-  put(out, causes[line->kind] ? causes[line->kind]
-           : line->result < 0 ? " has ended with an error"
-                              : " has finished");
-  put(out, line->callback ? ", so libuv calls " : ", and there is ");
-  put_function_of(out, line->callback, line->object.type);
-  put(out, ".");
+  append_tag(out, batch, line->object);
+  append(out, causes[line->kind] ? causes[line->kind]
+              : line->result < 0 ? " has ended with an error"
+                                 : " has finished");
+  append(out, line->callback ? ", so libuv calls " : ", and there is ");
+  append_function_of(out, line->callback, line->object.type);
+  append(out, ".");
 }
 
 static void narrate_poll(struct buffer *out, const struct batch *batch, const struct line *line) {
   int64_t timeout = (int64_t)line->a;
   if (timeout > 0)
-    put_format(out, "Poll may wait up to %lld ms, because ", (long long)timeout);
+    append_format(out, "Poll may wait up to %lld ms, because ", (long long)timeout);
   else
-    put(out, timeout ? "Poll may wait for as long as it takes, because "
-                     : "Poll looks for I/O but does not wait: ");
-  put_line_reason(out, batch, line);
-  put(out, line->flags & LINE_UNFINISHED ? "; it was still waiting at the end."
-           : line->result                ? "; the kernel reports I/O."
-           : timeout > 0                 ? "; no I/O arrives in that time."
-                                         : ".");
+    append(out, timeout ? "Poll may wait for as long as it takes, because "
+                        : "Poll looks for I/O but does not wait: ");
+  append_line_reason(out, batch, line);
+  append(out, line->flags & LINE_UNFINISHED ? "; it was still waiting at the end."
+              : line->result                ? "; the kernel reports I/O."
+              : timeout > 0                 ? "; no I/O arrives in that time."
+                                            : ".");
 }
 
 static const char *effect_of(const struct line *line) {
@@ -89,37 +89,39 @@ static const char *effect_of(const struct line *line) {
              : "; the handle is unreferenced, so it does not keep the loop alive.";
 }
 
-void put_narration(struct buffer *out, const struct batch *batch, const struct line *line) {
+void append_narration(struct buffer *out, const struct batch *batch, const struct line *line) {
   switch (line->type) {
   case LINE_RUN:
-    put(out,
+    append(
+        out,
         "The program hands its thread to the loop, which runs only if something keeps it alive.");
     break;
   case LINE_ITERATION:
-    put(out, line->flags & LINE_LEAD
-                 ? "From libuv 1.45, timers get one pass before the first iteration."
-                 : "Something keeps the loop alive, so an iteration begins.");
+    append(out, line->flags & LINE_LEAD
+                    ? "From libuv 1.45, timers get one pass before the first iteration."
+                    : "Something keeps the loop alive, so an iteration begins.");
     break;
   case LINE_PHASE:
-    put(out, phase_work[line->step][(line->flags & LINE_SEEN) != 0]);
-    put(out, line->flags & LINE_SEEN ? "" : " (Inferred from libuv's order.)");
+    append(out, phase_work[line->step][(line->flags & LINE_SEEN) != 0]);
+    append(out, line->flags & LINE_SEEN ? "" : " (Inferred from libuv's order.)");
     break;
   case LINE_CALLBACK:
     narrate_callback(out, batch, line);
     break;
   case LINE_CALL:
-    put_format(out, "The program calls %s%s", apis[line->api].name, effect_of(line));
+    append_format(out, "The program calls %s%s", apis[line->api].name, effect_of(line));
     break;
   case LINE_POLL:
     narrate_poll(out, batch, line);
     break;
   case LINE_WORK:
-    put(out, "The work was done away from the loop's thread, and its result comes back in poll.");
+    append(out,
+           "The work was done away from the loop's thread, and its result comes back in poll.");
     break;
   case LINE_OUTPUT:
-    put(out, "The program prints a line.");
+    append(out, "The program prints a line.");
     break;
   default:
-    put_line(out, batch, line, false);
+    append_line(out, batch, line, false);
   }
 }

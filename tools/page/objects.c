@@ -55,7 +55,7 @@ void changes_note(struct changes *changes, int pid, const struct batch *batch,
   }
   object->tag = tag;
   object->due = due;
-  put_tag(buffer_clear(&object->name), batch, tag);
+  append_tag(buffer_clear(&object->name), batch, tag);
   if (!object->is_changed)
     DL_APPEND(changes->changed, object);
   object->is_changed = true;
@@ -70,19 +70,19 @@ static const char *state_of(struct tag tag) {
                                      : "active, unreferenced";
 }
 
-void put_changes(struct buffer *out, struct changes *changes) {
+void append_changes(struct buffer *out, struct changes *changes) {
   for (const char *opening = ",\"changes\":["; changes->changed; opening = ",") {
     struct shown_object *object = changes->changed;
     struct tag tag = object->tag;
-    put_format(
+    append_format(
         out,
         "%s{\"id\":\"%d.%u.%llu\",\"pid\":%d,\"loop\":%u,\"state\":\"%s\",\"holds\":%s,\"name\":",
         opening, object->pid, tag.type, (unsigned long long)tag.number, object->pid, tag.loop,
         state_of(tag), tag.state & TAG_HOLDS_LOOP ? "true" : "false");
-    put_json_buffer(out, &object->name);
+    append_json_buffer(out, &object->name);
     if (object->due && tag.state & TAG_ACTIVE)
-      put_format(out, ",\"due\":%.0f", (double)object->due * 1e6 - (double)changes->origin);
-    put(out, object->next ? "}" : "}]");
+      append_format(out, ",\"due\":%.0f", (double)object->due * 1e6 - (double)changes->origin);
+    append(out, object->next ? "}" : "}]");
     DL_DELETE(changes->changed, object);
     object->is_changed = false;
     object->is_known = true;

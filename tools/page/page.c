@@ -2,7 +2,8 @@
  * page/assets/types.js describes the data. */
 #include "page/page.h"
 
-#include "cli/cli.h"
+#include "base/errors.h"
+#include "base/install.h"
 #include "recording/reader.h"
 #include "text/words.h"
 #include "views/json.h"
@@ -57,15 +58,15 @@ static struct entry *entry_for(struct list *list, const struct buffer *item) {
     entry = NEW(struct entry);
     *entry = (struct entry){.key = key, .index = HASH_COUNT(list->entries)};
     KEY_ADD(list->entries, entry);
-    put(&list->json, entry->index ? "," : "");
-    put_bytes(&list->json, item->data, item->length);
+    append(&list->json, entry->index ? "," : "");
+    append_bytes(&list->json, item->data, item->length);
   }
   return entry;
 }
 
 static struct entry *entry_for_text(struct page *page, struct list *list, const char *text,
                                     size_t length) {
-  put_json(buffer_clear(&page->item), text, length);
+  append_json(buffer_clear(&page->item), text, length);
   return entry_for(list, &page->item);
 }
 
@@ -73,11 +74,11 @@ static unsigned lane_named(struct page *page, const struct thread *thread, const
                            size_t length) {
   struct buffer *words = buffer_clear(&page->words);
   if (!name) {
-    put_thread(words, thread);
+    append_thread(words, thread);
   } else {
     if (thread->process->number > 1)
-      put_format(words, "process %d, ", thread->process->pid);
-    put_visible(words, name, length);
+      append_format(words, "process %d, ", thread->process->pid);
+    append_visible(words, name, length);
   }
   return entry_for_text(page, &page->lanes, words->data, words->length)->index;
 }
@@ -90,15 +91,15 @@ static void enter_run(struct page *page, struct track *track, const struct batch
   *place = (struct place_in_run){
       .lane = lane_named(page, track->thread, batch->text.data + line->text, line->length)};
   struct buffer *item = buffer_clear(&page->item);
-  put(item, "{\"version\":\"");
-  put_version(item, (unsigned)line->a);
-  put_format(item, "\",\"mode\":\"%s\",\"loop\":%u,\"lead\":%s,\"repeats\":%s,\"phases\":[",
-             mode_name(line->kind), (unsigned)line->b, order->lead ? "true" : "false",
-             order->repeats ? "true" : "false");
+  append(item, "{\"version\":\"");
+  append_version(item, (unsigned)line->a);
+  append_format(item, "\",\"mode\":\"%s\",\"loop\":%u,\"lead\":%s,\"repeats\":%s,\"phases\":[",
+                mode_name(line->kind), (unsigned)line->b, order->lead ? "true" : "false",
+                order->repeats ? "true" : "false");
   for (int i = 0; i < order->count; i++)
-    put_format(item, "%s\"%s%s\"", i ? "," : "", step_name(order->steps[i]),
-               order->steps[i] == STEP_LATE_PENDING ? " again" : "");
-  put(item, "]}");
+    append_format(item, "%s\"%s%s\"", i ? "," : "", step_name(order->steps[i]),
+                  order->steps[i] == STEP_LATE_PENDING ? " again" : "");
+  append(item, "]}");
   place->run = entry_for(&page->runs, item)->index;
 }
 
@@ -111,20 +112,21 @@ static void begin_step(struct page *page, struct track *track, const char *kind,
   struct page_track *state = track->data;
   const struct place_in_run *place = place_of(state);
   state->time = MAX(state->time, since_origin(page->model, time));
-  put_format(&page->steps, "%s{\"kind\":\"%s\",\"time\":%llu,\"pid\":%d,\"lane\":%u,\"indent\":%u",
-             page->step_count++ ? ",\n" : "", kind, (unsigned long long)state->time,
-             track->thread->process->pid,
-             place ? place->lane : lane_named(page, track->thread, NULL, 0), indent);
+  append_format(&page->steps,
+                "%s{\"kind\":\"%s\",\"time\":%llu,\"pid\":%d,\"lane\":%u,\"indent\":%u",
+                page->step_count++ ? ",\n" : "", kind, (unsigned long long)state->time,
+                track->thread->process->pid,
+                place ? place->lane : lane_named(page, track->thread, NULL, 0), indent);
   if (place)
-    put_format(&page->steps, ",\"run\":%u,\"iteration\":%llu", place->run,
-               (unsigned long long)place->iteration);
+    append_format(&page->steps, ",\"run\":%u,\"iteration\":%llu", place->run,
+                  (unsigned long long)place->iteration);
   page->changes.origin = page->model->origin;
-  put_changes(&page->steps, &page->changes);
+  append_changes(&page->steps, &page->changes);
 }
 
-static void put_words(struct page *page, const char *key) {
-  put_format(&page->steps, ",\"%s\":", key);
-  put_json(&page->steps, page->words.data, MIN(page->words.length, TEXT_SHOWN));
+static void append_words(struct page *page, const char *key) {
+  append_format(&page->steps, ",\"%s\":", key);
+  append_json(&page->steps, page->words.data, MIN(page->words.length, TEXT_SHOWN));
 }
 
 static void end_skipping(struct page *page, struct track *track) {
@@ -135,14 +137,14 @@ static void end_skipping(struct page *page, struct track *track) {
   begin_step(page, track, "skip", skipped->start, 2);
   struct buffer *words = buffer_clear(&page->words);
   if (state->is_repeat) {
-    put_fold(words, skipped);
+    append_fold(words, skipped);
   } else {
     page->left_out += state->skipped_steps;
-    put_plural(words, state->skipped_steps, "step");
-    put(words, " left out");
+    append_plural(words, state->skipped_steps, "step");
+    append(words, " left out");
   }
-  put_words(page, "text");
-  put_format(
+  append_words(page, "text");
+  append_format(
       &page->steps, ",\"duration\":%llu,\"why\":\"%s\"}",
       (unsigned long long)(skipped->end - skipped->start),
       state->is_repeat
@@ -151,19 +153,19 @@ static void end_skipping(struct page *page, struct track *track) {
   state->skipped.count = 0;
 }
 
-static void put_work(struct page *page, const struct thread *thread, const struct line *line) {
+static void append_work(struct page *page, const struct thread *thread, const struct line *line) {
   char name[32];
   uint64_t end = line->time - line->b - page->model->origin, start = end - line->duration;
   int length = snprintf(name, sizeof name, "pool worker %u", (unsigned)line->due);
   unsigned lane = line->due ? lane_named(page, thread, name, (size_t)length)
                             : lane_named(page, thread, "off the pool", 12);
-  put_format(&page->steps, ",\"work\":{\"lane\":%u,\"asked\":%llu,\"start\":%llu,\"end\":%llu}",
-             lane, (unsigned long long)(start - line->a), (unsigned long long)start,
-             (unsigned long long)end);
+  append_format(&page->steps, ",\"work\":{\"lane\":%u,\"asked\":%llu,\"start\":%llu,\"end\":%llu}",
+                lane, (unsigned long long)(start - line->a), (unsigned long long)start,
+                (unsigned long long)end);
 }
 
-static void put_step(struct page *page, struct track *track, const struct batch *batch,
-                     const struct line *line) {
+static void append_step(struct page *page, struct track *track, const struct batch *batch,
+                        const struct line *line) {
   static const char *const kind_names[] = {
       [LINE_RUN] = "run",     [LINE_RUN_END] = "return",    [LINE_ITERATION] = "iteration",
       [LINE_PHASE] = "phase", [LINE_CALLBACK] = "callback", [LINE_RETURNED] = "note",
@@ -174,24 +176,24 @@ static void put_step(struct page *page, struct track *track, const struct batch 
   const struct code *code = line->type == LINE_CALLBACK ? line->callback : line->site;
   begin_step(page, track, kind_names[line->type], line->time, line->indent);
   if (place && line->step != STEP_NONE)
-    put_format(&page->steps, ",\"box\":%d", place->is_lead ? -1 : (int)place->cursor);
+    append_format(&page->steps, ",\"box\":%d", place->is_lead ? -1 : (int)place->cursor);
   if (line->type == LINE_WORK)
-    put_work(page, track->thread, line);
+    append_work(page, track->thread, line);
   else if (line->duration && line->type != LINE_RETURNED)
-    put_format(&page->steps, ",\"duration\":%llu", (unsigned long long)line->duration);
+    append_format(&page->steps, ",\"duration\":%llu", (unsigned long long)line->duration);
   if (code && code->file)
-    put_format(&page->steps, ",\"file\":%u,\"line\":%d",
-               entry_for_text(page, &page->files, code->file, strlen(code->file))->index,
-               code->line);
-  put(&page->steps,
-      line->type == LINE_PHASE && !(line->flags & LINE_SEEN) ? ",\"empty\":true" : "");
-  put(&page->steps,
-      line->result < 0 || line->flags & (LINE_WARNING | LINE_UNFINISHED) ? ",\"bad\":true" : "");
-  put_line(buffer_clear(&page->words), batch, line, false);
-  put_words(page, "text");
-  put_narration(buffer_clear(&page->words), batch, line);
-  put_words(page, "why");
-  put(&page->steps, "}");
+    append_format(&page->steps, ",\"file\":%u,\"line\":%d",
+                  entry_for_text(page, &page->files, code->file, strlen(code->file))->index,
+                  code->line);
+  append(&page->steps,
+         line->type == LINE_PHASE && !(line->flags & LINE_SEEN) ? ",\"empty\":true" : "");
+  append(&page->steps,
+         line->result < 0 || line->flags & (LINE_WARNING | LINE_UNFINISHED) ? ",\"bad\":true" : "");
+  append_line(buffer_clear(&page->words), batch, line, false);
+  append_words(page, "text");
+  append_narration(buffer_clear(&page->words), batch, line);
+  append_words(page, "why");
+  append(&page->steps, "}");
 }
 
 static void skip(struct page_track *state, const struct batch *batch) {
@@ -230,7 +232,7 @@ static void take_batch(void *context, struct track *track, const struct batch *b
       place->cursor = line->a;
     changes_note(&page->changes, track->thread->process->pid, batch, line);
     if (is_kept && !(line->flags & LINE_HIDDEN) && (line->type != LINE_OUTPUT || page->with_source))
-      put_step(page, track, batch, line);
+      append_step(page, track, batch, line);
     state->depth -= line->type == LINE_RUN_END && state->depth;
   }
 }
@@ -246,27 +248,27 @@ static void on_source(void *view, const struct event *event) {
   size_t path = strnlen(event->text, event->length);
   struct entry *file = entry_for_text(page, &page->files, event->text, path);
   if (page->with_source && path < event->length && event->count == file->text.length)
-    put_bytes(&file->text, event->text + path + 1, event->length - path - 1);
+    append_bytes(&file->text, event->text + path + 1, event->length - path - 1);
 }
 
-static void put_data(struct buffer *out, struct page *page) {
+static void append_data(struct buffer *out, struct page *page) {
   const struct model *model = page->model;
-  put(out, "{\"command\":");
-  put_json_buffer(out, &model->command);
-  put_format(
+  append(out, "{\"command\":");
+  append_json_buffer(out, &model->command);
+  append_format(
       out, ",\"duration\":%llu,\"lost\":%llu,\"leftOut\":%llu,\"objectLimit\":%d,\"hasSource\":%s",
       (unsigned long long)since_origin(model, model->time), (unsigned long long)model->lost,
       (unsigned long long)page->left_out, page->changes.has_overflowed ? OBJECTS_SHOWN : 0,
       page->with_source ? "true" : "false");
-  put_format(out, ",\n\"lanes\":[%s],\n\"runs\":[%s],\n\"files\":[%s],\n\"sources\":[",
-             buffer_text(&page->lanes.json), buffer_text(&page->runs.json),
-             buffer_text(&page->files.json));
+  append_format(out, ",\n\"lanes\":[%s],\n\"runs\":[%s],\n\"files\":[%s],\n\"sources\":[",
+                buffer_text(&page->lanes.json), buffer_text(&page->runs.json),
+                buffer_text(&page->files.json));
   for (const struct entry *file = page->files.entries; file; file = file->hh.next) {
-    put(out, file->index ? "," : "");
-    put_json_buffer(out, &file->text);
+    append(out, file->index ? "," : "");
+    append_json_buffer(out, &file->text);
   }
-  put_format(out, "],\n\"findings\":%s,\n\"steps\":[\n%s]}", buffer_text(&page->selection.findings),
-             buffer_text(&page->steps));
+  append_format(out, "],\n\"findings\":%s,\n\"steps\":[\n%s]}",
+                buffer_text(&page->selection.findings), buffer_text(&page->steps));
 }
 
 static void free_entry(struct entry *entry) {
@@ -301,15 +303,15 @@ void page_write(const char *recording, FILE *file, bool with_source) {
   lines_free(lines);
 
   struct buffer out = {0};
-  put_installed(&out, PART_PAGE, "page.html");
-  put(&out, "<style>\n");
-  put_installed(&out, PART_PAGE, "page.css");
-  put(&out, "</style>\n<script type=\"application/json\" id=\"data\">");
-  put_data(&out, &page);
-  put(&out, "</script>\n<script>\n");
+  append_installed(&out, PART_PAGE, "page.html");
+  append(&out, "<style>\n");
+  append_installed(&out, PART_PAGE, "page.css");
+  append(&out, "</style>\n<script type=\"application/json\" id=\"data\">");
+  append_data(&out, &page);
+  append(&out, "</script>\n<script>\n");
   for (size_t i = 0; i < COUNT_OF(scripts); i++)
-    put_installed(&out, PART_PAGE, scripts[i]);
-  put(&out, "</script>\n");
+    append_installed(&out, PART_PAGE, scripts[i]);
+  append(&out, "</script>\n");
   buffer_write(&out, file);
   buffer_free(&out);
   free_page(&page);

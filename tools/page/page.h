@@ -9,7 +9,7 @@
 void page_write(const char *recording, FILE *out, bool with_source);
 
 /* narrate.c: one sentence on what the loop is doing at this line, and why. */
-void put_narration(struct buffer *out, const struct batch *batch, const struct line *line);
+void append_narration(struct buffer *out, const struct batch *batch, const struct line *line);
 
 /* selection.c: which batches a long recording keeps. */
 enum { SLOWEST_KEPT = 40, MOMENTS_KEPT = 40 };
@@ -38,5 +38,5 @@ enum { OBJECTS_SHOWN = 500 };
 
 void changes_note(struct changes *changes, int pid, const struct batch *batch,
                   const struct line *line);
-void put_changes(struct buffer *out, struct changes *changes); /* a member of a step, if any */
+void append_changes(struct buffer *out, struct changes *changes); /* a member of a step, if any */
 void changes_free(struct changes *changes);

@@ -40,7 +40,7 @@ void selection_make(struct selection *selection, const char *recording) {
   const struct finding *finding = findings_sorted(findings);
   for (size_t i = 0; finding && i < MOMENTS_KEPT; i++, finding = finding->hh.next)
     selection->moments[i] = finding->time;
-  put_findings_json(&selection->findings, findings);
+  append_findings_json(&selection->findings, findings);
   lines_free(lines);
   findings_free(findings);
   model_free(model);

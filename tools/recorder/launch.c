@@ -1,5 +1,5 @@
 /* Starts the program with the probe preloaded. */
-#include "recorder/haul.h"
+#include "recorder/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 /* The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them. */
-static void put_preload(struct buffer *list, const char *path) {
+static void append_preload(struct buffer *list, const char *path) {
   if (strpbrk(path, " :"))
-    put_format(list, "/proc/%d/fd/%d ", getpid(), open(path, O_RDONLY | O_CLOEXEC));
+    append_format(list, "/proc/%d/fd/%d ", getpid(), open(path, O_RDONLY | O_CLOEXEC));
   else
-    put_format(list, "%s ", path);
+    append_format(list, "%s ", path);
 }
 
 static bool file_mentions(const char *path, const char *text) {
@@ -31,7 +31,7 @@ static bool file_mentions(const char *path, const char *text) {
   return found;
 }
 
-static void put_libuv(struct buffer *list, const char *given) {
+static void append_libuv(struct buffer *list, const char *given) {
   static const char *const places[] = {"/libuv.so.1", "/lib/libuv.so.1", ""};
   char *path = NULL;
   for (size_t i = 0; i < COUNT_OF(places) && !path; i++) {
@@ -44,7 +44,7 @@ static void put_libuv(struct buffer *list, const char *given) {
   if (!file_mentions(path, ELFMAG) || !file_mentions(path, "libuv.so.1") ||
       !file_mentions(path, "uv_version"))
     fail("--libuv %s: that is not a shared libuv, nor a directory that holds libuv.so.1", given);
-  put_preload(list, path);
+  append_preload(list, path);
   free(path);
 }
 
@@ -52,17 +52,18 @@ static void set_environment(const struct rings *rings, const char *libuv) {
   struct buffer value = {0};
   const char *preloads = getenv("LD_PRELOAD"), *asan = getenv("ASAN_OPTIONS");
   char *probe = installed_path(PART_PROBE, PROBE_LIBRARY);
-  put_preload(&value, probe);
+  append_preload(&value, probe);
   if (libuv)
-    put_libuv(&value, libuv);
-  put(&value, preloads ? preloads : "");
+    append_libuv(&value, libuv);
+  append(&value, preloads ? preloads : "");
   value.length -= !preloads;
   setenv("LD_PRELOAD", buffer_text(&value), true);
   /* ASan refuses to start unless it is loaded first. The probe does not mind coming before it. */
-  put_format(buffer_clear(&value), "verify_asan_link_order=0%s%s", asan ? ":" : "",
-             asan ? asan : "");
+  append_format(buffer_clear(&value), "verify_asan_link_order=0%s%s", asan ? ":" : "",
+                asan ? asan : "");
   setenv("ASAN_OPTIONS", buffer_text(&value), true);
-  put_format(buffer_clear(&value), "%d:%llu", rings->id, (unsigned long long)rings->session->token);
+  append_format(buffer_clear(&value), "%d:%llu", rings->id,
+                (unsigned long long)rings->session->token);
   setenv(SESSION_VARIABLE, buffer_text(&value), true);
   buffer_free(&value);
   free(probe);

@@ -1,6 +1,6 @@
 /* The recorder's second thread: puts all threads' records in order of time, names their code and
  * writes them. */
-#include "recorder/haul.h"
+#include "recorder/internal.h"
 #include "recorder/sample.h"
 #include "recorder/scripts.h"
 #include "recording/writer.h"
@@ -19,7 +19,7 @@ struct merger {
   pthread_t thread;
   pthread_mutex_t lock;
   pthread_cond_t changed;
-  struct haul *hauls;
+  struct collection *collections;
   size_t backlog;
   sem_t *progress;
 
@@ -27,7 +27,7 @@ struct merger {
   struct namer *namer;
   struct scripts scripts;
   struct source *sources;
-  struct piece *pieces;
+  struct chunk *chunks;
   struct moment anchor;
   double ns_per_tick;
   uint64_t time, horizon, round, seen_in_round[RING_LIMIT];
@@ -53,36 +53,38 @@ static void keep_source(void *context, const char *path) {
   KEY_ADD(merger->sources, source);
   for (size_t at = 0, size = read_file(path, &file, SOURCE_MAX) ? file.length : 0; at < size;
        at += SOURCE_CHUNK) {
-    put_bytes(buffer_clear(&text), path, strlen(path) + 1);
-    put_bytes(&text, file.data + at, MIN(SOURCE_CHUNK, size - at));
-    writer_put(merger->writer,
-               &(struct record){
-                   .type = RECORD_SOURCE, .length = (uint16_t)text.length, .source.offset = at},
-               text.data);
+    append_bytes(buffer_clear(&text), path, strlen(path) + 1);
+    append_bytes(&text, file.data + at, MIN(SOURCE_CHUNK, size - at));
+    writer_add_record(merger->writer,
+                      &(struct record){.type = RECORD_SOURCE,
+                                       .length = (uint16_t)text.length,
+                                       .source.offset = at},
+                      text.data);
   }
   buffer_free(&file);
   buffer_free(&text);
 }
 
-static struct record *head_of(const struct piece *piece) {
-  return (struct record *)(void *)(piece->data + piece->at);
+static struct record *head_of(const struct chunk *chunk) {
+  return (struct record *)(void *)(chunk->data + chunk->at);
 }
 
 /* The traced program can overwrite its rings, so nothing in them is taken on trust. */
-static inline bool has_record(const struct piece *piece) {
-  const struct record *record = head_of(piece);
-  return piece->size - piece->at >= RECORD_HEADER && record->type != RECORD_PAD &&
+static inline bool has_record(const struct chunk *chunk) {
+  const struct record *record = head_of(chunk);
+  return chunk->size - chunk->at >= RECORD_HEADER && record->type != RECORD_PAD &&
          record->type < RECORD_COUNT &&
-         record_size(record->type, record->length) <= piece->size - piece->at;
+         record_size(record->type, record->length) <= chunk->size - chunk->at;
 }
 
-static void put_sample(struct merger *merger, struct record *record, const struct sample *sample) {
+static void merge_sample(struct merger *merger, struct record *record,
+                         const struct sample *sample) {
   uint64_t addresses[STACK_MAX];
   size_t count = sample->problem ? 0 : sample_unwind(sample, merger->namer, addresses);
   const char *problem = sample->problem ? sample->problem : "it could not be unwound";
   record->flags = (uint16_t)(sample->flags | (count ? 0 : STALL_NO_STACK));
   record->length = (uint16_t)(count ? count * sizeof *addresses : strlen(problem));
-  namer_put(merger->namer, record, count ? (const char *)addresses : problem);
+  namer_add_record(merger->namer, record, count ? (const char *)addresses : problem);
 }
 
 static void note_process(struct merger *merger, const struct record *record, const char *text) {
@@ -101,78 +103,78 @@ static void note_process(struct merger *merger, const struct record *record, con
     merger->pid = -1; /* the namer has to be told again */
 }
 
-/* Passes on the piece's records that are older than `bound`, and at least one. */
-static void put_run(struct merger *merger, struct piece *piece, uint64_t bound) {
-  if (piece->pid != merger->pid || piece->tid != merger->tid) {
-    merger->pid = piece->pid;
-    merger->tid = piece->tid;
-    namer_select(merger->namer, piece->pid);
-    writer_put(merger->writer,
-               &(struct record){.type = RECORD_THREAD,
-                                .thread = {(uint64_t)piece->pid, (uint64_t)piece->tid}},
-               NULL);
+/* Passes on the chunk's records that are older than `bound`, and at least one. */
+static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bound) {
+  if (chunk->pid != merger->pid || chunk->tid != merger->tid) {
+    merger->pid = chunk->pid;
+    merger->tid = chunk->tid;
+    namer_select(merger->namer, chunk->pid);
+    writer_add_record(merger->writer,
+                      &(struct record){.type = RECORD_THREAD,
+                                       .thread = {(uint64_t)chunk->pid, (uint64_t)chunk->tid}},
+                      NULL);
   }
   do {
-    struct record *record = head_of(piece);
+    struct record *record = head_of(chunk);
     const char *text = (const char *)record + record_size(record->type, 0);
-    piece->at += record_size(record->type, record->length);
+    chunk->at += record_size(record->type, record->length);
     /* A record that was published late, by a thread that lost its core, gets the time of now. */
     int64_t ticks = (int64_t)(MIN(record->time, merger->horizon) - merger->anchor.ticks);
     uint64_t ns =
         merger->anchor.ns + (uint64_t)(int64_t)((double)MAX(ticks, 0) * merger->ns_per_tick);
     record->time = merger->time = MAX(merger->time, ns);
     merger->outcome.saw_call |= record->type == RECORD_CALL;
-    if (piece->sample)
-      put_sample(merger, record, piece->sample);
+    if (chunk->sample)
+      merge_sample(merger, record, chunk->sample);
     else if (record->type == RECORD_SCRIPT)
-      scripts_put(&merger->scripts, piece->pid, record, text);
+      scripts_add_record(&merger->scripts, chunk->pid, record, text);
     else
-      namer_put(merger->namer, record, text);
+      namer_add_record(merger->namer, record, text);
     if (!is_common_record(record->type))
       note_process(merger, record, text);
-  } while (has_record(piece) && head_of(piece)->time < bound);
+  } while (has_record(chunk) && head_of(chunk)->time < bound);
 }
 
-/* The piece whose next record is the oldest, and the time of the one after that. */
-static struct piece *find_oldest(struct merger *merger, uint64_t *bound) {
-  struct piece *oldest = NULL, *piece, *next;
+/* The chunk whose next record is the oldest, and the time of the one after that. */
+static struct chunk *find_oldest(struct merger *merger, uint64_t *bound) {
+  struct chunk *oldest = NULL, *chunk, *next;
   merger->round++;
-  DL_FOREACH_SAFE (merger->pieces, piece, next) {
-    if (!has_record(piece)) {
-      DL_DELETE(merger->pieces, piece);
-      sample_free(piece->sample);
-      free(piece);
+  DL_FOREACH_SAFE (merger->chunks, chunk, next) {
+    if (!has_record(chunk)) {
+      DL_DELETE(merger->chunks, chunk);
+      sample_free(chunk->sample);
+      free(chunk);
       continue;
     }
-    if (piece->ring >= 0 && merger->seen_in_round[piece->ring] == merger->round)
+    if (chunk->ring >= 0 && merger->seen_in_round[chunk->ring] == merger->round)
       continue;
-    if (piece->ring >= 0)
-      merger->seen_in_round[piece->ring] = merger->round;
-    uint64_t time = head_of(piece)->time;
+    if (chunk->ring >= 0)
+      merger->seen_in_round[chunk->ring] = merger->round;
+    uint64_t time = head_of(chunk)->time;
     if (!oldest || time < head_of(oldest)->time) {
       time = oldest ? head_of(oldest)->time : *bound;
-      oldest = piece;
+      oldest = chunk;
     }
     *bound = MIN(*bound, time);
   }
   return oldest;
 }
 
-static void merge(struct merger *merger, struct haul *haul) {
-  uint64_t cut = haul->is_last ? UINT64_MAX : haul->cut.ticks;
-  DL_CONCAT(merger->pieces, haul->pieces);
-  merger->horizon = haul->cut.ticks;
-  if (haul->cut.ticks > merger->anchor.ticks)
-    merger->ns_per_tick = (double)(haul->cut.ns - merger->anchor.ns) /
-                          (double)(haul->cut.ticks - merger->anchor.ticks);
+static void merge(struct merger *merger, struct collection *collection) {
+  uint64_t cut = collection->is_last ? UINT64_MAX : collection->cut.ticks;
+  DL_CONCAT(merger->chunks, collection->chunks);
+  merger->horizon = collection->cut.ticks;
+  if (collection->cut.ticks > merger->anchor.ticks)
+    merger->ns_per_tick = (double)(collection->cut.ns - merger->anchor.ns) /
+                          (double)(collection->cut.ticks - merger->anchor.ticks);
   for (;;) {
     uint64_t bound = cut;
-    struct piece *oldest = find_oldest(merger, &bound);
-    if (!oldest || (head_of(oldest)->time >= cut && !haul->is_last))
+    struct chunk *oldest = find_oldest(merger, &bound);
+    if (!oldest || (head_of(oldest)->time >= cut && !collection->is_last))
       break;
-    put_run(merger, oldest, bound);
+    merge_chunk(merger, oldest, bound);
   }
-  merger->anchor = haul->cut;
+  merger->anchor = collection->cut;
 }
 
 static void *work(void *context) {
@@ -181,25 +183,25 @@ static void *work(void *context) {
   uint64_t flushed_at = 0;
   for (bool is_last = false; !is_last;) {
     pthread_mutex_lock(&merger->lock);
-    while (!merger->hauls)
+    while (!merger->collections)
       pthread_cond_wait(&merger->changed, &merger->lock);
-    struct haul *haul = merger->hauls;
+    struct collection *collection = merger->collections;
     pthread_mutex_unlock(&merger->lock);
 
-    is_last = haul->is_last;
-    merge(merger, haul);
-    if (merger->time > flushed_at || haul->cut.ns - flushed_at > IDLE_FLUSH_NS) {
-      writer_flush(merger->writer, flushed_at = haul->cut.ns);
+    is_last = collection->is_last;
+    merge(merger, collection);
+    if (merger->time > flushed_at || collection->cut.ns - flushed_at > IDLE_FLUSH_NS) {
+      writer_flush(merger->writer, flushed_at = collection->cut.ns);
       if (merger->progress)
         sem_post(merger->progress);
     }
 
     pthread_mutex_lock(&merger->lock);
-    DL_DELETE(merger->hauls, haul);
-    merger->backlog -= haul->size;
+    DL_DELETE(merger->collections, collection);
+    merger->backlog -= collection->size;
     pthread_cond_broadcast(&merger->changed);
     pthread_mutex_unlock(&merger->lock);
-    free(haul);
+    free(collection);
   }
   return NULL;
 }
@@ -211,7 +213,7 @@ struct merger *merger_start(struct file_writer *writer, struct moment origin, se
   merger->writer = writer;
   merger->anchor = origin;
   merger->progress = progress;
-  merger->namer = namer_new((struct record_sink){writer_put, writer},
+  merger->namer = namer_new((struct record_sink){writer_add_record, writer},
                             (struct namer_hooks){find_script, keep_source, merger});
   errno = pthread_create(&merger->thread, NULL, work, merger);
   if (errno)
@@ -226,26 +228,26 @@ bool merger_is_behind(struct merger *merger) {
   return is_behind;
 }
 
-void merger_give(struct merger *merger, struct haul *haul) {
+void merger_give(struct merger *merger, struct collection *collection) {
   pthread_mutex_lock(&merger->lock);
-  DL_APPEND(merger->hauls, haul);
-  merger->backlog += haul->size;
+  DL_APPEND(merger->collections, collection);
+  merger->backlog += collection->size;
   pthread_cond_broadcast(&merger->changed);
   pthread_mutex_unlock(&merger->lock);
 }
 
 const struct outcome *merger_wait(struct merger *merger) {
   pthread_mutex_lock(&merger->lock);
-  while (merger->hauls)
+  while (merger->collections)
     pthread_cond_wait(&merger->changed, &merger->lock);
   pthread_mutex_unlock(&merger->lock);
   return &merger->outcome;
 }
 
 void merger_finish(struct merger *merger, struct moment end) {
-  struct haul *haul = NEW(struct haul);
-  *haul = (struct haul){.cut = end, .is_last = true};
-  merger_give(merger, haul);
+  struct collection *collection = NEW(struct collection);
+  *collection = (struct collection){.cut = end, .is_last = true};
+  merger_give(merger, collection);
   pthread_join(merger->thread, NULL);
   writer_close(merger->writer, merger->anchor.ns);
   scripts_free(&merger->scripts);

@@ -1,8 +1,8 @@
 /* The recorder's main thread: starts the program, and empties the rings until the end. */
 #include "recorder/recorder.h"
 
-#include "cli/target.h"
-#include "recorder/haul.h"
+#include "model/model.h"
+#include "recorder/internal.h"
 #include "recorder/signals.h"
 #include "recording/writer.h"
 
@@ -27,22 +27,6 @@ struct recorder {
   bool is_unwanted; /* a signal has asked for the end */
 };
 
-void parse_recorder_option(struct recorder_options *options, int option, const char *value) {
-  if (option == 'o') {
-    options->path = value;
-  } else if (option == OPTION_LIBUV) {
-    options->libuv = value;
-  } else if (option == OPTION_STALL) {
-    options->stall_ns = parse_duration("--stall", value);
-    if (options->stall_ns < 1000000)
-      fail("--stall must be at least 1ms");
-  } else {
-    options->keep_last = parse_size("--keep-last", value);
-    if (options->keep_last < KEEP_LAST_MIN)
-      fail("--keep-last must be at least 64K");
-  }
-}
-
 static void pass_signals_on(struct recorder *recorder) {
   for (struct arrival signal; signals_next(&recorder->signals, recorder->child.pid, &signal);) {
     recorder->is_unwanted |= signal.number != SIGUSR1 && signal.number != SIGUSR2 &&
@@ -57,18 +41,18 @@ static void pass_signals_on(struct recorder *recorder) {
 }
 
 /* What arrives in the pipes was written in a way that the probe cannot see. */
-static void take_unplaced_output(struct recorder *recorder, struct haul *haul) {
+static void take_unplaced_output(struct recorder *recorder, struct collection *collection) {
   char bytes[16 << 10];
   for (int i = 0; i < 2; i++) {
     int *fd = &recorder->child.output[i];
     ssize_t size = -1;
     for (int n = 0; *fd >= 0 && n < 64 && (size = read(*fd, bytes, sizeof bytes)) > 0; n++)
-      haul_add(haul, recorder->child.pid, 0,
-               (struct record){.type = RECORD_OUTPUT,
-                               .flags = (uint16_t)((OUTPUT_STDOUT + i) | OUTPUT_UNPLACED),
-                               .length = (uint16_t)size,
-                               .time = rings_now(&recorder->rings).ticks},
-               bytes);
+      collection_add(collection, recorder->child.pid, 0,
+                     (struct record){.type = RECORD_OUTPUT,
+                                     .flags = (uint16_t)((OUTPUT_STDOUT + i) | OUTPUT_UNPLACED),
+                                     .length = (uint16_t)size,
+                                     .time = rings_now(&recorder->rings).ticks},
+                     bytes);
     if (size == 0) {
       close(*fd);
       *fd = -1;
@@ -86,20 +70,20 @@ static void take_turn(struct recorder *recorder) {
     pass_signals_on(recorder);
   if (is_behind)
     return;
-  struct haul *haul = NEW(struct haul);
-  rings_sample_stalls(&recorder->rings, haul);
+  struct collection *collection = NEW(struct collection);
+  rings_sample_stalls(&recorder->rings, collection);
   if (fds[1].revents || fds[2].revents)
-    take_unplaced_output(recorder, haul);
-  rings_empty(&recorder->rings, haul);
-  recorder->is_calm = haul->size <= RING_SIZE / 8 && recorder->options.stall_ns >= STALL_NS;
-  merger_give(recorder->merger, haul);
+    take_unplaced_output(recorder, collection);
+  rings_empty(&recorder->rings, collection);
+  recorder->is_calm = collection->size <= RING_SIZE / 8 && recorder->options.stall_ns >= STALL_NS;
+  merger_give(recorder->merger, collection);
 }
 
 static const struct outcome *write_all_so_far(struct recorder *recorder) {
-  struct haul *haul = NEW(struct haul);
-  take_unplaced_output(recorder, haul);
-  rings_empty_thoroughly(&recorder->rings, haul);
-  merger_give(recorder->merger, haul);
+  struct collection *collection = NEW(struct collection);
+  take_unplaced_output(recorder, collection);
+  rings_empty_thoroughly(&recorder->rings, collection);
+  merger_give(recorder->merger, collection);
   return merger_wait(recorder->merger);
 }
 
@@ -117,8 +101,8 @@ static void follow_survivors(struct recorder *recorder) {
     if ((survivors == SURVIVORS_NONE && !holds_output) || now - wanted_at > GRACE_NS)
       return;
     if (wanted_at - began > GRACE_NS && !has_told) {
-      if (recorder->options.takes_output && wants_colour(stderr))
-        fputs("\r\033[K", stderr); /* the trace may be showing a fold that is still growing */
+      if (recorder->options.before_message)
+        recorder->options.before_message(recorder->options.context);
       tell("the program has ended; following what it left running until that ends, or Ctrl-C");
       has_told = true;
     }
@@ -126,11 +110,11 @@ static void follow_survivors(struct recorder *recorder) {
 }
 
 static void add_about_program(struct recorder *recorder, struct record record, const char *text) {
-  struct haul *haul = NEW(struct haul);
-  haul->cut = rings_now(&recorder->rings);
-  record.time = haul->cut.ticks;
-  haul_add(haul, recorder->child.pid, recorder->child.pid, record, text);
-  merger_give(recorder->merger, haul);
+  struct collection *collection = NEW(struct collection);
+  collection->cut = rings_now(&recorder->rings);
+  record.time = collection->cut.ticks;
+  collection_add(collection, recorder->child.pid, recorder->child.pid, record, text);
+  merger_give(recorder->merger, collection);
 }
 
 static void explain_empty_trace(struct recorder *recorder, const struct outcome *outcome) {
@@ -180,30 +164,25 @@ static struct file_writer *begin_recording(struct recorder *recorder, struct new
 
   struct buffer text = {0};
   for (char **word = command; *word; word++)
-    put_format(&text, "%s%s", word == command ? "" : " ",
-               word == command ? basename(*word) : *word);
-  writer_put(writer,
-             &(struct record){.type = RECORD_START,
-                              .length = (uint16_t)MIN(text.length, PATH_MAX),
-                              .time = recorder->rings.origin.ns,
-                              .start.stall_ns = options->stall_ns},
-             text.data);
+    append_format(&text, "%s%s", word == command ? "" : " ",
+                  word == command ? basename(*word) : *word);
+  writer_add_record(writer,
+                    &(struct record){.type = RECORD_START,
+                                     .length = (uint16_t)MIN(text.length, PATH_MAX),
+                                     .time = recorder->rings.origin.ns,
+                                     .start.stall_ns = options->stall_ns},
+                    text.data);
   buffer_free(&text);
   return writer;
 }
 
-int record_target(const struct command *command, int argc, char **argv,
-                  struct recorder_options options) {
-  if (optind == argc)
-    fail("name an example, a .c file or a command; usage: uvtrace %s %s", command->name,
-         command->usage);
-  char **words = target_resolve(argv + optind, strcmp(argv[optind - 1], "--") == 0);
+int record_program(char **words, const char *target, struct recorder_options options) {
   struct recorder *recorder = NEW(struct recorder);
   struct new_file file;
   recorder->options = options;
   recorder->options.stall_ns = recorder->rings.stall_ns =
       options.stall_ns ? options.stall_ns : STALL_NS;
-  signals_take(&recorder->signals, argv[optind]);
+  signals_take(&recorder->signals, target);
   rings_create(&recorder->rings);
   recorder->rings.session->takes_output = options.takes_output;
   struct file_writer *writer = begin_recording(recorder, &file, words);

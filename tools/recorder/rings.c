@@ -1,5 +1,5 @@
 /* The recorder's side of the shared rings. */
-#include "recorder/haul.h"
+#include "recorder/internal.h"
 #include "recorder/sample.h"
 
 #include <errno.h>
@@ -10,6 +10,7 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <uv.h>
 
 static const uint64_t SWEEP_NS = 50000000;
 
@@ -54,60 +55,62 @@ struct moment rings_now(const struct rings *rings) {
   }
 }
 
-static struct piece *add_piece(struct haul *haul, int ring, int pid, int tid, size_t size) {
-  struct piece *piece = resize(NULL, sizeof *piece + size + sizeof(struct record));
-  *piece = (struct piece){.ring = ring, .pid = pid, .tid = tid, .size = size};
-  DL_APPEND(haul->pieces, piece);
-  haul->size += size;
-  return piece;
+static struct chunk *add_chunk(struct collection *collection, int ring, int pid, int tid,
+                               size_t size) {
+  struct chunk *chunk = resize(NULL, sizeof *chunk + size + sizeof(struct record));
+  *chunk = (struct chunk){.ring = ring, .pid = pid, .tid = tid, .size = size};
+  DL_APPEND(collection->chunks, chunk);
+  collection->size += size;
+  return chunk;
 }
 
-struct piece *haul_add(struct haul *haul, int pid, int tid, struct record record,
-                       const void *text) {
-  struct piece *piece = add_piece(haul, -1, pid, tid, record_size(record.type, record.length));
-  char *end = mempcpy(piece->data, &record, record_size(record.type, 0));
+struct chunk *collection_add(struct collection *collection, int pid, int tid, struct record record,
+                             const void *text) {
+  struct chunk *chunk =
+      add_chunk(collection, -1, pid, tid, record_size(record.type, record.length));
+  char *end = mempcpy(chunk->data, &record, record_size(record.type, 0));
   if (record.length)
     memcpy(end, text, record.length);
-  return piece;
+  return chunk;
 }
 
 static uint32_t rings_in_use(const struct rings *rings) {
   return MIN(rings->session->rings_used, RING_LIMIT);
 }
 
-static void empty_ring(struct rings *rings, int index, struct haul *haul) {
+static void empty_ring(struct rings *rings, int index, struct collection *collection) {
   struct ring *ring = &rings->session->rings[index];
   uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire), tail = ring->tail;
   if (head == tail)
     return;
   while (tail < head && head - tail <= RING_SIZE) {
     size_t size = MIN(head - tail, RING_SIZE - tail % RING_SIZE);
-    memcpy(add_piece(haul, index, ring->pid, ring->tid, size)->data,
+    memcpy(add_chunk(collection, index, ring->pid, ring->tid, size)->data,
            ring_data(rings->session, ring) + tail % RING_SIZE, size);
     tail += size;
   }
   atomic_store_explicit(&ring->tail, head, memory_order_release);
 }
 
-static void report_loss(struct rings *rings, struct haul *haul, int pid, int tid,
+static void report_loss(struct rings *rings, struct collection *collection, int pid, int tid,
                         _Atomic uint64_t *lost) {
   uint64_t count = *lost ? atomic_exchange(lost, 0) : 0;
   if (count)
-    haul_add(
-        haul, pid, tid,
+    collection_add(
+        collection, pid, tid,
         (struct record){.type = RECORD_LOST, .time = rings_now(rings).ticks, .lost.count = count},
         NULL);
 }
 
-static void retire_ring(struct rings *rings, int index, struct haul *haul) {
+static void retire_ring(struct rings *rings, int index, struct collection *collection) {
   struct ring *ring = &rings->session->rings[index];
-  report_loss(rings, haul, ring->pid, ring->tid, &ring->lost);
+  report_loss(rings, collection, ring->pid, ring->tid, &ring->lost);
   if (ring->tid != rings->root) /* its end comes with its status */
-    haul_add(haul, ring->pid, ring->tid,
-             (struct record){.type = RECORD_GONE,
-                             .flags = ring->pid == ring->tid ? GONE_PROCESS : 0,
-                             .time = rings_now(rings).ticks},
-             NULL);
+    collection_add(collection, ring->pid, ring->tid,
+                   (struct record){.type = RECORD_GONE,
+                                   .flags = ring->pid == ring->tid ? GONE_PROCESS : 0,
+                                   .time = rings_now(rings).ticks},
+                   NULL);
   madvise(ring_data(rings->session, ring), MIN(ring->head + 1, RING_SIZE), MADV_REMOVE);
   ring->head = ring->tail = ring->busy_since = 0;
   rings->threads[index] = (struct watched){0};
@@ -148,29 +151,29 @@ enum survivors rings_find_survivors(const struct rings *rings) {
   return is_any ? SURVIVORS_SOME : SURVIVORS_NONE;
 }
 
-void rings_empty(struct rings *rings, struct haul *haul) {
-  haul->cut = rings_now(rings);
+void rings_empty(struct rings *rings, struct collection *collection) {
+  collection->cut = rings_now(rings);
   uint32_t count = rings_in_use(rings);
-  /* Ended threads are looked for first, so that their last records are in this haul. */
-  if (haul->cut.ns - rings->swept_at > SWEEP_NS) {
-    rings->swept_at = haul->cut.ns;
+  /* Ended threads are looked for first, so that their last records are in this collection. */
+  if (collection->cut.ns - rings->swept_at > SWEEP_NS) {
+    rings->swept_at = collection->cut.ns;
     for (uint32_t i = 0; i < count; i++) {
       const struct ring *ring = &rings->session->rings[i];
       rings->threads[i].is_gone = is_open(rings, i) && has_ended(ring->pid, ring->tid);
     }
-    report_loss(rings, haul, rings->root, 0, &rings->session->lost);
+    report_loss(rings, collection, rings->root, 0, &rings->session->lost);
   }
   for (uint32_t i = 0; i < count; i++)
     if (is_open(rings, i))
-      empty_ring(rings, (int)i, haul);
+      empty_ring(rings, (int)i, collection);
   for (uint32_t i = 0; i < count; i++)
     if (rings->threads[i].is_gone)
-      retire_ring(rings, (int)i, haul);
+      retire_ring(rings, (int)i, collection);
 }
 
 /* The first sample comes a little early, so that a stall just over the limit has one too. Later
  * ones come ever more rarely, but the last never stands for more time than all before it. */
-void rings_sample_stalls(struct rings *rings, struct haul *haul) {
+void rings_sample_stalls(struct rings *rings, struct collection *collection) {
   struct moment now = rings_now(rings);
   double ns_per_tick =
       (double)(now.ns - rings->origin.ns + 1) / (double)(now.ticks - rings->origin.ticks + 1);
@@ -189,17 +192,17 @@ void rings_sample_stalls(struct rings *rings, struct haul *haul) {
     struct sample *sample =
         sample_take(ring->pid, ring->tid, ring->pid == rings->root, &ring->busy_since);
     if (sample && sample->busy_since == since)
-      haul_add(haul, ring->pid, ring->tid, record, NULL)->sample = sample;
+      collection_add(collection, ring->pid, ring->tid, record, NULL)->sample = sample;
     else
       sample_free(sample);
   }
 }
 
-void rings_empty_thoroughly(struct rings *rings, struct haul *haul) {
+void rings_empty_thoroughly(struct rings *rings, struct collection *collection) {
   rings->swept_at = 0;
-  rings_empty(rings, haul);
+  rings_empty(rings, collection);
   for (uint32_t i = 0; i < rings_in_use(rings); i++) {
     struct ring *ring = &rings->session->rings[i];
-    report_loss(rings, haul, ring->pid, ring->tid, &ring->lost);
+    report_loss(rings, collection, ring->pid, ring->tid, &ring->lost);
   }
 }

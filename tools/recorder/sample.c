@@ -1,7 +1,7 @@
 /* Copies a stalled thread's registers and stack without changing what it does. */
 #include "recorder/sample.h"
 
-#include "cli/cli.h"
+#include "base/files.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>

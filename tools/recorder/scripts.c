@@ -29,7 +29,8 @@ static struct function *take_overlap(struct script_process *process, const struc
   return function;
 }
 
-void scripts_put(struct scripts *scripts, int pid, const struct record *record, const char *text) {
+void scripts_add_record(struct scripts *scripts, int pid, const struct record *record,
+                        const char *text) {
   struct script_process *process;
   KEY_FIND_OR_ADD(scripts->processes, (uint64_t)pid, process);
   struct function range = {record->script.start, MAX(record->script.size, 1)}, *function, *freed;
@@ -48,7 +49,7 @@ void scripts_put(struct scripts *scripts, int pid, const struct record *record, 
 }
 
 /* A file: URL has its special characters in hexadecimal. */
-static void put_location(struct buffer *out, const char *at, const char *end) {
+static void append_location(struct buffer *out, const char *at, const char *end) {
   bool is_url = strncmp(at, "file://", 7) == 0;
   for (at += is_url ? 7 : 0; at < end; at++) {
     char c = *at;
@@ -56,7 +57,7 @@ static void put_location(struct buffer *out, const char *at, const char *end) {
       c = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
       at += 2;
     }
-    put_bytes(out, &c, 1);
+    append_bytes(out, &c, 1);
   }
 }
 
@@ -85,9 +86,9 @@ static bool parse_name(const char *text, struct place *place) {
   const char *path = strstr(name, " /");
   path = path ? path : strstr(name, " [");
   space = path && path < space ? path : space;
-  put_bytes(&place->function, name, (size_t)(space - name));
-  put(&place->function, space == name ? "(anonymous)" : "");
-  put_location(&place->file, space + 1, line);
+  append_bytes(&place->function, name, (size_t)(space - name));
+  append(&place->function, space == name ? "(anonymous)" : "");
+  append_location(&place->file, space + 1, line);
   place->line = (int)strtol(line + 1, NULL, 10);
   return true;
 }

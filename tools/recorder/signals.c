@@ -3,7 +3,8 @@
  * of the two it was, so a witness waits in the same group and is asked whether it got one too. */
 #include "recorder/signals.h"
 
-#include "cli/cli.h"
+#include "base/errors.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

@@ -10,7 +10,7 @@ uint32_t checksum_of(const void *bytes, size_t length) {
   return (uint32_t)crc32_z(0, bytes, length);
 }
 
-static inline unsigned char *put_varint(unsigned char *at, uint64_t number) {
+static inline unsigned char *write_varint(unsigned char *at, uint64_t number) {
   for (; number >= 0x80; number >>= 7)
     *at++ = (unsigned char)(number | 0x80);
   *at++ = (unsigned char)number;
@@ -30,22 +30,22 @@ void encode_record(struct codec *codec, struct buffer *block, const struct recor
   unsigned char *at =
       (unsigned char *)buffer_room(block, (size_t)VARINT_MAX * (fields + 6) + record->length);
   *at++ = (unsigned char)(record->type | (changed ? TAG_CHANGED : 0));
-  at = put_varint(at, record->time - MIN(record->time, codec->time));
+  at = write_varint(at, record->time - MIN(record->time, codec->time));
   codec->time = MAX(record->time, codec->time);
   if (changed) {
-    at = put_varint(at, changed);
+    at = write_varint(at, changed);
     if (changed & CHANGED_DEPTH)
-      at = put_varint(at, last->depth = record->depth);
+      at = write_varint(at, last->depth = record->depth);
     if (changed & CHANGED_FLAGS)
-      at = put_varint(at, last->flags = record->flags);
+      at = write_varint(at, last->flags = record->flags);
     for (unsigned rest = changed / CHANGED_FIELD; rest; rest &= rest - 1) {
       int i = __builtin_ctz(rest);
       uint64_t difference = record->field[i] - last->field[i];
-      at = put_varint(at, difference << 1 ^ (0 - (difference >> 63)));
+      at = write_varint(at, difference << 1 ^ (0 - (difference >> 63)));
       last->field[i] = record->field[i];
     }
     if (changed & HAS_TEXT)
-      at = mempcpy(put_varint(at, record->length), text, record->length);
+      at = mempcpy(write_varint(at, record->length), text, record->length);
   }
   block->length = (size_t)((char *)at - block->data);
 }
@@ -55,8 +55,8 @@ void seal_block(struct codec *codec, struct buffer *block, struct buffer *out) {
     return;
   struct block_header header = {(uint32_t)block->length, ~(uint32_t)block->length,
                                 checksum_of(block->data, block->length)};
-  put_bytes(out, &header, sizeof header);
-  put_bytes(out, block->data, block->length);
+  append_bytes(out, &header, sizeof header);
+  append_bytes(out, block->data, block->length);
   block->length = 0;
   memset(codec, 0, sizeof *codec);
 }
@@ -113,7 +113,7 @@ bool decode_block(const unsigned char *bytes, size_t length, struct record_sink 
     const char *text = tag & TAG_CHANGED ? take_changes(&cursor, record) : "";
     if (cursor.failed || record->time > INT64_MAX)
       return false;
-    sink.put(sink.context, record, text);
+    sink.add(sink.context, record, text);
   }
   return true;
 }

@@ -1,7 +1,7 @@
 /* Reads a recording into a model. */
 #include "recording/reader.h"
 
-#include "cli/cli.h"
+#include "base/errors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,7 +81,7 @@ bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
       break;
     const unsigned char *bytes = (unsigned char *)reader->input.data + sizeof block;
     if (!is_sound || block.checksum != checksum_of(bytes, block.length) ||
-        !decode_block(bytes, block.length, (struct record_sink){model_put, model}))
+        !decode_block(bytes, block.length, (struct record_sink){model_add_record, model}))
       return refuse(reader, "is damaged in the block at byte %llu",
                     (unsigned long long)reader->offset);
     reader->offset += reader->input.length;
@@ -93,8 +93,8 @@ bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
 void reader_finish(struct reader *reader, struct model *model) {
   bool is_complete = reader->offset == reader->header.length;
   if (reader->header.lost && is_complete)
-    model_put(model, &(struct record){.type = RECORD_LOST, .lost.count = reader->header.lost},
-              NULL);
+    model_add_record(
+        model, &(struct record){.type = RECORD_LOST, .lost.count = reader->header.lost}, NULL);
   model_finish(model, is_complete && !reader->header.lost ? MIN(reader->header.now, INT64_MAX) : 0);
   buffer_free(&reader->input);
 }

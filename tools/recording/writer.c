@@ -1,6 +1,9 @@
 /* Writes a recording. */
 #include "recording/writer.h"
 
+#include "base/errors.h"
+#include "base/files.h"
+#include "model/model.h"
 #include "recording/format.h"
 
 #include <errno.h>
@@ -85,7 +88,7 @@ static void save_state(struct file_writer *writer) {
   encode_aside(state, &writer->speaker, NULL);
   seal(state);
   seal(&writer->sources);
-  put_bytes(&state->sealed, writer->sources.sealed.data, writer->sources.sealed.length);
+  append_bytes(&state->sealed, writer->sources.sealed.data, writer->sources.sealed.length);
   writer->state_offset = writer->header.length;
 }
 
@@ -143,7 +146,7 @@ static void write_block(struct file_writer *writer) {
     save_state(writer);
 }
 
-void writer_put(void *context, const struct record *record, const char *text) {
+void writer_add_record(void *context, const struct record *record, const char *text) {
   struct file_writer *writer = context;
   if (writer->error) {
     writer->header.lost += record->type != RECORD_THREAD;
@@ -158,7 +161,7 @@ void writer_put(void *context, const struct record *record, const char *text) {
         return;
       encode_aside(&writer->sources, record, text);
     }
-    model_put(writer->model, record, text);
+    model_add_record(writer->model, record, text);
   }
   encode_record(&writer->encoder.codec, &writer->encoder.block, record, text);
   writer->unwritten += record->type != RECORD_THREAD;

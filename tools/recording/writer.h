@@ -1,7 +1,7 @@
 /* Writes a recording. */
 #pragma once
 
-#include "cli/cli.h"
+#include "event/record.h"
 
 enum { KEEP_LAST_MIN = 64 << 10 };
 
@@ -10,7 +10,7 @@ enum { KEEP_LAST_MIN = 64 << 10 };
 struct file_writer *writer_new(int fd, const char *path, uint64_t keep_last);
 
 /* A `record_sink`. Once the disk is full, records are only counted. */
-void writer_put(void *writer, const struct record *record, const char *text);
+void writer_add_record(void *writer, const struct record *record, const char *text);
 
 /* Makes everything up to `now` visible to readers. */
 void writer_flush(struct file_writer *writer, uint64_t now);

@@ -5,48 +5,48 @@
 
 #include <json.h>
 
-static void put_escaped(struct buffer *out, const char *text, size_t length) {
+static void append_escaped(struct buffer *out, const char *text, size_t length) {
   struct buffer valid = {0};
   for (size_t i = 0, size; i < length; i += MAX(size, 1)) {
     size = utf8_length(text + i, length - i);
-    put_bytes(&valid, size ? text + i : "\xef\xbf\xbd", size ? size : 3);
+    append_bytes(&valid, size ? text + i : "\xef\xbf\xbd", size ? size : 3);
   }
   json_object *string = json_object_new_string_len(valid.data, (int)valid.length);
   const char *quoted = json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE);
   for (; *quoted; quoted++) {
     if (*quoted == '<' || *quoted == 0x7f)
-      put_format(out, "\\u%04x", *quoted);
+      append_format(out, "\\u%04x", *quoted);
     else if (quoted[0] == '\xc2' && (unsigned char)quoted[1] < 0xa0) /* a terminal's C1 controls */
-      put_format(out, "\\u%04x", (unsigned char)*++quoted);
+      append_format(out, "\\u%04x", (unsigned char)*++quoted);
     else
-      put_bytes(out, quoted, 1);
+      append_bytes(out, quoted, 1);
   }
   json_object_put(string);
   buffer_free(&valid);
 }
 
-void put_json(struct buffer *out, const char *text, size_t length) {
+void append_json(struct buffer *out, const char *text, size_t length) {
   for (size_t i = 0; i < length; i++) {
     unsigned char c = (unsigned char)text[i];
     if (c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<') {
-      put_escaped(out, text, length);
+      append_escaped(out, text, length);
       return;
     }
   }
-  put(out, "\"");
-  put_bytes(out, text, length);
-  put(out, "\"");
+  append(out, "\"");
+  append_bytes(out, text, length);
+  append(out, "\"");
 }
 
-void put_json_object(struct buffer *out, const struct object *object) {
+void append_json_object(struct buffer *out, const struct object *object) {
   if (!object) {
-    put(out, "null");
+    append(out, "null");
   } else if (object->label) {
-    put_json_text(out, object->label);
+    append_json_text(out, object->label);
   } else {
-    put(out, "\"");
-    put_object(out, object);
-    put(out, "\"");
+    append(out, "\"");
+    append_object(out, object);
+    append(out, "\"");
   }
 }
 
@@ -56,16 +56,16 @@ const struct json_code *json_code(struct json_codes *codes, const struct code *c
     return escaped;
   struct buffer function = {0}, place = {0};
   if (code)
-    put_json_text(&function, code->function);
+    append_json_text(&function, code->function);
   else
-    put(&function, "null");
-  put(&place, "\"file\":");
+    append(&function, "null");
+  append(&place, "\"file\":");
   if (code && code->file) {
-    put_json_text(&place, code->file);
-    put_format(&place, ",\"line\":%d%s", code->line,
-               code->flags & NAME_LINE_INFERRED ? ",\"line_inferred\":true" : "");
+    append_json_text(&place, code->file);
+    append_format(&place, ",\"line\":%d%s", code->line,
+                  code->flags & NAME_LINE_INFERRED ? ",\"line_inferred\":true" : "");
   } else {
-    put(&place, "null,\"line\":null");
+    append(&place, "null,\"line\":null");
   }
   *escaped = (struct json_code){(char *)buffer_text(&function), (char *)buffer_text(&place)};
   return escaped;

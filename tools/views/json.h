@@ -4,17 +4,17 @@
 #include "model/model.h"
 
 /* A quoted string. Invalid UTF-8 becomes U+FFFD, and nothing in it can end an HTML script. */
-void put_json(struct buffer *out, const char *text, size_t length);
+void append_json(struct buffer *out, const char *text, size_t length);
 
-static inline void put_json_text(struct buffer *out, const char *text) {
-  put_json(out, text, strlen(text));
+static inline void append_json_text(struct buffer *out, const char *text) {
+  append_json(out, text, strlen(text));
 }
 
-static inline void put_json_buffer(struct buffer *out, const struct buffer *text) {
-  put_json(out, text->data, text->length);
+static inline void append_json_buffer(struct buffer *out, const struct buffer *text) {
+  append_json(out, text->data, text->length);
 }
 
-void put_json_object(struct buffer *out, const struct object *object); /* its name, or null */
+void append_json_object(struct buffer *out, const struct object *object); /* its name, or null */
 
 /* The strings of each place in the code, escaped once. */
 struct json_codes {

@@ -17,69 +17,70 @@ struct json_lines {
   unsigned slot, work_slot; /* a work_cb is both a callback and work */
 };
 
-static void put_number(struct buffer *out, const char *key, int64_t number) {
-  put(out, key);
-  put_signed(out, number);
+static void append_number(struct buffer *out, const char *key, int64_t number) {
+  append(out, key);
+  append_signed(out, number);
 }
 
 static inline void begin(struct json_lines *view, struct buffer *out, const char *event,
                          const struct thread *thread, const struct span *run, uint64_t time) {
-  put(out, "{\"event\":\"");
-  put(out, event);
-  put_number(out, "\",\"pid\":", thread->process->pid);
-  put_number(out, ",\"tid\":", thread->tid ? thread->tid : thread->process->pid);
-  put_number(out, ",\"start_ns\":", (int64_t)since_origin(view->model, time));
+  append(out, "{\"event\":\"");
+  append(out, event);
+  append_number(out, "\",\"pid\":", thread->process->pid);
+  append_number(out, ",\"tid\":", thread->tid ? thread->tid : thread->process->pid);
+  append_number(out, ",\"start_ns\":", (int64_t)since_origin(view->model, time));
   if (!run)
     return;
-  put(out, ",\"loop\":");
-  put_json_text(out, run->loop->name);
-  put_number(out, ",\"iteration\":", (int64_t)run->iteration);
-  put(out, ",\"phase\":\"");
-  put(out, step_name(run->step));
-  put(out, "\"");
+  append(out, ",\"loop\":");
+  append_json_text(out, run->loop->name);
+  append_number(out, ",\"iteration\":", (int64_t)run->iteration);
+  append(out, ",\"phase\":\"");
+  append(out, step_name(run->step));
+  append(out, "\"");
 }
 
-static void put_key_object(struct buffer *out, const char *key, const struct object *object) {
-  put(out, key);
-  put_json_object(out, object);
+static void append_key_object(struct buffer *out, const char *key, const struct object *object) {
+  append(out, key);
+  append_json_object(out, object);
 }
 
-static void put_place_keys(struct json_lines *view, struct buffer *out, const struct code *code) {
-  put(out, ",");
-  put(out, json_code(&view->codes, code)->place);
+static void append_place_keys(struct json_lines *view, struct buffer *out,
+                              const struct code *code) {
+  append(out, ",");
+  append(out, json_code(&view->codes, code)->place);
 }
 
-static void put_result(struct buffer *out, const char *key, int64_t result) {
+static void append_result(struct buffer *out, const char *key, int64_t result) {
   char name[64];
-  put_number(out, key, result);
+  append_number(out, key, result);
   if (result < 0) {
-    put(out, ",\"error\":");
-    put_json_text(out, uv_err_name_r((int)result, name, sizeof name));
+    append(out, ",\"error\":");
+    append_json_text(out, uv_err_name_r((int)result, name, sizeof name));
   }
 }
 
-static void put_duration_key(struct buffer *out, const struct span *span) {
+static void append_duration_key(struct buffer *out, const struct span *span) {
   if (span->returned)
-    put_number(out, ",\"duration_ns\":", (int64_t)span->duration);
+    append_number(out, ",\"duration_ns\":", (int64_t)span->duration);
   else
-    put(out, ",\"duration_ns\":null");
+    append(out, ",\"duration_ns\":null");
 }
 
-static void put_poll(struct json_lines *view, struct buffer *out, const struct thread *thread,
-                     uint64_t open_for) {
+static void append_poll(struct json_lines *view, struct buffer *out, const struct thread *thread,
+                        uint64_t open_for) {
   const struct poll *poll = &thread->poll;
   begin(view, out, "poll", thread, thread->run, poll->start);
-  put_number(out, ",\"timeout_ms\":", poll->timeout);
-  put_poll_reason(buffer_clear(&view->words), poll);
-  put(out, ",\"reason\":");
-  put_json_buffer(out, &view->words);
-  put(out, ",\"reason_code\":\"");
-  put(out, reason_code(poll->reason));
-  put_number(out, "\",\"events\":", poll->events);
-  put_number(out, ",\"waits\":", poll->waits);
-  put_number(out, ",\"duration_ns\":", (int64_t)(poll->duration + open_for));
-  put(out, poll->continues ? ",\"continued\":true" : "");
-  put(out, poll->is_waiting ? ",\"open\":true}\n" : "}\n");
+  append_number(out, ",\"timeout_ms\":", poll->timeout);
+  append_poll_reason(buffer_clear(&view->words), poll);
+  append(out, ",\"reason\":");
+  append_json_buffer(out, &view->words);
+  append(out, ",\"reason_code\":\"");
+  append(out, reason_code(poll->reason));
+  append_number(out, "\",\"events\":", poll->events);
+  append_number(out, ",\"waits\":", poll->waits);
+  append_number(out, ",\"duration_ns\":", (int64_t)(poll->duration + open_for));
+  append(out, poll->continues ? ",\"continued\":true" : "");
+  append(out, poll->is_waiting ? ",\"open\":true}\n" : "}\n");
 }
 
 /* A loop that sleeps must not hold back the other threads: its poll goes out as it stands. */
@@ -91,8 +92,8 @@ static void give_up_on(struct json_lines *view, struct hole *hole, uint64_t now)
   }
   const struct poll *poll = &thread->poll;
   if (filter_admits(&view->filter, thread, poll->cause, now - poll->start))
-    put_poll(view, ordered_line(&view->ordered, hole), thread,
-             poll->is_waiting ? now - poll->wait_start : 0);
+    append_poll(view, ordered_line(&view->ordered, hole), thread,
+                poll->is_waiting ? now - poll->wait_start : 0);
   ordered_fill(&view->ordered, hole);
   thread->view[view->slot] = NULL;
 }
@@ -105,7 +106,7 @@ static void send_ready(struct json_lines *view) {
 
 static void end_line(struct json_lines *view, struct buffer *out, struct hole *hole) {
   if (out)
-    put(out, hole && hole->is_passed ? ",\"late\":true}\n" : "}\n");
+    append(out, hole && hole->is_passed ? ",\"late\":true}\n" : "}\n");
   if (hole)
     ordered_fill(&view->ordered, hole);
   send_ready(view);
@@ -124,9 +125,9 @@ static struct buffer *begin_span(struct json_lines *view, const struct event *ev
     return NULL;
   struct buffer *out = hole ? ordered_line(&view->ordered, hole) : &view->ordered.held;
   begin(view, out, name, event->thread, event->thread->run, span->start);
-  put_key_object(out, ",\"object\":", span->object);
+  append_key_object(out, ",\"object\":", span->object);
   if (span->handle)
-    put_key_object(out, ",\"handle\":", span->handle);
+    append_key_object(out, ",\"handle\":", span->handle);
   return out;
 }
 
@@ -136,19 +137,21 @@ static void on_callback_end(void *context, const struct event *event) {
   struct hole *hole = span->view[view->slot];
   struct buffer *out = span->callback ? begin_span(view, event, "callback", hole) : NULL;
   if (out) {
-    put(out, ",\"kind\":\"");
-    put(out, kinds[span->kind].name);
-    put(out, "\",\"function\":");
-    put(out, json_code(&view->codes, span->callback)->function);
-    put_place_keys(view, out, span->callback);
+    append(out, ",\"kind\":\"");
+    append(out, kinds[span->kind].name);
+    append(out, "\",\"function\":");
+    append(out, json_code(&view->codes, span->callback)->function);
+    append_place_keys(view, out, span->callback);
     if (kinds[span->kind].status == STATUS_EXIT)
-      put_format(out, ",\"status\":%d,\"signal\":%d", (int)span->result, (int)(span->result >> 32));
+      append_format(out, ",\"status\":%d,\"signal\":%d", (int)span->result,
+                    (int)(span->result >> 32));
     else if (kinds[span->kind].status != STATUS_NONE)
-      put_result(out, ",\"status\":", span->result);
+      append_result(out, ",\"status\":", span->result);
     if (is_pool_request(span->object->type) && span->kind != KIND_WORK && span->object->work.ended)
-      put_number(out, ",\"delivery_ns\":", (int64_t)work_times(span->object, span->start).delivery);
-    put(out, span->inferred ? ",\"phase_inferred\":true" : "");
-    put_duration_key(out, span);
+      append_number(out,
+                    ",\"delivery_ns\":", (int64_t)work_times(span->object, span->start).delivery);
+    append(out, span->inferred ? ",\"phase_inferred\":true" : "");
+    append_duration_key(out, span);
   }
   end_line(view, out, hole);
 }
@@ -159,19 +162,19 @@ static void on_call_end(void *context, const struct event *event) {
   struct hole *hole = span->view[view->slot];
   struct buffer *out = begin_span(view, event, "call", hole);
   if (out) {
-    put(out, ",\"function\":\"");
-    put(out, apis[span->api].name);
+    append(out, ",\"function\":\"");
+    append(out, apis[span->api].name);
     if (span->returned)
-      put_result(out, "\",\"result\":", span->result);
+      append_result(out, "\",\"result\":", span->result);
     else
-      put(out, "\",\"result\":null");
-    put_place_keys(view, out, span->site);
+      append(out, "\",\"result\":null");
+    append_place_keys(view, out, span->site);
     if (span->text.length) {
-      put(out, ",\"path\":");
-      put_json_buffer(out, &span->text);
+      append(out, ",\"path\":");
+      append_json_buffer(out, &span->text);
     }
     if (span->synchronous || span->api == API_uv_spawn)
-      put_duration_key(out, span);
+      append_duration_key(out, span);
   }
   end_line(view, out, hole);
 }
@@ -185,15 +188,15 @@ static void on_run(void *context, const struct event *event) {
   if (!filter_admits(&view->filter, event->thread, NULL, 0) || (is_end && !run->returned))
     return;
   begin(view, out, is_end ? "call" : "run", event->thread, run->outer_run, event->time);
-  put(out, ",\"object\":");
-  put_json_text(out, run->loop->name);
-  put_format(out, ",\"mode\":\"%s\"", mode_name(run->mode));
-  put_place_keys(view, out, run->site);
+  append(out, ",\"object\":");
+  append_json_text(out, run->loop->name);
+  append_format(out, ",\"mode\":\"%s\"", mode_name(run->mode));
+  append_place_keys(view, out, run->site);
   if (is_end) {
-    put_number(out, ",\"function\":\"uv_run\",\"result\":", run->result);
-    put_run_end(buffer_clear(&view->words), run);
-    put(out, ",\"reason\":");
-    put_json_buffer(out, &view->words);
+    append_number(out, ",\"function\":\"uv_run\",\"result\":", run->result);
+    append_run_end(buffer_clear(&view->words), run);
+    append(out, ",\"reason\":");
+    append_json_buffer(out, &view->words);
   }
   end_line(view, out, NULL);
 }
@@ -211,13 +214,13 @@ static void on_poll(void *context, const struct event *event) {
   if (!filter_admits(&view->filter, thread, thread->poll.cause, thread->poll.duration)) {
     end_line(view, NULL, hole);
   } else if (hole) {
-    put_poll(view, ordered_line(&view->ordered, hole), thread, 0);
+    append_poll(view, ordered_line(&view->ordered, hole), thread, 0);
     end_line(view, NULL, hole);
   } else if (!thread->poll.is_waiting) {
     struct buffer *out = &view->ordered.held;
     begin(view, out, "wake", thread, thread->run, event->time);
-    put_number(out, ",\"events\":", thread->poll.events);
-    put_number(out, ",\"waited_ns\":", (int64_t)thread->poll.duration);
+    append_number(out, ",\"events\":", thread->poll.events);
+    append_number(out, ",\"waited_ns\":", (int64_t)thread->poll.duration);
     end_line(view, out, NULL);
   }
 }
@@ -237,21 +240,21 @@ static void on_work(void *context, const struct event *event) {
   struct hole *hole = is_on_worker ? event->span->view[view->work_slot] : NULL;
   struct buffer *out = begin_span(view, event, "work", hole);
   if (out) {
-    put_format(out, ",\"op\":\"%s\",\"via\":\"%s\"", operation_name(request->api),
-               request->uring ? "io_uring" : "pool");
+    append_format(out, ",\"op\":\"%s\",\"via\":\"%s\"", operation_name(request->api),
+                  request->uring ? "io_uring" : "pool");
     uint64_t before = event->span->start - request->created_at;
     if (is_on_worker) {
-      put_number(out, ",\"worker\":", request->work.worker);
-      put_number(out, ",\"queued_ns\":", (int64_t)before);
-      put_duration_key(out, event->span);
+      append_number(out, ",\"worker\":", request->work.worker);
+      append_number(out, ",\"queued_ns\":", (int64_t)before);
+      append_duration_key(out, event->span);
     } else if (is_cancelled(event->span->result)) {
-      put_number(out, ",\"cancelled\":true,\"duration_ns\":0,\"queued_ns\":", (int64_t)before);
+      append_number(out, ",\"cancelled\":true,\"duration_ns\":0,\"queued_ns\":", (int64_t)before);
     } else {
-      put_number(out, ",\"queued_ns\":null,\"duration_ns\":", (int64_t)before);
+      append_number(out, ",\"queued_ns\":null,\"duration_ns\":", (int64_t)before);
     }
     if (request->text) {
-      put(out, ",\"path\":");
-      put_json_text(out, request->text);
+      append(out, ",\"path\":");
+      append_json_text(out, request->text);
     }
   }
   end_line(view, out, hole);
@@ -269,16 +272,16 @@ static void on_text(void *context, const struct event *event) {
                                     : "notice",
         event->thread, event->thread->run, event->time);
   if (is_output)
-    put(out, event->flags & OUTPUT_STDERR ? ",\"stream\":\"stderr\"" : ",\"stream\":\"stdout\"");
-  put(out, event->flags & OUTPUT_UNPLACED ? ",\"unplaced\":true,\"text\":" : ",\"text\":");
-  put_json(out, event->text, event->length);
+    append(out, event->flags & OUTPUT_STDERR ? ",\"stream\":\"stderr\"" : ",\"stream\":\"stdout\"");
+  append(out, event->flags & OUTPUT_UNPLACED ? ",\"unplaced\":true,\"text\":" : ",\"text\":");
+  append_json(out, event->text, event->length);
   end_line(view, out, NULL);
 }
 
 static void on_lost(void *context, const struct event *event) {
   struct json_lines *view = context;
   begin(view, &view->ordered.held, "lost", event->thread, NULL, event->time);
-  put_number(&view->ordered.held, ",\"count\":", (int64_t)event->count);
+  append_number(&view->ordered.held, ",\"count\":", (int64_t)event->count);
   end_line(view, &view->ordered.held, NULL);
 }
 

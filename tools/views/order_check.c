@@ -30,13 +30,13 @@ static void depart(struct order_check *check, const struct event *event, struct 
   va_start(arguments, format);
   vsnprintf(problem, sizeof problem, format, arguments);
   va_end(arguments);
-  put(&check->departure, "iteration ");
-  put_count(&check->departure, run->iteration);
-  put(&check->departure, " of ");
-  put_safe(&check->departure, run->loop->name);
+  append(&check->departure, "iteration ");
+  append_count(&check->departure, run->iteration);
+  append(&check->departure, " of ");
+  append_safe(&check->departure, run->loop->name);
   if (event->thread->process->number > 1)
-    put_format(&check->departure, " in process %d", event->thread->process->pid);
-  put_format(&check->departure, " (%s): %s", mode_name(run->mode), problem);
+    append_format(&check->departure, " in process %d", event->thread->process->pid);
+  append_format(&check->departure, " (%s): %s", mode_name(run->mode), problem);
 }
 
 static void see(struct order_check *check, const struct event *event, enum step step,

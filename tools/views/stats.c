@@ -8,7 +8,7 @@ enum { LOOPS_MAX = 256, NOTICES_MAX = 4096 };
 
 static struct loop_stats *add_loop(struct stats *stats, const char *name) {
   struct loop_stats *sums = NEW(struct loop_stats);
-  put(&sums->name, name);
+  append(&sums->name, name);
   DL_APPEND(stats->loops, sums);
   return sums;
 }
@@ -24,7 +24,7 @@ static struct loop_stats *sums_of(struct stats *stats, const struct thread *thre
   sums->pid = thread->process->pid;
   sums->is_plumbing = !loop->is_default && loop->created && loop->created->is_plumbing;
   if (thread->process->number > 1)
-    put_command(&sums->command, thread->process);
+    append_command(&sums->command, thread->process);
   return sums;
 }
 
@@ -111,7 +111,7 @@ static void on_delivery(void *view, const struct event *event) {
 static void on_libuv(void *view, const struct event *event) {
   struct stats *stats = view;
   if (!stats->libuv.length)
-    put_libuv_banner(&stats->libuv, stats->model, event->thread->process);
+    append_libuv_banner(&stats->libuv, stats->model, event->thread->process);
 }
 
 static void on_notice(void *view, const struct event *event) {
@@ -120,10 +120,10 @@ static void on_notice(void *view, const struct event *event) {
   if (before > NOTICES_MAX)
     return;
   if (event->type == EVENT_NOTICE)
-    put_trouble(notices, event);
+    append_trouble(notices, event);
   else if (event->thread->process->number == 1 && event->thread->process->ending != ENDING_EXEC)
-    put_process_end(notices, event->thread->process);
-  put_bytes(notices, "", notices->length > before);
+    append_process_end(notices, event->thread->process);
+  append_bytes(notices, "", notices->length > before);
 }
 
 struct stats *stats_new(struct model *model) {

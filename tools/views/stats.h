@@ -64,5 +64,5 @@ void stats_sort(struct stats *stats); /* after model_finish: the costliest first
 void stats_free(struct stats *stats);
 
 /* report_text.c and report_json.c */
-void put_stats_text(struct buffer *out, const struct stats *stats, bool all, bool colour);
-void put_stats_json(struct buffer *out, const struct stats *stats);
+void append_stats_text(struct buffer *out, const struct stats *stats, bool all, bool colour);
+void append_stats_json(struct buffer *out, const struct stats *stats);

@@ -4,7 +4,7 @@
 #include "recording/reader.h"
 #include "text/banner.h"
 #include "text/words.h"
-#include "views/background.h"
+#include "views/async_file.h"
 #include "views/json.h"
 
 enum { WRITE_SIZE = 1 << 20 };
@@ -28,7 +28,7 @@ struct lane {
 
 struct timeline {
   struct model *model;
-  struct background file;
+  struct async_file file;
   struct filter filter;
   struct buffer out, words;
   struct json_codes codes;
@@ -36,12 +36,12 @@ struct timeline {
   unsigned slot;
 };
 
-static inline void put_microseconds(struct buffer *out, uint64_t ns) {
+static inline void append_microseconds(struct buffer *out, uint64_t ns) {
   unsigned rest = (unsigned)(ns % 1000);
   if (ns < 1000)
-    put(out, "0");
+    append(out, "0");
   else
-    put_unsigned(out, ns / 1000);
+    append_unsigned(out, ns / 1000);
   char *at = buffer_room(out, 4);
   at[0] = '.';
   at[1] = (char)('0' + rest / 100);
@@ -55,7 +55,8 @@ static struct lane *lane_of(struct timeline *timeline, struct thread *thread) {
   if (lane)
     return lane;
   lane = thread->view[timeline->slot] = NEW(struct lane);
-  put_format(&lane->head, ",\n{\"pid\":%d,\"tid\":%d,\"ph\":\"", thread->process->pid, thread->tid);
+  append_format(&lane->head, ",\n{\"pid\":%d,\"tid\":%d,\"ph\":\"", thread->process->pid,
+                thread->tid);
   return lane;
 }
 
@@ -64,11 +65,11 @@ begin(struct timeline *timeline, struct thread *thread, const char *type, uint64
   struct buffer *out = &timeline->out;
   const struct buffer *head = &lane_of(timeline, thread)->head;
   if (out->length >= WRITE_SIZE)
-    background_write(&timeline->file, out);
-  put_bytes(out, head->data, head->length);
-  put(out, type);
-  put(out, "\",\"ts\":");
-  put_microseconds(out, since_origin(timeline->model, time));
+    async_file_write(&timeline->file, out);
+  append_bytes(out, head->data, head->length);
+  append(out, type);
+  append(out, "\",\"ts\":");
+  append_microseconds(out, since_origin(timeline->model, time));
   return out;
 }
 
@@ -77,8 +78,8 @@ begin(struct timeline *timeline, struct thread *thread, const char *type, uint64
 static inline struct buffer *begin_slice(struct timeline *timeline, struct thread *thread,
                                          uint64_t start, uint64_t end, unsigned level) {
   struct buffer *out = begin(timeline, thread, "X", start);
-  put(out, ",\"dur\":");
-  put_microseconds(out, end - start - MIN(end - start, level));
+  append(out, ",\"dur\":");
+  append_microseconds(out, end - start - MIN(end - start, level));
   return out;
 }
 
@@ -90,18 +91,18 @@ static void include(struct extent *extent, uint64_t start, uint64_t end) {
   *extent = (struct extent){extent->is_used ? extent->start : start, end, true};
 }
 
-static void put_wait(struct timeline *timeline, struct thread *thread, struct run_state *run,
-                     bool is_whole_phase) {
+static void append_wait(struct timeline *timeline, struct thread *thread, struct run_state *run,
+                        bool is_whole_phase) {
   struct buffer *out = begin_slice(timeline, thread, run->wait.start, run->wait.end,
                                    level_of(thread->run) + (is_whole_phase ? 2 : 3));
-  put(out, is_whole_phase ? ",\"cat\":\"phase\",\"name\":\"poll\""
-                          : ",\"cat\":\"wait\",\"name\":\"wait\"");
+  append(out, is_whole_phase ? ",\"cat\":\"phase\",\"name\":\"poll\""
+                             : ",\"cat\":\"wait\",\"name\":\"wait\"");
   if (run->timeout) {
-    put(out, ",\"args\":{\"timeout_ms\":");
-    put_signed(out, run->timeout);
-    put(out, "}");
+    append(out, ",\"args\":{\"timeout_ms\":");
+    append_signed(out, run->timeout);
+    append(out, "}");
   }
-  put(out, "}");
+  append(out, "}");
   run->wait.is_used = false;
 }
 
@@ -112,7 +113,7 @@ static struct run_state *use_phase(struct timeline *timeline, struct thread *thr
   if (!run || thread->run->step == STEP_NONE)
     return NULL;
   if (run->wait.is_used)
-    put_wait(timeline, thread, run, false);
+    append_wait(timeline, thread, run, false);
   include(&run->phase, start, end);
   include(&run->iteration, start, end);
   run->step = thread->run->step;
@@ -121,15 +122,15 @@ static struct run_state *use_phase(struct timeline *timeline, struct thread *thr
 
 static void end_phase(struct timeline *timeline, struct thread *thread, struct run_state *run) {
   if (run->wait.is_used && run->wait.start == run->phase.start) {
-    put_wait(timeline, thread, run, true);
+    append_wait(timeline, thread, run, true);
   } else if (run->phase.is_used) {
     if (run->wait.is_used)
-      put_wait(timeline, thread, run, false);
+      append_wait(timeline, thread, run, false);
     struct buffer *out =
         begin_slice(timeline, thread, run->phase.start, run->phase.end, level_of(thread->run) + 2);
-    put(out, ",\"cat\":\"phase\",\"name\":\"");
-    put(out, step_name(run->step));
-    put(out, "\"}");
+    append(out, ",\"cat\":\"phase\",\"name\":\"");
+    append(out, step_name(run->step));
+    append(out, "\"}");
   }
   run->phase.is_used = false;
 }
@@ -149,9 +150,9 @@ static void on_iteration_end(void *view, const struct event *event) {
     return;
   struct buffer *out = begin_slice(timeline, event->thread, run->iteration.start,
                                    run->iteration.end, level_of(event->span) + 1);
-  put(out, ",\"cat\":\"loop\",\"name\":\"iteration\",\"args\":{\"n\":");
-  put_unsigned(out, event->span->iteration);
-  put(out, "}}");
+  append(out, ",\"cat\":\"loop\",\"name\":\"iteration\",\"args\":{\"n\":");
+  append_unsigned(out, event->span->iteration);
+  append(out, "}}");
   run->iteration.is_used = false;
 }
 
@@ -166,10 +167,10 @@ static void on_run_end(void *view, const struct event *event) {
   if (!filter_admits(&timeline->filter, event->thread, NULL, run->duration))
     return;
   struct buffer *out = begin_slice(timeline, event->thread, run->start, event->time, level_of(run));
-  put_format(out, ",\"cat\":\"run\",\"name\":\"uv_run\",\"args\":{\"mode\":\"%s\",\"loop\":",
-             mode_name(run->mode));
-  put_json_text(out, run->loop->name);
-  put(out, "}}");
+  append_format(out, ",\"cat\":\"run\",\"name\":\"uv_run\",\"args\":{\"mode\":\"%s\",\"loop\":",
+                mode_name(run->mode));
+  append_json_text(out, run->loop->name);
+  append(out, "}}");
 }
 
 static void on_poll(void *view, const struct event *event) {
@@ -186,21 +187,21 @@ static void on_poll(void *view, const struct event *event) {
 }
 
 /* An arrow from the call that made a request, through its worker, to its callback. */
-static void put_flow(struct timeline *timeline, struct thread *thread, const char *type,
-                     const struct span *span) {
+static void append_flow(struct timeline *timeline, struct thread *thread, const char *type,
+                        const struct span *span) {
   uintptr_t id = (uintptr_t)span->object->view[timeline->slot];
   if (id && is_request(span->object->type))
-    put_format(begin(timeline, thread, type, span->start),
-               ",\"cat\":\"request\",\"name\":\"request\",\"id\":%llu%s}", (unsigned long long)id,
-               *type == 'f' ? ",\"bp\":\"e\"" : "");
+    append_format(begin(timeline, thread, type, span->start),
+                  ",\"cat\":\"request\",\"name\":\"request\",\"id\":%llu%s}",
+                  (unsigned long long)id, *type == 'f' ? ",\"bp\":\"e\"" : "");
 }
 
 static bool is_flow_end(const struct span *span) {
   return span->type == SPAN_CALLBACK || apis[span->api].role == ROLE_REQUEST;
 }
 
-static bool put_span(struct timeline *timeline, const struct event *event, const char *category,
-                     const char *name) {
+static bool append_span(struct timeline *timeline, const struct event *event, const char *category,
+                        const char *name) {
   const struct span *span = event->span;
   if (!filter_admits(&timeline->filter, event->thread, span->object, span->duration))
     return false;
@@ -211,34 +212,35 @@ static bool put_span(struct timeline *timeline, const struct event *event, const
   struct buffer *out =
       begin_slice(timeline, event->thread, span->start, event->time, level_of(span));
   /* DevTools binds a flow only to slices of the flow's own category. */
-  put(out, span->object && span->object->view[timeline->slot] && is_flow_end(span)
-               ? ",\"cat\":\"request\",\"name\":"
-               : category);
-  put(out, name);
-  put(out, ",\"args\":{\"object\":");
-  put_json_object(out, span->object);
+  append(out, span->object && span->object->view[timeline->slot] && is_flow_end(span)
+                  ? ",\"cat\":\"request\",\"name\":"
+                  : category);
+  append(out, name);
+  append(out, ",\"args\":{\"object\":");
+  append_json_object(out, span->object);
   if (span->result)
-    put_format(out, ",\"result\":%lld", (long long)span->result);
+    append_format(out, ",\"result\":%lld", (long long)span->result);
   if (span->type == SPAN_CALL && span->text.length) {
-    put(out, ",\"path\":");
-    put_json_buffer(out, &span->text);
+    append(out, ",\"path\":");
+    append_json_buffer(out, &span->text);
   }
-  put(out, "}}");
+  append(out, "}}");
   return true;
 }
 
 static const char *quoted(struct timeline *timeline, const char *name) {
-  put_json_text(buffer_clear(&timeline->words), name);
+  append_json_text(buffer_clear(&timeline->words), name);
   return buffer_text(&timeline->words);
 }
 
-static void put_counters(struct timeline *timeline, const struct event *event) {
+static void append_counters(struct timeline *timeline, const struct event *event) {
   const struct process *process = event->thread->process;
   if (timeline->filter.is_set && !filter_admits_place(&timeline->filter, event->thread))
     return;
-  put_format(begin(timeline, event->thread, "C", event->time),
-             ",\"cat\":\"count\",\"name\":\"objects\",\"args\":{\"handles\":%zu,\"requests\":%zu}}",
-             process->open[false], process->open[true]);
+  append_format(
+      begin(timeline, event->thread, "C", event->time),
+      ",\"cat\":\"count\",\"name\":\"objects\",\"args\":{\"handles\":%zu,\"requests\":%zu}}",
+      process->open[false], process->open[true]);
 }
 
 static void on_callback_end(void *view, const struct event *event) {
@@ -248,10 +250,10 @@ static void on_callback_end(void *view, const struct event *event) {
     return;
   const char *name =
       span->callback ? json_code(&timeline->codes, span->callback)->function : "\"no callback\"";
-  if (put_span(timeline, event, ",\"cat\":\"callback\",\"name\":", name) && span->object->ended)
-    put_flow(timeline, event->thread, "f", span);
+  if (append_span(timeline, event, ",\"cat\":\"callback\",\"name\":", name) && span->object->ended)
+    append_flow(timeline, event->thread, "f", span);
   if (span->object->ended)
-    put_counters(timeline, event);
+    append_counters(timeline, event);
 }
 
 static void on_work_end(void *view, const struct event *event) {
@@ -259,13 +261,13 @@ static void on_work_end(void *view, const struct event *event) {
   const struct span *span = event->span;
   const char *name = span->callback ? json_code(&timeline->codes, span->callback)->function
                                     : quoted(timeline, operation_name(span->object->api));
-  if (put_span(timeline, event, ",\"cat\":\"work\",\"name\":", name))
-    put_flow(timeline, event->thread, "t", span);
+  if (append_span(timeline, event, ",\"cat\":\"work\",\"name\":", name))
+    append_flow(timeline, event->thread, "t", span);
 }
 
-static void put_call(struct timeline *timeline, const struct event *event) {
-  put_span(timeline, event,
-           ",\"cat\":\"call\",\"name\":", quoted(timeline, apis[event->span->api].name));
+static void append_call(struct timeline *timeline, const struct event *event) {
+  append_span(timeline, event,
+              ",\"cat\":\"call\",\"name\":", quoted(timeline, apis[event->span->api].name));
 }
 
 static bool starts_flow(const struct timeline *timeline, const struct span *call) {
@@ -279,8 +281,8 @@ static void on_call(void *view, const struct event *event) {
   if (!starts_flow(timeline, event->span))
     return;
   event->span->object->view[timeline->slot] = (void *)(uintptr_t)++timeline->flows;
-  put_call(timeline, event);
-  put_flow(timeline, event->thread, "s", event->span);
+  append_call(timeline, event);
+  append_flow(timeline, event->thread, "s", event->span);
 }
 
 static void on_call_end(void *view, const struct event *event) {
@@ -288,9 +290,9 @@ static void on_call_end(void *view, const struct event *event) {
   const struct span *call = event->span;
   enum role role = apis[call->api].role;
   if (!starts_flow(timeline, call) || call->result < 0)
-    put_call(timeline, event);
+    append_call(timeline, event);
   if (role == ROLE_INIT || (role == ROLE_REQUEST && !call->synchronous))
-    put_counters(timeline, event);
+    append_counters(timeline, event);
 }
 
 static void on_text(void *view, const struct event *event) {
@@ -299,23 +301,23 @@ static void on_text(void *view, const struct event *event) {
   if (!is_trouble && !filter_admits(&timeline->filter, event->thread, NULL, 0))
     return;
   struct buffer *out = begin(timeline, event->thread, "i", event->time);
-  put_format(out, ",\"s\":\"%s\",\"cat\":\"%s\",\"name\":", is_trouble ? "g" : "t",
-             is_trouble                  ? "notice"
-             : event->type == EVENT_MARK ? "mark"
-                                         : "output");
+  append_format(out, ",\"s\":\"%s\",\"cat\":\"%s\",\"name\":", is_trouble ? "g" : "t",
+                is_trouble                  ? "notice"
+                : event->type == EVENT_MARK ? "mark"
+                                            : "output");
   if (is_trouble)
-    put_trouble(buffer_clear(&timeline->words), event);
+    append_trouble(buffer_clear(&timeline->words), event);
   else
-    put_bytes(buffer_clear(&timeline->words), event->text, event->length);
-  put_json_buffer(out, &timeline->words);
-  put(out, "}");
+    append_bytes(buffer_clear(&timeline->words), event->text, event->length);
+  append_json_buffer(out, &timeline->words);
+  append(out, "}");
 }
 
-static void put_metadata(struct timeline *timeline, struct thread *thread, const char *name) {
-  put_format(begin(timeline, thread, "M", 0),
-             ",\"cat\":\"__metadata\",\"name\":\"%s\",\"args\":{\"name\":", name);
-  put_json_buffer(&timeline->out, &timeline->words);
-  put(&timeline->out, "}}");
+static void append_metadata(struct timeline *timeline, struct thread *thread, const char *name) {
+  append_format(begin(timeline, thread, "M", 0),
+                ",\"cat\":\"__metadata\",\"name\":\"%s\",\"args\":{\"name\":", name);
+  append_json_buffer(&timeline->out, &timeline->words);
+  append(&timeline->out, "}}");
 }
 
 static void on_thread_end(void *view, const struct event *event) {
@@ -323,11 +325,11 @@ static void on_thread_end(void *view, const struct event *event) {
   struct lane *lane = event->thread->view[timeline->slot];
   if (!lane)
     return;
-  put_thread(buffer_clear(&timeline->words), event->thread);
-  put_metadata(timeline, event->thread, "thread_name");
-  put_command(buffer_clear(&timeline->words), event->thread->process);
+  append_thread(buffer_clear(&timeline->words), event->thread);
+  append_metadata(timeline, event->thread, "thread_name");
+  append_command(buffer_clear(&timeline->words), event->thread->process);
   if (event->thread->number == 1)
-    put_metadata(timeline, event->thread, "process_name");
+    append_metadata(timeline, event->thread, "process_name");
   buffer_free(&lane->head);
   free(lane);
 }
@@ -350,14 +352,14 @@ void trace_events_write(const char *recording, FILE *out, struct filter filter, 
   };
   struct timeline timeline = {.model = model_new(), .file.fd = fileno(out), .filter = filter};
   timeline.slot = model_add_view(timeline.model, handlers, &timeline);
-  put(&timeline.out,
-      "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-      "{\"pid\":0,\"tid\":0,\"ph\":\"M\",\"ts\":0,\"cat\":\"__metadata\",\"name\":\"uvtrace\","
-      "\"args\":{\"version\":\"" UVTRACE_RELEASE "\"}}");
+  append(&timeline.out,
+         "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+         "{\"pid\":0,\"tid\":0,\"ph\":\"M\",\"ts\":0,\"cat\":\"__metadata\",\"name\":\"uvtrace\","
+         "\"args\":{\"version\":\"" UVTRACE_RELEASE "\"}}");
   read_recording(recording, timeline.model, READ_WITH_PROGRESS);
-  put(&timeline.out, "\n]}\n");
-  background_write(&timeline.file, &timeline.out);
-  background_finish(&timeline.file);
+  append(&timeline.out, "\n]}\n");
+  async_file_write(&timeline.file, &timeline.out);
+  async_file_finish(&timeline.file);
   buffer_free(&timeline.out);
   buffer_free(&timeline.words);
   json_codes_free(&timeline.codes);

@@ -1,11 +1,11 @@
 /* Writes one buffer while the next is being filled. */
-#include "views/background.h"
+#include "views/async_file.h"
 
-#include "cli/cli.h"
+#include "base/errors.h"
 
 #include <errno.h>
 
-static void wait_for_write(struct background *file) {
+static void wait_for_write(struct async_file *file) {
   struct aiocb *request = &file->request;
   while (request->aio_nbytes) {
     while (aio_error(request) == EINPROGRESS)
@@ -22,7 +22,7 @@ static void wait_for_write(struct background *file) {
   }
 }
 
-void background_write(struct background *file, struct buffer *buffer) {
+void async_file_write(struct async_file *file, struct buffer *buffer) {
   wait_for_write(file);
   struct buffer full = *buffer;
   *buffer = *buffer_clear(&file->writing);
@@ -35,7 +35,7 @@ void background_write(struct background *file, struct buffer *buffer) {
     fail("cannot write the timeline: %m");
 }
 
-void background_finish(struct background *file) {
+void async_file_finish(struct async_file *file) {
   wait_for_write(file);
   buffer_free(&file->writing);
 }

@@ -1,5 +1,6 @@
 /* Reading, finding and replacing files. */
-#include "cli/cli.h"
+#include "base/files.h"
+#include "base/errors.h"
 
 #include <errno.h>
 #include <fcntl.h>

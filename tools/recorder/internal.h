@@ -1,15 +1,19 @@
 /* What the recorder's main thread hands to its writing thread. */
 #pragma once
 
-#include "cli/cli.h"
+#include "base/errors.h"
+#include "base/files.h"
+#include "base/install.h"
+#include "event/record.h"
 #include "event/session.h"
 
+#include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
 
 /* Whole records of one thread, in order, timed by the probe's clock. */
-struct piece {
-  struct piece *prev, *next;
+struct chunk {
+  struct chunk *prev, *next;
   int ring; /* -1 for the recorder's own records */
   int pid, tid;
   struct sample *sample; /* makes the text of the STALL record in `data` */
@@ -22,12 +26,12 @@ struct moment {
   uint64_t ticks, ns;
 };
 
-struct haul {
-  struct haul *prev, *next;
-  struct piece *pieces;
+struct collection {
+  struct collection *prev, *next;
+  struct chunk *chunks;
   size_t size;
   /* Read before the rings were. So whatever caused a record that is older than this is here too,
-   * or in an earlier haul. */
+   * or in an earlier collection. */
   struct moment cut;
   bool is_last;
 };
@@ -46,19 +50,20 @@ struct rings {
 
 void rings_create(struct rings *rings);
 struct moment rings_now(const struct rings *rings);
-void rings_empty(struct rings *rings, struct haul *haul);
-void rings_sample_stalls(struct rings *rings, struct haul *haul);
+void rings_empty(struct rings *rings, struct collection *collection);
+void rings_sample_stalls(struct rings *rings, struct collection *collection);
 /* Also takes note of every thread that has ended, and of every loss. */
-void rings_empty_thoroughly(struct rings *rings, struct haul *haul);
+void rings_empty_thoroughly(struct rings *rings, struct collection *collection);
 enum survivors { SURVIVORS_NONE, SURVIVORS_SOME, SURVIVORS_WITH_LIBUV };
 enum survivors rings_find_survivors(const struct rings *rings);
-struct piece *haul_add(struct haul *haul, int pid, int tid, struct record record, const void *text);
+struct chunk *collection_add(struct collection *collection, int pid, int tid, struct record record,
+                             const void *text);
 
 /* merge.c */
 struct file_writer;
 struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress);
 bool merger_is_behind(struct merger *merger);
-void merger_give(struct merger *merger, struct haul *haul);
+void merger_give(struct merger *merger, struct collection *collection);
 
 struct outcome {
   bool saw_libuv, saw_call;
@@ -67,7 +72,7 @@ struct outcome {
   char programs[8][PATH_MAX]; /* the latest */
 };
 
-/* Waits until every haul so far is written. */
+/* Waits until every collection so far is written. */
 const struct outcome *merger_wait(struct merger *merger);
 void merger_finish(struct merger *merger, struct moment end);
 

@@ -31,7 +31,7 @@ static void on_work_end(void *view, const struct event *event) {
   pool->ended = event->time;
   pool->api = job->api;
   pool->site = job->created;
-  put_object(buffer_clear(&pool->name), job);
+  append_object(buffer_clear(&pool->name), job);
 }
 
 static void on_work_begin(void *view, const struct event *event) {
@@ -43,31 +43,31 @@ static void on_work_begin(void *view, const struct event *event) {
     return;
   /* A batch queues behind itself by design, and a crowd of quick jobs has no culprit. */
   bool has_culprit = pool->site != request->created && pool->duration >= QUEUED_NS;
-  struct finding *finding =
-      sight(view, event,
-            (struct sighting){.code = FINDING_POOL_WAIT,
-                              .severity = has_culprit ? SEVERITY_WARNING : SEVERITY_NOTE,
-                              .site = request->created,
-                              .stack = request->stack,
-                              .weight = queued,
-                              .fix = "Raise UV_THREADPOOL_SIZE, start fewer long jobs at once, or "
-                                     "give them threads of their own."});
+  struct finding *finding = add_occurrence(
+      view, event,
+      (struct occurrence){.code = FINDING_POOL_WAIT,
+                          .severity = has_culprit ? SEVERITY_WARNING : SEVERITY_NOTE,
+                          .site = request->created,
+                          .stack = request->stack,
+                          .weight = queued,
+                          .fix = "Raise UV_THREADPOOL_SIZE, start fewer long jobs at once, or "
+                                 "give them threads of their own."});
   if (!finding)
     return;
   struct buffer *out = &finding->message;
-  put_object(out, request);
-  put_format(out, " (%s) was queued for ", apis[request->api].name);
-  put_duration(out, queued);
+  append_object(out, request);
+  append_format(out, " (%s) was queued for ", apis[request->api].name);
+  append_duration(out, queued);
   bool is_dns = request->type == OBJECT_GETADDRINFO || request->type == OBJECT_GETNAMEINFO;
-  put(out, is_dns ? ", because name look-ups may use only half the pool. "
-                  : ", because every pool worker was busy. ");
-  put(out, "The longest job ahead of it was ");
-  put_bytes(out, pool->name.data, pool->name.length);
-  put_format(out, " (%s, from ", apis[pool->api].name);
-  put_place(out, pool->site);
-  put(out, "), which ran for ");
-  put_duration(out, pool->duration);
-  put(out, ".");
+  append(out, is_dns ? ", because name look-ups may use only half the pool. "
+                     : ", because every pool worker was busy. ");
+  append(out, "The longest job ahead of it was ");
+  append_bytes(out, pool->name.data, pool->name.length);
+  append_format(out, " (%s, from ", apis[pool->api].name);
+  append_place(out, pool->site);
+  append(out, "), which ran for ");
+  append_duration(out, pool->duration);
+  append(out, ".");
   event->object->view[((struct findings *)view)->lifetime_slot] = finding;
   finding->subject = request->number;
 }
@@ -80,11 +80,11 @@ static void on_delivery(void *view, const struct event *event) {
     return;
   struct work_times times = work_times(request, event->time);
   finding->time = event->time;
-  put(&finding->message, " Then it ran for ");
-  put_duration(&finding->message, times.running);
-  put(&finding->message, " itself, and waited ");
-  put_duration(&finding->message, times.delivery);
-  put(&finding->message, " for delivery.");
+  append(&finding->message, " Then it ran for ");
+  append_duration(&finding->message, times.running);
+  append(&finding->message, " itself, and waited ");
+  append_duration(&finding->message, times.delivery);
+  append(&finding->message, " for delivery.");
 }
 
 /* `bytes` includes this write, which is the oldest on its stream. */
@@ -96,8 +96,9 @@ static void check_backlog(struct findings *findings, const struct event *event,
   struct finding *finding =
       !is_piling_up
           ? NULL
-          : sight(findings, event,
-                  (struct sighting){.code = FINDING_WRITE_BACKLOG,
+          : add_occurrence(
+                findings, event,
+                (struct occurrence){.code = FINDING_WRITE_BACKLOG,
                                     .severity = SEVERITY_WARNING,
                                     .site = write->created,
                                     .stack = write->stack,
@@ -108,12 +109,12 @@ static void check_backlog(struct findings *findings, const struct event *event,
                                            "the write callback."});
   if (!finding)
     return;
-  put_object(&finding->message, write->handle);
-  put(&finding->message, " had ");
-  put_plural(&finding->message, bytes, "byte");
-  put(&finding->message, " queued that its peer had not taken, and the oldest write was ");
-  put_duration(&finding->message, age);
-  put(&finding->message, " old.");
+  append_object(&finding->message, write->handle);
+  append(&finding->message, " had ");
+  append_plural(&finding->message, bytes, "byte");
+  append(&finding->message, " queued that its peer had not taken, and the oldest write was ");
+  append_duration(&finding->message, age);
+  append(&finding->message, " old.");
 }
 
 static void on_written(void *view, const struct event *event) {
@@ -138,7 +139,7 @@ static void on_process_end(void *view, const struct event *event) {
   }
 }
 
-const event_handler load_checks[EVENT_COUNT] = {
+const event_handler queue_checks[EVENT_COUNT] = {
     [EVENT_WORK_BEGIN] = on_work_begin,
     [EVENT_WORK_END] = on_work_end,
     [EVENT_DELIVERY] = on_delivery,

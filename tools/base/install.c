@@ -1,11 +1,13 @@
 /* Finds uvtrace's other files from the place of its executable, so that any prefix works. */
-#include "cli/cli.h"
+#include "base/install.h"
+#include "base/errors.h"
+#include "base/files.h"
 
 #include <unistd.h>
 
 char *installed_path(enum part part, const char *name) {
   static const char *const directories[][2] = {
-      [PART_PROBE] = {BIN_TO_LIB "/uvtrace", "../src"},
+      [PART_PROBE] = {BIN_TO_LIB "/uvtrace", "preload"},
       [PART_EXAMPLES] = {BIN_TO_LIB "/uvtrace/examples", "examples"},
       [PART_PAGE] = {BIN_TO_LIB "/uvtrace/page", "page/assets"},
       [PART_PKG_CONFIG] = {BIN_TO_LIB "/pkgconfig", BUILD_TO_PKG_CONFIG},
@@ -26,12 +28,12 @@ char *installed_path(enum part part, const char *name) {
   return path;
 }
 
-void put_installed(struct buffer *out, enum part part, const char *name) {
+void append_installed(struct buffer *out, enum part part, const char *name) {
   struct buffer text = {0};
   char *path = installed_path(part, name);
   if (!read_file(path, &text, SIZE_MAX))
     fail("cannot read %s: %m", path);
-  put_bytes(out, text.data, text.length);
+  append_bytes(out, text.data, text.length);
   buffer_free(&text);
   free(path);
 }

@@ -6,12 +6,12 @@
 
 #include <aio.h>
 
-struct background {
+struct async_file {
   int fd;
   struct aiocb request;
   struct buffer writing;
 };
 
 /* Takes the buffer's bytes, and leaves it empty. These fail the command if the file is full. */
-void background_write(struct background *file, struct buffer *buffer);
-void background_finish(struct background *file);
+void async_file_write(struct async_file *file, struct buffer *buffer);
+void async_file_finish(struct async_file *file);

@@ -24,16 +24,16 @@ static const uint8_t *branch_target(const uint8_t *at, const ZydisDecodedInstruc
 }
 
 /* Writes the distance from the end of the instruction, `trailing` bytes further on, to `to`. */
-static uint8_t *put_offset(uint8_t *at, const uint8_t *to, size_t trailing) {
+static uint8_t *write_offset(uint8_t *at, const uint8_t *to, size_t trailing) {
   int32_t offset = (int32_t)(to - (at + sizeof offset + trailing));
   /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): no function is at address 0 */
   memcpy(at, &offset, sizeof offset);
   return at + sizeof offset;
 }
 
-static uint8_t *put_branch(uint8_t *at, uint8_t opcode, const uint8_t *to) {
+static uint8_t *write_branch(uint8_t *at, uint8_t opcode, const uint8_t *to) {
   *at = opcode;
-  return put_offset(at + 1, to, 0);
+  return write_offset(at + 1, to, 0);
 }
 
 /* A moved call must return into the function, where the unwind tables cover it:
@@ -41,8 +41,8 @@ static uint8_t *put_branch(uint8_t *at, uint8_t opcode, const uint8_t *to) {
 static uint8_t *move_call(uint8_t *out, const uint8_t *target, const uint8_t *returns_to) {
   out[0] = 0xff;
   out[1] = 0x35;
-  out = put_offset(out + 2, out + 6 + JUMP_SIZE, 0);
-  out = put_branch(out, OP_JUMP, target);
+  out = write_offset(out + 2, out + 6 + JUMP_SIZE, 0);
+  out = write_branch(out, OP_JUMP, target);
   memcpy(out, (const void *)&returns_to, sizeof returns_to);
   return out + sizeof returns_to;
 }
@@ -61,16 +61,16 @@ static uint8_t *move_instruction(uint8_t *out, const uint8_t *from,
   if (!instruction->raw.imm[0].is_relative) {
     memcpy(out, from, instruction->length);
     if (instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
-      put_offset(out + instruction->raw.disp.offset, next + instruction->raw.disp.value,
-                 instruction->length - instruction->raw.disp.offset - sizeof(int32_t));
+      write_offset(out + instruction->raw.disp.offset, next + instruction->raw.disp.value,
+                   instruction->length - instruction->raw.disp.offset - sizeof(int32_t));
     return out + instruction->length;
   }
   if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL)
     return move_call(out, target, next);
   if (instruction->mnemonic == ZYDIS_MNEMONIC_JMP)
-    return put_branch(out, OP_JUMP, target);
+    return write_branch(out, OP_JUMP, target);
   *out = 0x0f; /* a conditional jump, in its long form */
-  return put_branch(out + 1, 0x80 | (instruction->opcode & 0x0f), target);
+  return write_branch(out + 1, 0x80 | (instruction->opcode & 0x0f), target);
 }
 
 static const char *move_prologue(const struct patch *patch, uint8_t *out) {
@@ -88,7 +88,7 @@ static const char *move_prologue(const struct patch *patch, uint8_t *out) {
       return "starts with an instruction that cannot be moved";
     out = move_instruction(out, from, &instruction);
   }
-  put_branch(out, OP_JUMP, from);
+  write_branch(out, OP_JUMP, from);
   return NULL;
 }
 
@@ -163,7 +163,7 @@ bool uvtrace_patch_all(struct patch *patches, size_t count, char *why, size_t wh
   }
 
   for (size_t i = 0; i < count; i++)
-    put_branch(patches[i].body.start, OP_JUMP, stubs + i * STUB_SIZE);
+    write_branch(patches[i].body.start, OP_JUMP, stubs + i * STUB_SIZE);
   mprotect((void *)low, high - low, PROT_READ | PROT_EXEC);
   return true;
 }

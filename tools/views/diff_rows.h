@@ -10,23 +10,23 @@ struct row {
 };
 
 /* One thread's rows. They are kept in a scratch file, because they can be many. */
-struct strand {
+struct thread_rows {
   unsigned process, thread; /* counted in order of appearance */
   struct buffer name, pending;
   uint64_t *chunks;
   size_t chunk_count, chunk_capacity, next_chunk, at;
   struct buffer reading;
   uint64_t iteration;
-  struct strand *prev, *next;
+  struct thread_rows *prev, *next;
 };
 
 struct rows {
   int fd;
   uint64_t size;
   struct buffer libuv, line;
-  struct strand *strands;
+  struct thread_rows *threads;
 };
 
 void rows_read(struct rows *rows, const char *path);
-bool rows_next(struct rows *rows, struct strand *strand, struct row *row);
+bool rows_next(struct rows *rows, struct thread_rows *thread_rows, struct row *row);
 void rows_free(struct rows *rows);

@@ -1,5 +1,6 @@
 /* Messages for the user. */
-#include "cli/cli.h"
+#include "base/errors.h"
+#include "base/buffer.h"
 
 #include <stdarg.h>
 
@@ -7,9 +8,9 @@ __attribute__((format(printf, 1, 0))) static void tell_list(const char *format, 
   char message[2048];
   struct buffer line = {0};
   vsnprintf(message, sizeof message, format, arguments);
-  put(&line, "uvtrace: ");
-  put_safe(&line, message);
-  put(&line, "\n");
+  append(&line, "uvtrace: ");
+  append_safe(&line, message);
+  append(&line, "\n");
   buffer_write(&line, stderr);
   buffer_free(&line);
 }

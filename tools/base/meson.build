@@ -1,0 +1,5 @@
+tool_sources += files(
+  'errors.c',
+  'files.c',
+  'install.c',
+)

@@ -1,0 +1,6 @@
+tool_sources += files(
+  'example_list.c',
+  'options.c',
+  'recorder_options.c',
+  'target.c',
+)

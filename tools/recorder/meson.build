@@ -1,0 +1,10 @@
+tool_sources += files(
+  'launch.c',
+  'merge.c',
+  'recorder.c',
+  'rings.c',
+  'sample.c',
+  'scripts.c',
+  'signals.c',
+  'unwind.c',
+)

@@ -1,0 +1,5 @@
+tool_sources += files(
+  'codec.c',
+  'reader.c',
+  'writer.c',
+)

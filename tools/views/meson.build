@@ -1,0 +1,12 @@
+tool_sources += files(
+  'async_file.c',
+  'diff_rows.c',
+  'json.c',
+  'json_lines.c',
+  'order_check.c',
+  'ordered.c',
+  'report_json.c',
+  'report_text.c',
+  'stats.c',
+  'trace_events.c',
+)
