@@ -1,4 +1,4 @@
-"""libuv's own tests, from Debian's source package: whatever passes untraced must pass under
+"""libuv's own tests, from Debian's source package: every one that is not left out by name must pass under
 `uvtrace record`, with a recording that follows the diagram. Run it with `tools/dev libuv-suite`.
 
 It runs in a network namespace that has loopback alone. Recordings are kept beside the source."""
@@ -14,6 +14,7 @@ from harness import EXTRAS, UVTRACE, call  # noqa: E402
 
 HOME = EXTRAS / "libuv-suite"
 RUNNERS = ["uv_run_tests", "uv_run_tests_a"]
+TRIES = 2
 # These resolve names or address other hosts.
 LEFT_OUT = re.compile("^getaddrinfo|^getnameinfo|multicast|^udp_connect|^udp_send_hang_loop|^tcp_connect_timeout"
                       "|^tcp_close_while_connecting|^threadpool_cancel_get")
@@ -40,28 +41,31 @@ def source():
     return next((path for path in HOME.glob("libuv1-*") if path.is_dir()), None)
 
 
-def passes(*command):
-    return call(*command, cwd=source()).returncode == 0
+def passes(*command: object) -> bool:
+    """Some of libuv's tests measure time, and fail now and then on a busy machine, traced or not."""
+    return any(call(*command, cwd=source()).returncode == 0 for _ in range(TRIES))
 
 
-def run_suite(runner):
+def is_sound(recording: Path) -> bool:
+    check = call(UVTRACE, "diagram", recording)
+    return check.returncode == 0 and not check.stderr and "cannot trace" not in check.stdout
+
+
+def run_suite(runner: str) -> bool:
     binary = HOME / "build" / runner
     names = [line.split()[0] for line in run(binary, "--list").splitlines() if not LEFT_OUT.search(line)]
     (HOME / runner).mkdir(exist_ok=True)
-    passed, failed = 0, []
+    problems = []
     for name in names:
         recording = HOME / runner / f"{name}.uvt"
-        # Some of libuv's tests measure time, and fail now and then on a busy machine, traced or not.
-        if any(passes(UVTRACE, "record", "-o", recording, binary, name) for _ in range(2)):
-            check = call(UVTRACE, "diagram", recording)
-            is_sound = check.returncode == 0 and not check.stderr and "cannot trace" not in check.stdout
-            passed += is_sound
-            failed += [] if is_sound else [f"{name} (its recording)"]
+        if passes(UVTRACE, "record", "-o", recording, binary, name):
+            problems += [] if is_sound(recording) else [f"{name} has an unsound recording"]
         elif passes(binary, name):
-            failed.append(name)
-    print(f"{runner}: of {len(names)} tests, {passed + len(failed)} pass untraced, and {passed} of those traced", *failed,
-          sep="\n  fails traced: ", flush=True)
-    return passed > 300 and not failed
+            problems.append(f"{name} fails only when traced")
+        else:
+            problems.append(f"{name} fails untraced too, so it shows nothing; mend the set-up, or add it to LEFT_OUT")
+    print(f"{runner}: {len(names) - len(problems)} of {len(names)} tests pass traced", *problems, sep="\n  ", flush=True)
+    return bool(names) and not problems
 
 
 def main():

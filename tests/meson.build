@@ -34,7 +34,24 @@ foreach name, subject : unit_tests
 endforeach
 
 python = find_program('python3')
-foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lessons', 'linking', 'machines', 'processes', 'programs', 'survival', 'text', 'threads']
+e2e_tests = [
+  'cli',
+  'coverage',
+  'diff',
+  'exact',
+  'export',
+  'findings',
+  'harness',
+  'lessons',
+  'linking',
+  'machines',
+  'processes',
+  'programs',
+  'survival',
+  'text',
+  'threads',
+]
+foreach name : e2e_tests
   test(
     name,
     python,
@@ -43,8 +60,8 @@ foreach name : ['exact', 'cli', 'coverage', 'diff', 'export', 'findings', 'lesso
     depends: [uvtrace, libuvtrace, runtime_parts, programs],
     protocol: 'tap',
     suite: 'e2e',
-    # A busy neighbour would make real stalls in programs that are meant to have none.
-    is_parallel: false,
+    # The longest start first, so that no core is left waiting for them at the end.
+    priority: name in ['exact', 'lessons', 'programs'] ? 1 : 0,
     timeout: 1200,
   )
 endforeach

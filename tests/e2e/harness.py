@@ -26,18 +26,18 @@ SANITIZE_FLAGS = [] if SANITIZE == "none" else [f"-fsanitize={SANITIZE}"]
 VERSIONS = ["1.44.2", "1.46.0", "1.48.0", "1.51.0", "1.52.1"]
 PHASES = ["timers", "pending", "idle", "prepare", "poll", "check", "closing"]
 TIMEOUT = 240
+# For programs that are meant to have no stall: on a busy machine, any callback can lose its core for 50 ms.
+NO_STALLS = ["--stall", "60s"]
 
 
 def missing(what):
-    """Skips the test, or fails it where everything is meant to be there."""
-    if os.environ.get("UVTRACE_NO_SKIPS"):
-        raise AssertionError(f"needs {what}")
-    raise unittest.SkipTest(f"needs {what} (tools/dev extras gets it)")
+    """Skips the test. Where everything is meant to be there, main() counts any skip as a failure."""
+    raise unittest.SkipTest(f"needs {what}")
 
 
 def need(path):
     found = shutil.which(str(path)) or (Path(path).is_absolute() and Path(path).exists() and path)
-    return str(found or missing(Path(path).name))
+    return str(found or missing(f"{Path(path).name} (tools/dev extras gets it)"))
 
 
 def libuv(version):
@@ -159,18 +159,27 @@ def each_test(suite):
         yield from each_test(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-def main(module, *names):
-    tests = each_test(unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(module)))
+def main(module: str, *names: str) -> int:
+    """Runs the module's tests whose ids contain one of the names, or all. Returns the status to exit with."""
+    tests = list(each_test(unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(module))))
+    for name in names or [""]:
+        if not any(name in test.id() for test in tests):
+            sys.exit(f"{module} has no test named '{name}'")
     tests = [test for test in tests if not names or any(name in test.id() for name in names)]
     print(f"1..{len(tests)}", flush=True)
+    failures = 0
     for number, test in enumerate(tests, 1):
         result = test.run(unittest.TestResult())
         problems = result.errors + result.failures
+        if result.skipped and os.environ.get("UVTRACE_NO_SKIPS"):
+            problems += [(test, f"skipped, although UVTRACE_NO_SKIPS is set: {result.skipped[0][1]}")]
         skip = f" # SKIP {result.skipped[0][1]}" if result.skipped and not problems else ""
         print(f"{'not ok' if problems else 'ok'} {number} {test.id().split('.')[-1]}{skip}", flush=True)
         for case, text in problems:
             print(case, text, sep="\n", file=sys.stderr, flush=True)
+        failures += bool(problems)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]) if sys.argv[1:] else "usage: harness.py test_FILE [PART_OF_A_NAME...]")

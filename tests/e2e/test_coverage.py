@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import BUILD, Case, libuv, of, pkg_config, program, texts
+from harness import BUILD, Case, libuv, missing, of, pkg_config, program, texts
 
 # These take a function, but it is not a callback of any loop.
 NOT_LOOP_CALLBACKS = {"uv_once", "uv_replace_allocator"}
@@ -63,5 +63,5 @@ class Coverage(Case):
             events = self.trace("--libuv", libuv("1.48.0"), "fs", env={"UV_USE_IO_URING": setting})
             ways = {(e["via"], e["tid"] != e["pid"]) for e in of(events, "work")}
             if setting == "1" and ways == {("pool", True)}:
-                self.skipTest("this kernel does not allow io_uring")
+                missing("a kernel that allows io_uring")
             self.assertEqual(ways, {("io_uring", False) if setting == "1" else ("pool", True)})

@@ -1,12 +1,12 @@
 """uvtrace diff."""
 
-from harness import Case, libuv, program
+from harness import NO_STALLS, Case, libuv, program
 
 
 class Diff(Case):
     def diff(self, first, second, status=1):
-        self.record(*first, to=self.dir / "a")
-        self.record(*second, to=self.dir / "b")
+        self.record(*NO_STALLS, *first, to=self.dir / "a")
+        self.record(*NO_STALLS, *second, to=self.dir / "b")
         lines = self.uvtrace("diff", self.dir / "a", self.dir / "b", status=status).stdout.splitlines()[2:]
         return [" ".join(line.split()) for line in lines if line[:1] in ("+", "-")]
 

@@ -25,7 +25,7 @@ CALLEES = {
 DEFAULT, ONCE, NOWAIT = range(3)
 ENDINGS = {(kind, phase) for kind in ("write", "connect", "shutdown", "udp_send")
            for phase in ("pending", "poll", "closing")}
-Wait = collections.namedtuple("Wait", "timeout idle closing in_flight stopped next_timer")
+Wait = collections.namedtuple("Wait", "timeout idle closing in_flight stopped next_timer pending")
 
 
 @functools.cache
@@ -54,7 +54,7 @@ def reason_holds(poll, wait, mode):
         "stopped": wait.timeout == 0 and wait.stopped,
         "idle": wait.timeout == 0 and wait.idle,
         "closing": wait.timeout == 0 and wait.closing,
-        "pending": wait.timeout == 0,
+        "pending": wait.timeout == 0 and wait.pending,
         "not-alive": wait.timeout == 0 and not wait.in_flight and wait.next_timer == -1,
         "ready": wait.timeout == 0 and poll["events"] > 0,
     }[poll["reason_code"]]

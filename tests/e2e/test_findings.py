@@ -4,7 +4,7 @@ import os
 import re
 import signal
 
-from harness import SOURCE, UVTRACE, Case, call, libuv, marked_line, program, wait_until, warnings
+from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, libuv, marked_line, program, wait_until, warnings
 
 MISTAKES = program("mistakes")
 CODES = {
@@ -29,6 +29,8 @@ CODES = {
 class Findings(Case):
     def check_code(self, code):
         options = ["--libuv", libuv("1.44.2")] if code == "timer-starves-loop" else []
+        # These two mistakes hold the loop for 150 ms, and their twins are held to the same limit.
+        options += ["--stall", "140ms"] if code in ("stall", "sync-io") else NO_STALLS
         self.record(*options, MISTAKES, code, status=128 + signal.SIGALRM if code == "keeps-alive" else 0)
         finding, = [f for f in warnings(self.report()) if (f["code"], code) != ("stall", "sync-io")]
         self.assertEqual((finding["code"], finding["line"]), (code, marked_line("mistakes.c", code)))
@@ -46,7 +48,7 @@ class Findings(Case):
         self.assertEqual(re.findall(r"^## `(.*)`", (SOURCE / "docs/findings.md").read_text(), re.M), list(CODES))
 
     def test_newer_libuv_does_not_let_a_timer_starve_the_loop(self):
-        self.record("--libuv", libuv("1.48.0"), MISTAKES, "timer-starves-loop")
+        self.record(*NO_STALLS, "--libuv", libuv("1.48.0"), MISTAKES, "timer-starves-loop")
         self.assertEqual(self.report()["findings"], [])
 
     def assertStack(self, finding, state, function, mark):

@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import PHASES, SOURCE, Case, libuv, of, texts, warnings
+from harness import NO_STALLS, PHASES, SOURCE, Case, libuv, of, texts, warnings
 
 MISTAKES = {"idle": {"unclosed-handle", "busy-loop"}, "closing": {"close-not-finished"}, "pool-starved": {"pool-wait"},
             "stale-clock": {"stale-clock"}, "blocking": {"stall"}}
@@ -17,8 +17,15 @@ def runs(events):
     return of(events, "call", function="uv_run")
 
 
-def queued_ms(events):
-    return of(events, "work", op="access")[0]["queued_ns"] / 1e6
+def waited_for_a_job(events: list[dict]) -> bool:
+    """Whether the file request ran on a worker that had first run one of the long jobs."""
+    request, = of(events, "work", op="access")
+    return any(job["start_ns"] < request["start_ns"] for job in of(events, "callback", kind="work", tid=request["tid"]))
+
+
+def stall_limit(example: str) -> list[str]:
+    """The blocking example computes for 200 ms, and its fix is held to the same limit."""
+    return ["--stall", "190ms"] if example.startswith("blocking") else NO_STALLS
 
 
 def timers_claim(events, _):
@@ -63,8 +70,8 @@ CLAIMS = {
     "work": lambda e, _: (([c["tid"] != c["pid"] for c in of(e, "callback", kind="work")], phases(e, kind="after_work"),
                            sorted(texts(e)[1:])),
                           ([True], ["poll"] * 2, ["the first job: done", "the second job: ECANCELED"])),
-    "pool-starved": lambda e, _: (queued_ms(e) > 150, True),
-    "pool-starved-fixed": lambda e, _: (queued_ms(e) < 100, True),
+    "pool-starved": lambda e, _: (waited_for_a_job(e), True),
+    "pool-starved-fixed": lambda e, _: (waited_for_a_job(e), False),
     "tcp-echo": lambda e, _: ((texts(e), [w["op"] for w in of(e, "work")]), (["echoed: ping"], ["access"])),
     "spawn": lambda e, _: ((texts(e)[0], [(c["kind"], c["phase"]) for c in of(e, "callback")]),
                            ("the signal is sent", [("signal", "poll"), ("exit", "poll")])),
@@ -87,12 +94,12 @@ class Lessons(Case):
         is_old = "libuv 1.44" in self.uvtrace("run", *options, "hello").stdout
         for name, claim in CLAIMS.items():
             with self.subTest(name):
-                self.assertEqual(*claim(self.trace(*options, name), is_old))
+                self.assertEqual(*claim(self.trace(*options, *stall_limit(name), name), is_old))
                 self.assertEqual({w["code"] for w in warnings(self.report())}, MISTAKES.get(name, set()))
                 self.uvtrace("diagram", self.recording)
 
     def check_idle(self, *options):
-        text = self.uvtrace("run", "-o", self.recording, *options, "idle").stdout
+        text = self.uvtrace("run", "-o", self.recording, *NO_STALLS, *options, "idle").stdout
         self.assertLessEqual(len(text.splitlines()), 80)
         self.assertRegex(text, r"(?s)> Idling.*did not wait: idle#1 is active.*to 9,999,999: the same.*"
                                r"iteration 10,000,000.*EBUSY.*idle#1 was stopped but never closed.*busy-loop")
@@ -129,7 +136,7 @@ class Lessons(Case):
         self.assertGreater(len(excerpts), 5)
         for name, excerpt in excerpts:
             with self.subTest(name):
-                self.record("--libuv", libuv("1.44.2"), name)
+                self.record("--libuv", libuv("1.44.2"), *([] if name == "blocking" else NO_STALLS), name)
                 printed = "\n".join(without_times(self.show() + self.uvtrace("report", self.recording).stdout))
                 parts = "\n".join(without_times(excerpt)).split("...\n")
                 self.assertRegex(printed, "(?s)" + ".*".join(re.escape(part.removesuffix("\n...")) for part in parts))

@@ -3,7 +3,7 @@
 import platform
 import re
 
-from harness import BUILD, COMPILER, SANITIZE_FLAGS, SOURCE, Case, need, of, pkg_config
+from harness import BUILD, COMPILER, SANITIZE_FLAGS, SOURCE, Case, missing, need, of, pkg_config
 
 
 class Linking(Case):
@@ -47,7 +47,7 @@ class Linking(Case):
 
     def static(self, *flags):
         if platform.machine() != "x86_64" or not pkg_config("--libs", "libuv-static"):
-            self.skipTest("needs x86-64 and a static libuv")
+            missing("x86-64 and a static libuv")
         return self.compile(SOURCE / "tools/examples/fs.c", *flags, *pkg_config("--libs", "libuv-static"))
 
     def test_a_built_in_libuv_gives_the_same_trace_and_its_file_is_not_changed(self):

@@ -2,7 +2,7 @@
 
 import os
 
-from harness import UVTRACE, Case, call, of, program
+from harness import UVTRACE, Case, call, missing, of, program
 
 CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
@@ -12,7 +12,7 @@ class Machines(Case):
     def after_mounting(self, mount, script, *words):
         """The script gets uvtrace as $0, and runs in the test's directory."""
         if call(*UNSHARE, "mount", *mount, cwd=self.dir).returncode:
-            self.skipTest("this system does not allow mount namespaces")
+            missing("a system that allows mount namespaces")
         return self.check(*UNSHARE, "sh", "-ec", f"mount {' '.join(mount)}; {script}", UVTRACE, *words, cwd=self.dir)
 
     def test_times_are_right_where_the_kernel_does_not_trust_the_counter(self):

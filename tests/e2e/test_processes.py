@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from harness import UVTRACE, Case, of, program, texts
+from harness import NO_STALLS, UVTRACE, Case, of, program, texts
 
 HARDSHIPS = program("hardships")
 ECHO_SIGNALS = """
@@ -32,7 +32,7 @@ class Processes(Case):
         for command in ([HARDSHIPS, "daemon", 800], [HARDSHIPS, "spawn-and-go", 800],
                         ["sh", "-c", '"$0" ticks 800 & exit 4', HARDSHIPS]):
             with self.subTest(command):
-                events = self.trace("--", *command, status=4)
+                events = self.trace(*NO_STALLS, "--", *command, status=4)
                 self.assertEqual(len(of(events, "callback", function="on_tick")), 800)
                 self.assertNotIn("had not ended", self.show())
                 self.assertIn("exited with status 4", self.show())

@@ -7,7 +7,7 @@ import shutil
 import signal
 import struct
 
-from harness import SOURCE, UVTRACE, Case, call, marked_line, of, program, texts, wait_until
+from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, marked_line, of, program, texts, wait_until
 
 HARDSHIPS = program("hardships")
 
@@ -83,7 +83,7 @@ class Survival(Case):
         self.assertTrue((self.dir / "closed").exists())
 
     def test_a_jump_out_of_uv_run(self):
-        events = self.trace(HARDSHIPS, "jump")
+        events = self.trace(*NO_STALLS, HARDSHIPS, "jump")
         self.assertEqual(len(of(events, "callback", function="on_tick")), 2)
         self.assertEqual(self.report()["findings"], [])
 

@@ -4,15 +4,15 @@ import json
 import os
 import re
 
-from harness import Case, need, of, pkg_config, program, texts
+from harness import NO_STALLS, Case, need, of, pkg_config, program, texts
 
 PRINTED = ["printf 1", "puts", "fwrite", "unlocked", "write", "writev", "perror: No such file or directory",
            "\x1b]0;title\x07 \ufffd café </script><!--", "no newline"]
 
 
 class Text(Case):
-    def folded(self, pattern):
-        return self.uvtrace("run", program("behaviours"), "repeats", pattern).stdout
+    def folded(self, pattern, limit=NO_STALLS):
+        return self.uvtrace("run", *limit, program("behaviours"), "repeats", pattern).stdout
 
     def test_output_is_under_its_callback_however_it_was_written(self):
         live = self.uvtrace("run", "--json", program("behaviours"), "output").stdout
@@ -60,7 +60,7 @@ class Text(Case):
         self.assertRegex(self.folded("odd-one"), r"(?s)to 499: the same.*\n  iteration 500\n.*> the odd one.* to 999: the same")
 
     def test_a_slow_iteration_does_not_hide(self):
-        text = self.folded("slow-one")
+        text = self.folded("slow-one", limit=[])
         self.assertRegex(text, r"iteration 500 took \d+ ms, in on_patterned_idle|\n  iteration 500\n")
         self.assertIn("\n  iteration 700\n", text)
 

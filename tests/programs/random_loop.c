@@ -62,8 +62,11 @@ void note_wait(int timeout) {
   for (int i = 0; i < TIMERS; i++)
     if (uv_is_active(HANDLE(&timers[i])) && (long)uv_timer_get_due_in(&timers[i]) < next_timer)
       next_timer = (long)uv_timer_get_due_in(&timers[i]);
-  fprintf(log_file, "wait %d %d %d %d %d %ld\n", timeout, idle, closing, in_flight, stop_asked,
-          next_timer == LONG_MAX ? -1 : next_timer);
+  /* In every version of libuv, an empty queue's first link points to the queue itself. */
+  void *first_pending;
+  memcpy((void *)&first_pending, (void *)&LOOP->pending_queue, sizeof first_pending);
+  fprintf(log_file, "wait %d %d %d %d %d %ld %d\n", timeout, idle, closing, in_flight, stop_asked,
+          next_timer == LONG_MAX ? -1 : next_timer, first_pending != (void *)&LOOP->pending_queue);
 }
 
 static void on_close(uv_handle_t *handle) {
