@@ -1,6 +1,12 @@
 includes = include_directories('.', '../include')
 install_headers('../include/uvtrace.h')
 
+arch_dir = 'arch' / host_machine.cpu_family()
+if not fs.is_dir(arch_dir)
+  error('uvtrace supports x86-64 and arm64. Another processor needs a folder in src/arch.')
+endif
+arch_entry = files(arch_dir / 'entry.S')
+
 event_sources = files('event/order.c', 'event/tables.c')
 events = static_library(
   'events',
@@ -54,17 +60,8 @@ probe_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map',
 ]
 
-thunks = static_library(
-  'thunks',
-  'probe/thunks.c',
-  c_args: ['-g0', '-O2'],
-  include_directories: includes,
-  dependencies: libuv_headers,
-  gnu_symbol_visibility: 'hidden',
-  override_options: probe_options,
-)
-
 probe_sources = files(
+  arch_dir / 'thunks.S',
   'probe/call.c',
   'probe/callback.c',
   'probe/emit.c',
@@ -72,7 +69,6 @@ probe_sources = files(
   'probe/loop.c',
   'probe/pool.c',
   'probe/resolve.c',
-  'probe/shortcuts.c',
   'probe/wrappers.c',
 )
 
@@ -85,7 +81,7 @@ libuvtrace = shared_library(
   c_args: probe_args,
   link_args: probe_link_args,
   include_directories: includes,
-  link_with: [core, thunks],
+  link_with: core,
   dependencies: core_dependencies,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),

@@ -31,7 +31,7 @@ struct session {
   uint64_t token; /* segment ids are reused */
   int32_t recorder;
   uint32_t ring_count;
-  bool counts_cycles; /* times are rdtsc's, not CLOCK_MONOTONIC's */
+  bool counts_cycles; /* times are arch_read_cycles's, not CLOCK_MONOTONIC's */
   bool takes_output;  /* the program's output goes into the trace alone */
   struct stream_id streams[2];
   _Atomic bool closed;
@@ -45,12 +45,4 @@ _Static_assert(sizeof(struct session) <= RING_SIZE, "the header takes the place 
 
 static inline char *ring_data(struct session *session, const struct ring *ring) {
   return (char *)session + (ring - session->rings + 1) * (uint64_t)RING_SIZE;
-}
-
-static inline uint64_t read_cycles(void) {
-#ifdef __x86_64__
-  return __builtin_ia32_rdtsc();
-#else
-  return 0;
-#endif
 }

@@ -16,14 +16,16 @@ void announce_module_slowly(const void *code) {
   if (!(probe_sinks() & SINK_RING) || _dl_find_object((void *)code, &found) != 0)
     return;
   for (int i = 0; i < MODULES_KEPT; i++)
-    if (self.modules[i].start == found.dlfo_map_start && self.modules[i].end == found.dlfo_map_end)
+    if (this_thread.modules[i].start == found.dlfo_map_start &&
+        this_thread.modules[i].end == found.dlfo_map_end)
       return;
-  memmove(&self.modules[1], &self.modules[0], sizeof self.modules - sizeof *self.modules);
-  self.modules[0] = (struct announced){found.dlfo_map_start, found.dlfo_map_end};
+  memmove(&this_thread.modules[1], &this_thread.modules[0],
+          sizeof this_thread.modules - sizeof *this_thread.modules);
+  this_thread.modules[0] = (struct announced){found.dlfo_map_start, found.dlfo_map_end};
 
   const char *path = found.dlfo_link_map->l_name;
   if (!*path)
-    self.executable = self.modules[0];
+    this_thread.executable = this_thread.modules[0];
   struct record record = {.type = RECORD_MODULE,
                           .length = (uint16_t)strnlen(path, TEXT_MAX),
                           .module = {(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
@@ -35,10 +37,9 @@ extern const char __start_uvtrace_dispatch[] __attribute__((visibility("hidden")
 extern const char __stop_uvtrace_dispatch[] __attribute__((visibility("hidden")));
 
 static uintptr_t call_site(const struct call *call, uintptr_t frame) {
-  /* See preload/entry.S for what a patched entry point leaves on the stack. */
-  uintptr_t site = call->site == probe.attach_return ? ((uintptr_t *)frame)[1] : call->site;
+  uintptr_t site = call->site == probe.attach_return ? arch_patched_caller(frame) : call->site;
   if (site >= (uintptr_t)__start_uvtrace_dispatch && site < (uintptr_t)__stop_uvtrace_dispatch)
-    return (uintptr_t)self.callback | (uint64_t)(call->api + 1) << SITE_TAIL_SHIFT;
+    return (uintptr_t)this_thread.callback | (uint64_t)(call->api + 1) << SITE_TAIL_SHIFT;
   return site;
 }
 
@@ -71,7 +72,7 @@ static void emit_call(struct call *call, uintptr_t site) {
   if (handle && apis[call->api].role != ROLE_INIT) {
     call->loop = handle->loop;
     type = (unsigned)handle->type <= OBJECT_SIGNAL ? handle->type : OBJECT_UNKNOWN;
-  } else if (!call->loop && self.run_count && apis[call->api].role != ROLE_LOOP_INIT) {
+  } else if (!call->loop && this_thread.run_count && apis[call->api].role != ROLE_LOOP_INIT) {
     call->loop = run_innermost()->loop;
   }
   if (call->buffers && call->count <= BUFFERS_MAX)
@@ -105,26 +106,26 @@ static void emit_call(struct call *call, uintptr_t site) {
 void call_begin(struct call *call, uintptr_t frame) {
   if (!atomic_load_explicit(&probe.resolved, memory_order_acquire))
     resolve_libuv();
-  if (self.run_count && frame >= run_innermost()->frame)
+  if (this_thread.run_count && frame >= run_innermost()->frame)
     run_forget_abandoned(frame);
-  call->by_user |= !self.in_libuv;
+  call->by_user |= !this_thread.in_libuv;
   if (!call->by_user)
     return;
 
   const struct api_info *info = &apis[call->api];
-  call->outer_in_libuv = self.in_libuv;
-  call->outer_driving = self.driving;
-  call->depth = self.depth++;
+  call->outer_in_libuv = this_thread.in_libuv;
+  call->outer_active_run = this_thread.active_run;
+  call->depth = this_thread.depth++;
   call->traced = probe_sinks() != 0;
-  self.driving = NULL;
-  self.in_libuv = true;
+  this_thread.active_run = NULL;
+  this_thread.in_libuv = true;
   if (call->traced) {
     uintptr_t site = call_site(call, frame);
     /* For what may hold the loop, or block it. First, so that it adds nothing to the call's time.
      */
     bool matters = info->role == ROLE_INIT || info->role == ROLE_START ||
                    (info->role == ROLE_REQUEST &&
-                    (self.run_count || !is_synchronous(call->api, call->callback)));
+                    (this_thread.run_count || !is_synchronous(call->api, call->callback)));
     if (matters && probe.take_stack)
       probe.take_stack(info->role == ROLE_REQUEST, site);
     emit_call(call, site);
@@ -136,7 +137,7 @@ void call_begin(struct call *call, uintptr_t frame) {
   if (work && call->traced) {
     work->work = NULL;
     work->done = NULL;
-    self.submitting = call;
+    this_thread.submitting = call;
   }
 }
 
@@ -171,10 +172,10 @@ static void emit_return(const struct call *call, int result) {
     record.flags = (handle->flags & HANDLE_ACTIVE ? RETURN_ACTIVE : 0) |
                    (handle->flags & HANDLE_REF ? RETURN_REF : 0);
   /* Still set: the request never reached the pool's lock. */
-  if (self.submitting == call && result >= 0 &&
+  if (this_thread.submitting == call && result >= 0 &&
       !pool_work_of(call->request, apis[call->api].creates)->done)
     record.flags = RETURN_URING;
-  self.submitting = self.submitting == call ? NULL : self.submitting;
+  this_thread.submitting = this_thread.submitting == call ? NULL : this_thread.submitting;
   if (!emit_directly(RECORD_RETURN, record.depth, record.flags, record.field))
     emit(call->loop, &record, NULL);
 }
@@ -190,8 +191,8 @@ int call_end(struct call *call, int result) {
   /* A hook may have subscribed while uv_run was running. */
   if (call->traced || (call->api == API_uv_run && probe_sinks()))
     emit_return(call, result);
-  self.depth = call->depth;
-  self.in_libuv = call->outer_in_libuv;
-  self.driving = call->outer_driving;
+  this_thread.depth = call->depth;
+  this_thread.in_libuv = call->outer_in_libuv;
+  this_thread.active_run = call->outer_active_run;
   return result;
 }

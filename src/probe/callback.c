@@ -10,16 +10,16 @@
 typedef void (*any_callback)(void *, intptr_t, intptr_t, intptr_t, intptr_t);
 
 /* A slot holds the callback's address, with its kind (plus 1) in the top byte. 0 is free. */
-enum { KIND_SHIFT = 56 };
+enum { KIND_SHIFT = 56, THUNK_COUNT = 4096 };
 static _Atomic uint64_t slots[THUNK_COUNT];
 
-extern const char __start_uvtrace_thunks[] __attribute__((visibility("hidden")));
-extern const char __stop_uvtrace_thunks[] __attribute__((visibility("hidden")));
+/* The table in this processor's thunks.S. */
+extern const char thunks_start[] __attribute__((visibility("hidden")));
+extern const char thunks_end[] __attribute__((visibility("hidden")));
 
 function callback_thunk(enum kind kind, function callback) {
   /* Read back from a handle or request, and passed in again. */
-  if ((const char *)callback >= __start_uvtrace_thunks &&
-      (const char *)callback < __stop_uvtrace_thunks)
+  if ((const char *)callback >= thunks_start && (const char *)callback < thunks_end)
     return callback;
 
   uint64_t key = (uintptr_t)callback | (uint64_t)(kind + 1) << KIND_SHIFT;
@@ -30,7 +30,7 @@ function callback_thunk(enum kind kind, function callback) {
     if (found == 0 && atomic_compare_exchange_strong(&slots[slot], &found, key))
       found = key;
     if (found == key)
-      return thunks[slot];
+      return FN(thunks_start + arch_thunk_offset(slot));
   }
 
   static atomic_flag told = ATOMIC_FLAG_INIT;
@@ -87,8 +87,8 @@ static int64_t find_status(enum kind kind, const void *object, intptr_t b, intpt
 DISPATCHER static void dispatch_aside(enum kind kind, any_callback callback, void *argument,
                                       intptr_t b) {
   bool is_libuvs = kind != KIND_WALK && kind != KIND_WORK;
-  bool in_libuv = self.in_libuv;
-  uint16_t depth = self.depth;
+  bool in_libuv = this_thread.in_libuv;
+  uint16_t depth = this_thread.depth;
   void *object = is_libuvs ? pool_request_of(argument, kinds[kind].object) : argument;
   const uv_loop_t *loop = is_libuvs           ? ((struct uv__work *)argument)->loop
                           : kind == KIND_WORK ? ((uv_work_t *)argument)->loop
@@ -98,14 +98,14 @@ DISPATCHER static void dispatch_aside(enum kind kind, any_callback callback, voi
                           .flags = (uint16_t)(kind | STEP_NONE << ENTER_STEP_SHIFT),
                           .enter = {is_libuvs ? 0 : (uintptr_t)callback, (uintptr_t)object}};
   emit(loop, &record, NULL);
-  self.depth++;
-  self.in_libuv = is_libuvs;
-  function outer = self.callback;
-  self.callback = FN(callback);
+  this_thread.depth++;
+  this_thread.in_libuv = is_libuvs;
+  function outer = this_thread.callback;
+  this_thread.callback = FN(callback);
   callback(argument, b, 0, 0, 0);
-  self.callback = outer;
-  self.in_libuv = in_libuv;
-  self.depth = depth;
+  this_thread.callback = outer;
+  this_thread.in_libuv = in_libuv;
+  this_thread.depth = depth;
   emit(loop, &(struct record){.type = RECORD_LEAVE, .depth = depth}, NULL);
 }
 
@@ -115,7 +115,7 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   enum kind kind = (enum kind)((key >> KIND_SHIFT) - 1);
   any_callback callback = (any_callback)(key & ((UINT64_C(1) << KIND_SHIFT) - 1));
   enum step step = kinds[kind].step;
-  struct run *run = self.driving;
+  struct run *run = this_thread.active_run;
 
   if (step == STEP_NONE) {
     dispatch_aside(kind, callback, object, b);
@@ -132,8 +132,8 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
     step = find_step(run, handle_of(object, kind), CALLER_FRAME());
     flags = probe.poll_inlined && step != STEP_CLOSING ? ENTER_INFERRED : 0;
   }
-  uint16_t depth = self.depth;
-  unsigned run_count = self.run_count;
+  uint16_t depth = this_thread.depth;
+  unsigned run_count = this_thread.run_count;
   run->step = (uint8_t)step;
   if (probe_sinks()) {
     if (!is_request(kinds[kind].object) && ((uv_handle_t *)object)->flags & HANDLE_ACTIVE)
@@ -143,17 +143,17 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
                (uint64_t)find_status(kind, object, b, c, d));
   }
 
-  self.driving = NULL;
-  self.in_libuv = false;
-  self.depth = (uint16_t)(depth + 1);
-  self.callback = FN(callback);
+  this_thread.active_run = NULL;
+  this_thread.in_libuv = false;
+  this_thread.depth = (uint16_t)(depth + 1);
+  this_thread.callback = FN(callback);
   if (callback)
     callback(object, b, c, d, e);
   /* Set, not undone, in case a longjmp or an exception skipped the end of an inner call. */
-  self.depth = depth;
-  self.run_count = run_count;
-  self.in_libuv = true;
-  self.driving = run;
+  this_thread.depth = depth;
+  this_thread.run_count = run_count;
+  this_thread.in_libuv = true;
+  this_thread.active_run = run;
 
   if (probe_sinks()) {
     if (probe.stdout_position &&

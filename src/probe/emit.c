@@ -101,8 +101,8 @@ static void report_gap(struct writer *writer, uint64_t waited) {
       record.lost.mode = run->mode;
     }
     publish(writer, &record, NULL);
-    memset(self.modules, 0, sizeof self.modules);
-    self.executable.end = NULL;
+    memset(this_thread.modules, 0, sizeof this_thread.modules);
+    this_thread.executable.end = NULL;
   }
   if (waited)
     publish(writer, &(struct record){.type = RECORD_PAUSE, .pause.ns = waited}, NULL);
@@ -125,11 +125,11 @@ static bool wait_for_room(struct writer *writer, size_t size) {
 }
 
 static void write_record(struct record *record, const void *text) {
-  if (self.writing == sizeof self.writers / sizeof *self.writers) {
+  if (this_thread.writing == sizeof this_thread.writers / sizeof *this_thread.writers) {
     probe.session->lost++;
     return;
   }
-  struct writer *writer = &self.writers[self.writing++];
+  struct writer *writer = &this_thread.writers[this_thread.writing++];
   atomic_signal_fence(memory_order_seq_cst);
   size_t size = record_size(record->type, record->length);
   bool fits = writer->head + size <= writer->limit;
@@ -143,35 +143,35 @@ static void write_record(struct record *record, const void *text) {
   else
     ++*(writer->ring ? &writer->ring->lost : &probe.session->lost);
   atomic_signal_fence(memory_order_seq_cst);
-  self.writing--;
+  this_thread.writing--;
 }
 
 void emit(const uv_loop_t *loop, struct record *record, const void *text) {
   unsigned sinks = probe_sinks();
   if (sinks & SINK_RING)
     write_record(record, text);
-  if (sinks & SINK_TAP) {
+  if (sinks & SINK_LISTENER) {
     /* Hooks are the user's code, wherever they are called from. */
-    struct run *driving = self.driving;
-    bool in_libuv = self.in_libuv;
+    struct run *active_run = this_thread.active_run;
+    bool in_libuv = this_thread.in_libuv;
     int saved = errno;
-    self.driving = NULL;
-    self.in_libuv = false;
-    self.depth++;
-    probe_tap tap = atomic_load(&probe.tap);
-    tap(loop, record, text);
-    self.depth--;
-    self.in_libuv = in_libuv;
-    self.driving = driving;
+    this_thread.active_run = NULL;
+    this_thread.in_libuv = false;
+    this_thread.depth++;
+    probe_listener listener = atomic_load(&probe.listener);
+    listener(loop, record, text);
+    this_thread.depth--;
+    this_thread.in_libuv = in_libuv;
+    this_thread.active_run = active_run;
     errno = saved;
   }
 }
 
 void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned flags, uint64_t a,
                        uint64_t b, uint64_t c) {
-  emit(loop, &(struct record){type, self.depth, (uint16_t)flags, .field = {a, b, c}}, NULL);
-  if (self.writers[0].ring)
-    atomic_store_explicit(&self.writers[0].ring->busy_since,
+  emit(loop, &(struct record){type, this_thread.depth, (uint16_t)flags, .field = {a, b, c}}, NULL);
+  if (this_thread.writers[0].ring)
+    atomic_store_explicit(&this_thread.writers[0].ring->busy_since,
                           type == RECORD_ENTER ? probe_time() : 0, memory_order_relaxed);
 }
 

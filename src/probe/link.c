@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-_Thread_local struct probe_thread self;
+_Thread_local struct probe_thread this_thread;
 struct probe_state probe;
 
 static bool is_in_front(void) {
@@ -21,21 +21,21 @@ static bool is_default_loop(const uv_loop_t *loop) {
   return loop == probe.default_loop;
 }
 
-static void set_tap(probe_tap tap) {
-  if (tap) {
+static void set_listener(probe_listener listener) {
+  if (listener) {
     /* Clock reads went unwatched. If this callback comes before poll, the last poll is over. */
     struct run *run = probe_sinks() ? NULL : run_innermost();
     if (run && run->step < STEP_POLL)
       run->poll_frame = 0;
-    probe.tap = tap;
-    probe.sinks |= SINK_TAP;
+    probe.listener = listener;
+    probe.sinks |= SINK_LISTENER;
   } else {
-    probe.sinks &= ~(unsigned)SINK_TAP;
+    probe.sinks &= ~(unsigned)SINK_LISTENER;
   }
 }
 
 static const struct run *find_run(const uv_loop_t *loop) {
-  for (struct run *run = run_innermost(); run; run = run == self.runs ? NULL : run - 1)
+  for (struct run *run = run_innermost(); run; run = run == this_thread.runs ? NULL : run - 1)
     if (!loop || run->loop == loop)
       return run;
   return NULL;
@@ -43,6 +43,6 @@ static const struct run *find_run(const uv_loop_t *loop) {
 
 const struct probe_link *uvtrace_probe_link(void) {
   static const struct probe_link link = {
-      UVTRACE_RELEASE, is_in_front, libuv_version, is_default_loop, set_tap, find_run, emit};
+      UVTRACE_RELEASE, is_in_front, libuv_version, is_default_loop, set_listener, find_run, emit};
   return &link;
 }

@@ -8,7 +8,7 @@ struct probe_link {
   bool (*is_in_front)(void);
   unsigned (*libuv_version)(void);
   bool (*is_default_loop)(const uv_loop_t *loop);
-  void (*set_tap)(probe_tap tap);
+  void (*set_listener)(probe_listener listener);
   const struct run *(*find_run)(const uv_loop_t *loop); /* on this thread; NULL means any loop */
   void (*emit)(const uv_loop_t *loop, struct record *record, const void *text);
 };

@@ -1,6 +1,5 @@
 /* Follows uv_run from outside: its waits in epoll, and its reads of the clock. */
 #include "probe/probe.h"
-#include "probe/shortcuts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -56,32 +55,34 @@ __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t fram
   enum { SAME_STACK = 64 << 10 };
   struct run *run;
   while ((run = run_innermost()) && frame - run->frame < SAME_STACK &&
-         (frame == run->frame || ((uintptr_t *)run->frame)[-1] != run->caller)) {
-    self.run_count = (unsigned)(run - self.runs);
-    self.depth = run->depth;
-    self.driving = NULL;
-    self.in_libuv = false;
+         (frame == run->frame || *run->return_slot != run->return_address)) {
+    this_thread.run_count = (unsigned)(run - this_thread.runs);
+    this_thread.depth = run->depth;
+    this_thread.active_run = NULL;
+    this_thread.in_libuv = false;
     emit(run->loop, &(struct record){.type = RECORD_UNWIND, .depth = run->depth}, NULL);
   }
 }
 
-int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame) {
-  unsigned outer_count = self.run_count++;
+int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame,
+             const uintptr_t *return_slot) {
+  unsigned outer_count = this_thread.run_count++;
   struct run *run = run_innermost();
   struct run replaced = *run; /* runs nested deeper than RUNS_KEPT share the last place */
   *run = (struct run){.loop = loop,
                       .frame = frame,
-                      .caller = ((uintptr_t *)frame)[-1],
+                      .return_slot = return_slot,
+                      .return_address = *return_slot,
                       .depth = call->depth,
                       .mode = (uint8_t)call->a,
                       .step = STEP_NONE};
-  function callback = self.callback;
-  self.driving = run;
+  function callback = this_thread.callback;
+  this_thread.active_run = run;
   int result = ((__typeof__(&uv_run))probe.real[API_uv_run])(loop, mode);
-  self.driving = NULL;
-  self.callback = callback;
+  this_thread.active_run = NULL;
+  this_thread.callback = callback;
   *run = replaced;
-  self.run_count = outer_count;
+  this_thread.run_count = outer_count;
   return result;
 }
 
@@ -100,7 +101,7 @@ static __attribute__((noinline)) void check_poll_inlined(const void *caller) {
 static inline __attribute__((always_inline)) struct run *
 begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   static _Atomic bool checked;
-  struct run *run = self.driving;
+  struct run *run = this_thread.active_run;
   if (!run || fd != run->loop->backend_fd)
     return NULL;
   if (!atomic_load_explicit(&checked, memory_order_relaxed) && !atomic_exchange(&checked, true))
@@ -120,30 +121,26 @@ begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   if (first && !(state & LOOP_METRICS && timeout != 0))
     state |= LOOP_FIRST_WAIT;
   emit_small(run->loop, RECORD_WAIT, state, (uint64_t)(int64_t)timeout, (uintptr_t)cause, 0);
-  self.driving = NULL; /* another preload may make its epoll_wait out of epoll_pwait */
+  this_thread.active_run = NULL; /* another preload may make its epoll_wait out of epoll_pwait */
   return run;
 }
 
 static inline __attribute__((always_inline)) int end_wait(struct run *run, int result) {
-  self.driving = run;
+  this_thread.active_run = run;
   emit_small(run->loop, RECORD_WAKE, 0, (uint64_t)(int64_t)(result < 0 ? -errno : result), 0, 0);
   return result;
 }
 
 EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
-  int result;
   struct run *run = begin_wait(fd, (uintptr_t)events, timeout, __builtin_return_address(0));
-  if (timeout != 0 || !poll_directly(false, fd, events, count, &result))
-    result = NEXT(epoll_wait)(fd, events, count, timeout);
+  int result = NEXT(epoll_wait)(fd, events, count, timeout);
   return run ? end_wait(run, result) : result;
 }
 
 EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout,
                        const sigset_t *mask) {
-  int result;
   struct run *run = begin_wait(fd, (uintptr_t)events, timeout, __builtin_return_address(0));
-  if (timeout != 0 || mask || !poll_directly(true, fd, events, count, &result))
-    result = NEXT(epoll_pwait)(fd, events, count, timeout, mask);
+  int result = NEXT(epoll_pwait)(fd, events, count, timeout, mask);
   return run ? end_wait(run, result) : result;
 }
 
@@ -164,7 +161,7 @@ static inline int read_clock(clockid_t clock, struct timespec *time) {
 /* One poll phase can wait several times, and the pending passes after poll look like those of the
  * next iteration. What parts them, in every version, is that uv_run itself reads the clock. */
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
-  struct run *run = probe_sinks() ? self.driving : NULL;
+  struct run *run = probe_sinks() ? this_thread.active_run : NULL;
   if (run && run->poll_frame) {
     uintptr_t frame = CALLER_FRAME();
     if ((frame > run->poll_frame && frame < run->frame) ||
@@ -172,9 +169,7 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
          --run->clock_reads == 0))
       run->poll_frame = 0;
   }
-  clock_reader direct = atomic_load_explicit(&shortcuts.clock, memory_order_relaxed);
-  bool is_monotonic = clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE;
-  return direct && is_monotonic ? direct(clock, time) : read_clock(clock, time);
+  return read_clock(clock, time);
 }
 
 uint64_t monotonic_ns(void) {

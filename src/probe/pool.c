@@ -26,12 +26,12 @@ void *pool_request_of(struct uv__work *work, enum object_type type) {
  * which it can be replaced without racing a worker or uv_cancel. The lock is caught here, in libc,
  * because a built-in or -Bsymbolic libuv calls uv_mutex_lock directly. */
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
-  struct call *call = self.submitting;
+  struct call *call = this_thread.submitting;
   if (call) {
     enum object_type type = apis[call->api].creates;
     struct uv__work *work = pool_work_of(call->request, type);
     if (work->work) {
-      self.submitting = NULL;
+      this_thread.submitting = NULL;
       work->work =
           (void (*)(struct uv__work *))callback_thunk(pool_requests[type].kind, FN(work->work));
     }

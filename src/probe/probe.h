@@ -5,6 +5,7 @@
  * does all the work. */
 #pragma once
 
+#include "arch/arch.h"
 #include "event/api.h"
 #include "event/record.h"
 #include "event/session.h"
@@ -28,8 +29,9 @@ enum { HANDLE_INTERNAL = 16 };
 /* One uv_run in progress. */
 struct run {
   uv_loop_t *loop;
-  uintptr_t frame;      /* of uv_run's caller */
-  uintptr_t caller;     /* the return address that belongs there */
+  uintptr_t frame;              /* of uv_run's caller */
+  const uintptr_t *return_slot; /* where uv_run keeps its return address */
+  uintptr_t return_address;     /* what that held when the run began */
   uintptr_t poll_frame; /* inside uv__io_poll's 12 KB frame; 0 once that poll phase is over */
   uint16_t depth;
   uint8_t mode, step, clock_reads;
@@ -45,9 +47,9 @@ struct writer {
 enum { RUNS_KEPT = 8, MODULES_KEPT = 4 };
 
 struct probe_thread {
-  struct run *driving; /* set while control is in uv_run, and not in a callback */
-  bool in_libuv;       /* so a wrapped call is libuv's own */
-  uint8_t writing;     /* how many writers are in use; a signal handler takes the second */
+  struct run *active_run; /* set while control is in uv_run, and not in a callback */
+  bool in_libuv;          /* so a wrapped call is libuv's own */
+  uint8_t writing;        /* how many writers are in use; a signal handler takes the second */
   uint16_t depth;
   unsigned run_count;
   function callback; /* the innermost one running */
@@ -57,14 +59,19 @@ struct probe_thread {
   struct announced {
     const void *start, *end;
   } executable, modules[MODULES_KEPT];
-  uint64_t stack_debt[2];
+  uint64_t stack_budget_spent_until[2];
 };
 
-extern _Thread_local struct probe_thread self __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct probe_thread this_thread __attribute__((tls_model("initial-exec")));
 
-typedef void (*probe_tap)(const uv_loop_t *loop, const struct record *record, const char *text);
+/* Old names, until their last uses are gone. */
+#define self this_thread
+#define set_tap set_listener
 
-enum { SINK_RING = 1, SINK_TAP = 2 };
+typedef void (*probe_listener)(const uv_loop_t *loop, const struct record *record,
+                               const char *text);
+
+enum { SINK_RING = 1, SINK_LISTENER = 2 };
 
 struct probe_state {
   _Atomic unsigned sinks;
@@ -73,7 +80,7 @@ struct probe_state {
   _Atomic bool poll_inlined; /* uv__io_poll has no frame of its own */
   unsigned version, libuv_flags;
   struct session *session;
-  _Atomic probe_tap tap;
+  _Atomic probe_listener listener;
   uv_loop_t *_Atomic default_loop;
   uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
   /* Output that is in stdout's buffer, and not yet recorded, parts these two positions. */
@@ -105,7 +112,7 @@ struct call {
   const struct sockaddr *address;
   const uv_buf_t *buffers; /* `count` of them; their total size becomes `b` */
   size_t count;
-  struct run *outer_driving;
+  struct run *outer_active_run;
 };
 
 /* call.c */
@@ -115,7 +122,7 @@ void announce_module_slowly(const void *code);
 
 /* The executable is never unloaded, so its addresses need no second look. */
 static inline void announce_module(const void *code) {
-  if (code && (code < self.executable.start || code >= self.executable.end))
+  if (code && (code < this_thread.executable.start || code >= this_thread.executable.end))
     announce_module_slowly(code);
 }
 
@@ -123,19 +130,17 @@ static inline void announce_module(const void *code) {
 function callback_thunk(enum kind kind, function callback);
 void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e, unsigned slot);
 
-/* thunks.c */
-enum { THUNK_COUNT = 4096 };
-extern const function thunks[THUNK_COUNT];
-
 /* loop.c */
 unsigned loop_state(const uv_loop_t *loop, const void **cause);
 void run_forget_abandoned(uintptr_t frame);
-int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame);
+int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame,
+             const uintptr_t *return_slot);
 
 static inline struct run *run_innermost(void) {
-  if (self.run_count == 0)
+  if (this_thread.run_count == 0)
     return NULL;
-  return &self.runs[(self.run_count < RUNS_KEPT ? self.run_count : RUNS_KEPT) - 1];
+  return &this_thread
+              .runs[(this_thread.run_count < RUNS_KEPT ? this_thread.run_count : RUNS_KEPT) - 1];
 }
 
 /* pool.c */
@@ -165,7 +170,7 @@ void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned fl
                        uint64_t b, uint64_t c);
 
 static inline uint64_t probe_time(void) {
-  return LIKELY(probe.counts_cycles) ? read_cycles() : monotonic_ns();
+  return LIKELY(probe.counts_cycles) ? arch_read_cycles() : monotonic_ns();
 }
 
 /* Writes a record without text straight into the ring, if that is all there is to do. A server pays
@@ -176,10 +181,10 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
     uint16_t parts[4];
     uint64_t word;
   } header = {{type, depth, (uint16_t)flags, 0}};
-  struct writer *writer = &self.writers[0];
-  if (!LIKELY(probe_sinks() == SINK_RING && !self.writing))
+  struct writer *writer = &this_thread.writers[0];
+  if (!LIKELY(probe_sinks() == SINK_RING && !this_thread.writing))
     return false;
-  self.writing = 1;
+  this_thread.writing = 1;
   atomic_signal_fence(memory_order_seq_cst);
   uint64_t end = writer->head + record_size(type, 0);
   bool fits = end <= writer->limit;
@@ -197,7 +202,7 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
                             memory_order_relaxed);
   }
   atomic_signal_fence(memory_order_seq_cst);
-  self.writing = 0;
+  this_thread.writing = 0;
   return fits;
 }
 
@@ -206,6 +211,6 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
 static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *loop,
                                                              enum record_type type, unsigned flags,
                                                              uint64_t a, uint64_t b, uint64_t c) {
-  if (!emit_directly(type, self.depth, flags, (uint64_t[]){a, b, c}))
+  if (!emit_directly(type, this_thread.depth, flags, (uint64_t[]){a, b, c}))
     emit_small_slowly(loop, type, flags, a, b, c);
 }

@@ -20,7 +20,7 @@ static inline function wrap(const struct call *call, enum kind kind, function ca
 #define DEFINE_INT(name, parameters, arguments, ...) \
   EXPORT int name parameters; \
   int name parameters { \
-    if (self.in_libuv && !self.driving && \
+    if (this_thread.in_libuv && !this_thread.active_run && \
         atomic_load_explicit(&probe.resolved, memory_order_acquire)) { \
       const struct call call __attribute__((unused)) = {.by_user = false}; \
       return REAL(name) arguments; \
@@ -50,7 +50,7 @@ EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
                       .a = (unsigned)mode <= UV_RUN_NOWAIT ? mode : UV_RUN_DEFAULT,
                       .b = loop_state(loop, NULL)};
   call_begin(&call, CALLER_FRAME());
-  return call_end(&call, run_loop(&call, loop, mode, CALLER_FRAME()));
+  return call_end(&call, run_loop(&call, loop, mode, CALLER_FRAME(), ARCH_RETURN_ADDRESS_SLOT()));
 }
 
 static uv_loop_t *make_loop(enum api api, uintptr_t site, uintptr_t frame) {

@@ -9,7 +9,6 @@
 /* A stack costs some microseconds. Each thread may take BURST at once and then one per INTERVAL,
  * for handles and for requests apart, so that a busy server pays well under 1%. */
 enum { FRAMES = 24, BURST = 256, INTERVAL = 1 << 23 /* ticks of the probe's clock */ };
-enum { DWARF_RBP = 6 };
 
 bool stack_follows_frame_pointers;
 extern void *__libc_stack_end;
@@ -30,7 +29,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *data) {
   if (walk->count || address == walk->site)
     walk->frames[walk->count++] = address;
   if (stack_follows_frame_pointers && walk->count)
-    walk->frame_pointer = _Unwind_GetGR(context, DWARF_RBP);
+    walk->frame_pointer = _Unwind_GetGR(context, ARCH_FRAME_POINTER);
   return _URC_NO_REASON;
 }
 
@@ -48,16 +47,16 @@ __attribute__((no_sanitize("address"))) static void follow_frame_pointers(struct
   }
 }
 
-static bool within_budget(uint64_t *debt) {
+static bool within_budget(uint64_t *spent_until) {
   /* The start of the running callback will do for the time, and costs nothing to read. */
-  const struct ring *ring = self.writers[0].ring;
+  const struct ring *ring = this_thread.writers[0].ring;
   uint64_t now = ring ? atomic_load_explicit(&ring->busy_since, memory_order_relaxed) : 0;
   now = now ? now : probe_time();
-  if (*debt < now)
-    *debt = now;
-  if (*debt - now > (uint64_t)BURST * INTERVAL)
+  if (*spent_until < now)
+    *spent_until = now;
+  if (*spent_until - now > (uint64_t)BURST * INTERVAL)
     return false;
-  *debt += INTERVAL;
+  *spent_until += INTERVAL;
   return true;
 }
 
@@ -76,6 +75,7 @@ static __attribute__((noinline)) void take(uintptr_t site) {
 }
 
 void stack_take(bool for_request, uintptr_t site) {
-  if (probe_sinks() & SINK_RING && within_budget(&self.stack_debt[for_request]))
+  if (probe_sinks() & SINK_RING &&
+      within_budget(&this_thread.stack_budget_spent_until[for_request]))
     take(site);
 }

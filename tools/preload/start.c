@@ -63,13 +63,13 @@ static _Thread_local struct {
 static void before_fork(void) {
   static _Atomic uint64_t forks;
   forking.parent = (uint64_t)getpid();
-  forking.serial = self.in_libuv ? 0 : ++forks;
+  forking.serial = this_thread.in_libuv ? 0 : ++forks;
   if (forking.serial)
     emit(NULL, &(struct record){.type = RECORD_FORK, .fork.serial = forking.serial}, NULL);
 }
 
 static void in_child(void) {
-  memset(self.writers, 0, sizeof self.writers);
+  memset(this_thread.writers, 0, sizeof this_thread.writers);
   output_after_fork();
   if (forking.serial)
     emit(NULL,

@@ -18,9 +18,8 @@ static const uint64_t SWEEP_NS = 50000000;
 static bool kernel_trusts_cycles(void) {
   struct buffer source = {0};
   bool trusts =
-      read_cycles() &&
       read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", &source, 64) &&
-      strcmp(source.data, "tsc\n") == 0;
+      strcmp(source.data, ARCH_CYCLE_CLOCK_SOURCE "\n") == 0;
   buffer_free(&source);
   return trusts;
 }
@@ -47,7 +46,7 @@ void rings_create(struct rings *rings) {
 struct moment rings_now(const struct rings *rings) {
   enum { UNDISTURBED_TICKS = 2000 };
   for (int attempt = 0;; attempt++) {
-    uint64_t before = read_cycles(), ns = uv_hrtime(), after = read_cycles();
+    uint64_t before = arch_read_cycles(), ns = uv_hrtime(), after = arch_read_cycles();
     if (!rings->session->counts_cycles)
       return (struct moment){ns, ns};
     if (after - before < UNDISTURBED_TICKS || attempt == 8)

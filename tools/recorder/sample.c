@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 
-#include <errno.h>
+#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -28,10 +28,9 @@ static bool read_proc(const struct sample *sample, const char *name, struct buff
   return read_file(path, into, 16 << 20);
 }
 
-#ifdef __x86_64__
 static void copy_stack(struct sample *sample) {
   struct iovec local = {buffer_room(&sample->stack, STACK_COPY_MAX), STACK_COPY_MAX};
-  struct iovec remote = {(void *)sample->registers[SAMPLE_SP], STACK_COPY_MAX};
+  struct iovec remote = {(void *)sample->registers[ARCH_STACK_POINTER], STACK_COPY_MAX};
   ssize_t size = process_vm_readv(sample->tid, &local, 1, &remote, 1, 0);
   sample->stack.length = size > 0 ? (size_t)size : 0;
 }
@@ -45,9 +44,11 @@ static bool resumes_unnoticed(const struct sample *sample, long call, unsigned l
     snprintf(path, sizeof path, "/proc/%d/fd/%lu", sample->pid, fd);
     return stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
   }
-  static const long calls[] = {SYS_nanosleep, SYS_clock_nanosleep, SYS_futex, SYS_poll,   SYS_ppoll,
-                               SYS_select,    SYS_pselect6,        SYS_wait4, SYS_waitid, SYS_pause,
-                               SYS_flock,     SYS_restart_syscall};
+  static const long calls[] = {SYS_nanosleep,       SYS_clock_nanosleep,
+                               SYS_futex,           SYS_ppoll,
+                               SYS_pselect6,        SYS_wait4,
+                               SYS_waitid,          SYS_flock,
+                               SYS_restart_syscall, ARCH_LEGACY_WAITING_CALLS};
   for (size_t i = 0; i < COUNT_OF(calls); i++)
     if (call == calls[i])
       return true;
@@ -68,26 +69,22 @@ static bool wait_for_stop(int tid, bool is_child, int *signal) {
 }
 
 static bool stop_and_copy(struct sample *sample, bool is_child, _Atomic uint64_t *busy_since) {
-  enum { ERESTARTNOHAND = 514 };
-  struct user_regs_struct r;
+  struct user_regs_struct registers;
+  struct iovec set = {&registers, sizeof registers};
   int signal;
   if (ptrace(PTRACE_SEIZE, sample->tid, NULL, NULL) != 0)
     return false;
   ptrace(PTRACE_INTERRUPT, sample->tid, NULL, NULL);
   if (!wait_for_stop(sample->tid, is_child && sample->tid == sample->pid, &signal))
     return false;
-  if (ptrace(PTRACE_GETREGS, sample->tid, NULL, &r) == 0) {
-    const uint64_t registers[] = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-                                  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
-    memcpy(sample->registers, registers, sizeof registers);
+  if (ptrace(PTRACE_GETREGSET, sample->tid, (void *)NT_PRSTATUS, &set) == 0) {
+    arch_order_registers(&registers, sample->registers);
     sample->has_all_registers = true;
     copy_stack(sample);
     sample->busy_since = *busy_since;
     /* It entered a system call just as it was stopped. Have the kernel start that again. */
-    if (!signal && (long)r.orig_rax >= 0 && r.orig_rax != SYS_close && (long)r.rax == -EINTR) {
-      r.rax = (unsigned long long)-ERESTARTNOHAND;
-      ptrace(PTRACE_SETREGS, sample->tid, NULL, &r);
-    }
+    if (!signal && arch_restart_system_call(&registers))
+      ptrace(PTRACE_SETREGSET, sample->tid, (void *)NT_PRSTATUS, &set);
   }
   ptrace(PTRACE_DETACH, sample->tid, NULL, (void *)(intptr_t)signal);
   return sample->has_all_registers;
@@ -108,8 +105,8 @@ static bool read_blocked_call(struct sample *sample, long *call, unsigned long *
   if (count != COUNT_OF(words))
     return false;
   *first_argument = words[0];
-  sample->registers[SAMPLE_SP] = words[6];
-  sample->registers[SAMPLE_PC] = words[7];
+  sample->registers[ARCH_STACK_POINTER] = words[6];
+  sample->registers[ARCH_PROGRAM_COUNTER] = words[7];
   return true;
 }
 
@@ -130,12 +127,6 @@ static const char *capture(struct sample *sample, bool is_child, _Atomic uint64_
   sample->busy_since = *busy_since;
   return sample->stack.length ? NULL : "ptrace was denied, or a debugger is attached";
 }
-#else
-static const char *capture(struct sample *sample, bool is_child, _Atomic uint64_t *busy_since) {
-  sample->busy_since = *busy_since;
-  return "stacks of stalls are taken on x86-64 only";
-}
-#endif
 
 struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since) {
   struct sample *sample = NEW(struct sample);

@@ -1,11 +1,10 @@
 /* The stack of a stalled thread: copied quickly, and unwound later. */
 #pragma once
 
+#include "arch/arch.h"
 #include "names/namer.h"
 
 #include <stdatomic.h>
-
-enum { SAMPLE_REGISTERS = 17, SAMPLE_SP = 7, SAMPLE_PC = 16 }; /* as DWARF numbers them on x86-64 */
 
 struct sample {
   int pid, tid;
@@ -13,7 +12,7 @@ struct sample {
   const char *problem; /* with STALL_NO_STACK */
   uint64_t busy_since; /* as it was once the stack had been copied */
   bool has_all_registers;
-  uint64_t registers[SAMPLE_REGISTERS];
+  uint64_t registers[ARCH_REGISTER_COUNT];
   struct buffer stack, maps;
 };
 

@@ -20,7 +20,7 @@ static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context) {
 
 static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *context) {
   const struct sample *sample = ((struct unwinding *)context)->sample;
-  uint64_t offset = address - sample->registers[SAMPLE_SP];
+  uint64_t offset = address - sample->registers[ARCH_STACK_POINTER];
   if (offset > sample->stack.length || sample->stack.length - offset < sizeof *word)
     return false;
   memcpy(word, sample->stack.data + offset, sizeof *word);
@@ -30,11 +30,14 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *co
 static bool set_registers(Dwfl_Thread *thread, void *context) {
   const struct unwinding *unwinding = context;
   const struct sample *sample = unwinding->sample;
+  dwfl_thread_state_register_pc(thread, sample->registers[ARCH_PROGRAM_COUNTER]);
   if (sample->has_all_registers)
-    return dwfl_thread_state_registers(thread, 0, SAMPLE_REGISTERS, sample->registers);
+    return dwfl_thread_state_registers(thread, 0, ARCH_REGISTER_COUNT, sample->registers);
   /* Without the others, the walk ends at the first function that needs its frame pointer. */
-  return dwfl_thread_state_registers(thread, SAMPLE_SP, 1, &sample->registers[SAMPLE_SP]) &&
-         dwfl_thread_state_registers(thread, SAMPLE_PC, 1, &sample->registers[SAMPLE_PC]);
+  return dwfl_thread_state_registers(thread, ARCH_STACK_POINTER, 1,
+                                     &sample->registers[ARCH_STACK_POINTER]) &&
+         dwfl_thread_state_registers(thread, ARCH_PROGRAM_COUNTER, 1,
+                                     &sample->registers[ARCH_PROGRAM_COUNTER]);
 }
 
 static const char *module_at(Dwfl *dwfl, uint64_t address) {

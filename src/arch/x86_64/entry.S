@@ -5,7 +5,8 @@
  *
  * On entry the stack holds the wrapper's address, the return address and the seventh argument.
  * The wrapper finds the seventh argument in its usual place, and the return address above it. */
-#ifdef __x86_64__
+#include <cet.h>
+
   .text
   .globl attach_entry_void, attach_entry_value, attach_return
   .hidden attach_entry_void, attach_entry_value, attach_return
@@ -58,6 +59,5 @@ attach_return:
   ret
   .cfi_endproc
   .size attach_entry_void, . - attach_entry_void
-#endif
 
   .section .note.GNU-stack, "", %progbits

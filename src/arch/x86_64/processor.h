@@ -1,0 +1,60 @@
+/* What uvtrace knows about x86-64. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+/* The kernel's name for the clock source that arch_read_cycles reads. */
+#define ARCH_CYCLE_CLOCK_SOURCE "tsc"
+
+static inline uint64_t arch_read_cycles(void) {
+  return __builtin_ia32_rdtsc();
+}
+
+/* Tells the processor that this is a loop that waits for another one. */
+static inline void arch_pause(void) {
+  __builtin_ia32_pause();
+}
+
+/* Where on the stack the current function's return address is kept. */
+#define ARCH_RETURN_ADDRESS_SLOT() ((const uintptr_t *)__builtin_dwarf_cfa() - 1)
+
+/* Who called a patched function, given the stack pointer with which entry.S called the wrapper. */
+static inline uintptr_t arch_patched_caller(uintptr_t frame) {
+  return ((const uintptr_t *)frame)[1];
+}
+
+/* Where a thunk begins in the table of thunks.S. */
+static inline size_t arch_thunk_offset(size_t number) {
+  return number * 8 + number / 16 * 16;
+}
+
+/* Registers, as DWARF numbers them. */
+enum { ARCH_FRAME_POINTER = 6, ARCH_STACK_POINTER = 7, ARCH_PROGRAM_COUNTER = 16 };
+enum { ARCH_REGISTER_COUNT = 17 };
+
+/* Puts the registers that ptrace gave into DWARF's order. */
+static inline void arch_order_registers(const struct user_regs_struct *r,
+                                        uint64_t ordered[ARCH_REGISTER_COUNT]) {
+  const uint64_t all[] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
+                          r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
+  memcpy(ordered, all, sizeof all);
+}
+
+/* If stopping the thread made its system call fail with EINTR, changes the registers so that the
+ * kernel starts the call again, and returns true. close has done its work even then. */
+static inline bool arch_restart_system_call(struct user_regs_struct *r) {
+  enum { ERESTARTNOHAND = 514 };
+  if ((long)r->orig_rax < 0 || r->orig_rax == SYS_close || (long)r->rax != -EINTR)
+    return false;
+  r->rax = (unsigned long long)-ERESTARTNOHAND;
+  return true;
+}
+
+/* Calls that wait, resume after a stop, and that newer architectures do not have. */
+#define ARCH_LEGACY_WAITING_CALLS SYS_poll, SYS_select, SYS_pause
