@@ -9,6 +9,7 @@ subdir('page')
 subdir('preload')
 subdir('recorder')
 subdir('recording')
+subdir('runtimes')
 subdir('views')
 
 realpath = [find_program('realpath'), '-m', '-s', '--relative-to']

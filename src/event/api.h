@@ -18,14 +18,33 @@ enum role {
   ROLE_OTHER,
 };
 
+/* What a CALL record's two numbers hold. A path, which can also be a network address, is its text.
+ */
+enum argument_form {
+  ARGUMENTS_NONE,
+  ARGUMENTS_PATH,
+  ARGUMENTS_FD,              /* the first */
+  ARGUMENTS_SIGNAL,          /* the first */
+  ARGUMENTS_POLL_EVENTS,     /* the first */
+  ARGUMENTS_REPEAT,          /* the first, in milliseconds */
+  ARGUMENTS_PATH_AND_REPEAT, /* the same */
+  ARGUMENTS_BYTES,           /* the second */
+  ARGUMENTS_BYTES_AND_PATH,  /* the same */
+  ARGUMENTS_TIMER,           /* its timeout and its repeat */
+  ARGUMENTS_FD_AND_BYTES,
+  ARGUMENTS_FD_AND_SIZE, /* the file's new size */
+  ARGUMENTS_TWO_FDS,     /* from and to */
+};
+
 #define X(name, ...) API_##name,
 enum api { FUNCTION_MAP(X) API_COUNT };
 #undef X
 
 struct api_info {
   const char *name;
-  const char *detail;
-  uint8_t role, creates;
+  uint8_t arguments; /* enum argument_form */
+  uint8_t role;      /* enum role */
+  uint8_t creates;   /* enum object_type */
   bool returns;
 };
 

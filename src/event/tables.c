@@ -5,8 +5,8 @@
 #define RETURNS_VOID false
 #define RETURNS_OWN_INT true
 
-#define X(name, form, role, creates, detail, ...) \
-  {#name, detail, ROLE_##role, OBJECT_##creates, RETURNS_##form},
+#define X(name, form, role, creates, shown, ...) \
+  {#name, ARGUMENTS_##shown, ROLE_##role, OBJECT_##creates, RETURNS_##form},
 const struct api_info apis[API_COUNT] = {FUNCTION_MAP(X)};
 #undef X
 

@@ -1,5 +1,6 @@
 /* Tells a loop's hooks what its model reports. */
 #include "library/watch.h"
+#include "model/summary.h"
 #include "text/words.h"
 
 static void set_place(uvtrace_event *told, const struct code *code) {
@@ -9,7 +10,7 @@ static void set_place(uvtrace_event *told, const struct code *code) {
 
 static void tell(struct watch *watch, const struct event *event, const struct object *object,
                  uvtrace_event *told) {
-  const struct span *run = event->thread->run;
+  const struct run_span *run = event->thread->run;
   told->loop = (uv_loop_t *)watch->loop;
   told->iteration = run ? run->iteration : 0;
   told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
@@ -27,48 +28,50 @@ static void tell(struct watch *watch, const struct event *event, const struct ob
 
 static void on_run(void *view, const struct event *event) {
   struct watch *watch = view;
-  const struct span *run = event->span;
+  const struct run_span *run = event->run;
   uvtrace_event told = {.type = UVTRACE_EVENT_RUN, .function = apis[API_uv_run].name};
   set_place(&told, run->site);
   if (event->type == EVENT_RUN_END) {
-    if (!run->returned)
+    if (!run->span.returned)
       return;
     append_run_end(buffer_clear(&watch->words), run);
     told.type = UVTRACE_EVENT_RUN_END;
     told.text = buffer_text(&watch->words);
     told.result = run->result;
-    told.duration_ns = run->duration;
+    told.duration_ns = run->span.duration;
   }
   tell(watch, event, NULL, &told);
 }
 
 static void on_phase(void *view, const struct event *event) {
-  tell(view, event, NULL, &(uvtrace_event){.type = UVTRACE_EVENT_PHASE, .inferred = !event->flags});
+  tell(view, event, NULL,
+       &(uvtrace_event){.type = UVTRACE_EVENT_PHASE, .inferred = event->run->is_phase_inferred});
+}
+
+static void tell_span(struct watch *watch, const struct event *event, uvtrace_event_type type,
+                      struct span_summary summary) {
+  uvtrace_event told = {.type = type,
+                        .kind = summary.kind,
+                        .function = summary.function,
+                        .result = summary.result,
+                        .duration_ns = event->span->duration};
+  set_place(&told, summary.place);
+  tell(watch, event, summary.object, &told);
 }
 
 static void on_callback(void *view, const struct event *event) {
-  const struct span *span = event->span;
-  bool is_end = event->type == EVENT_CALLBACK_END;
-  if (!span->callback || (is_end && !span->returned))
-    return;
-  uvtrace_event told = {.type = is_end ? UVTRACE_EVENT_CALLBACK_END : UVTRACE_EVENT_CALLBACK,
-                        .kind = kinds[span->kind].name,
-                        .function = span->callback->function,
-                        .result = span->result,
-                        .duration_ns = span->duration};
-  set_place(&told, span->callback);
-  tell(view, event, span->object, &told);
+  if (event->callback->function)
+    tell_span(view, event, UVTRACE_EVENT_CALLBACK, summarize_callback(event->callback));
+}
+
+static void on_callback_end(void *view, const struct event *event) {
+  if (event->callback->function && event->span->returned)
+    tell_span(view, event, UVTRACE_EVENT_CALLBACK_END, summarize_callback(event->callback));
 }
 
 static void on_call_end(void *view, const struct event *event) {
-  const struct span *span = event->span;
-  uvtrace_event told = {.type = UVTRACE_EVENT_CALL,
-                        .function = apis[span->api].name,
-                        .result = span->result,
-                        .duration_ns = span->duration};
-  set_place(&told, span->site);
-  if (span->returned)
-    tell(view, event, span->object, &told);
+  if (event->span->returned)
+    tell_span(view, event, UVTRACE_EVENT_CALL, summarize_call(event->call));
 }
 
 static void on_poll(void *view, const struct event *event) {
@@ -84,18 +87,19 @@ static void on_poll(void *view, const struct event *event) {
 }
 
 static void on_delivery(void *view, const struct event *event) {
-  struct work_times times = work_times(event->object, event->time);
-  tell(view, event, event->object,
+  const struct object *request = event->callback->object;
+  struct work_times times = work_times(request, event->time);
+  tell(view, event, request,
        &(uvtrace_event){.type = UVTRACE_EVENT_WORK,
-                        .function = apis[event->object->api].name,
+                        .function = apis[request->api].name,
                         .queued_ns = times.queued,
                         .duration_ns = times.running,
-                        .text = event->object->uring ? "io_uring" : "pool"});
+                        .text = request->uring ? "io_uring" : "pool"});
 }
 
 static void on_mark(void *view, const struct event *event) {
   struct watch *watch = view;
-  append_bytes(buffer_clear(&watch->words), event->text, event->length);
+  append_bytes(buffer_clear(&watch->words), event->message.text.bytes, event->message.text.length);
   tell(watch, event, NULL,
        &(uvtrace_event){.type = UVTRACE_EVENT_MARK, .text = buffer_text(&watch->words)});
 }
@@ -109,7 +113,7 @@ const event_handler hook_handlers[EVENT_COUNT] = {
     [EVENT_RUN_END] = on_run,
     [EVENT_PHASE] = on_phase,
     [EVENT_CALLBACK] = on_callback,
-    [EVENT_CALLBACK_END] = on_callback,
+    [EVENT_CALLBACK_END] = on_callback_end,
     [EVENT_CALL_END] = on_call_end,
     [EVENT_POLL] = on_poll,
     [EVENT_DELIVERY] = on_delivery,

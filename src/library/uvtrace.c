@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 const struct probe_link *probe_link;
+const struct runtime *const runtimes[] = {NULL};
 
 /* Under `uvtrace run` the preload's copy of the probe comes first, and this one stays idle. */
 __attribute__((constructor)) static void find_probe(void) {

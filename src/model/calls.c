@@ -1,22 +1,22 @@
-/* What each call and each callback does to the objects. */
+/* What each call does to the objects. */
 #include "model/internal.h"
 
-static void set_text(struct object *object, const struct span *span) {
-  if (!span->text.length)
+static void set_text(struct object *object, const struct call_span *call) {
+  if (!call->path.length)
     return;
   free(object->text);
-  object->text = copy_text(span->text.data, span->text.length);
+  object->text = copy_text(call->path.bytes, call->path.length);
 }
 
 /* Made when the call begins, because a worker may run the request before the call returns. */
-static struct object *create(struct model *model, struct span *span, uint64_t address) {
-  struct object *object = object_new(model, address, apis[span->api].creates, span->loop);
-  object->api = span->api;
-  object->created = object->asked = span->site;
-  object->callback = span->callback;
-  object->handle = HOLD(span->handle);
-  object->bytes = span->b;
-  set_text(object, span);
+static struct object *create(struct model *model, struct call_span *call, uint64_t address) {
+  struct object *object = object_new(model, address, apis[call->api].creates, call->loop);
+  object->api = call->api;
+  object->created = object->asked = call->site;
+  object->callback = call->callback;
+  object->handle = HOLD(call->handle);
+  object->bytes = call->arguments.bytes;
+  set_text(object, call);
   return HOLD(object);
 }
 
@@ -27,7 +27,8 @@ static const struct code *users_script(const struct stack *stack) {
   return NULL;
 }
 
-/* Node makes some handles once, for itself; then the script that starts one is what matters. */
+/* A runtime makes some handles once, for itself. The stack of a script that starts one says more.
+ */
 void stack_attach(struct thread *thread, struct object *object) {
   struct stack *unused = thread->stack;
   if (object && (!object->stack || users_script(unused))) {
@@ -38,46 +39,96 @@ void stack_attach(struct thread *thread, struct object *object) {
   thread->stack = NULL;
 }
 
-void call_open(struct model *model, const struct record *record, const char *text) {
-  unsigned api = record->flags & CALL_API_MASK, type = record->flags >> CALL_TYPE_SHIFT;
-  if (api >= API_COUNT || (apis[api].role == ROLE_RUN && !record->call.loop))
-    return;
-  enum role role = apis[api].role;
-  if (role == ROLE_RUN)
-    output_flush(model);
-  struct span *span = span_open(model, SPAN_CALL, record->depth);
-  struct loop *loop = role == ROLE_LOOP_INIT ? NULL : loop_at(model, record->call.loop);
-  model->thread->process->uses_libuv = true;
-  span->api = (uint16_t)api;
-  span->site = code_of(model, record->call.site);
-  span->callback = code_of(model, record->call.callback);
-  span->script = users_script(model->thread->stack);
-  span->synchronous = is_synchronous(api, record->call.callback);
-  span->a = record->call.a;
-  span->b = record->call.b;
-  append_bytes(&span->text, text, record->length);
-  if (role == ROLE_RUN) {
-    run_begin(model, run_open(model, span, loop, record->call.a));
-    return;
+/* A CALL record has two numbers, and the function's row says what they are. */
+static void decode_arguments(struct call_arguments *arguments, enum api api, uint64_t first,
+                             uint64_t second) {
+  switch ((enum argument_form)apis[api].arguments) {
+  case ARGUMENTS_NONE:
+  case ARGUMENTS_PATH:
+    break;
+  case ARGUMENTS_FD:
+  case ARGUMENTS_FD_AND_BYTES:
+  case ARGUMENTS_FD_AND_SIZE:
+    arguments->fd = (int)first;
+    arguments->bytes = second;
+    break;
+  case ARGUMENTS_TWO_FDS:
+    arguments->fd = (int)first;
+    arguments->target_fd = (int)second;
+    break;
+  case ARGUMENTS_BYTES:
+  case ARGUMENTS_BYTES_AND_PATH:
+    arguments->bytes = second;
+    break;
+  case ARGUMENTS_SIGNAL:
+    arguments->signal = (int)first;
+    break;
+  case ARGUMENTS_POLL_EVENTS:
+    arguments->poll_events = (int)first;
+    break;
+  case ARGUMENTS_TIMER:
+    arguments->timeout_ms = first;
+    arguments->repeat_ms = second;
+    break;
+  case ARGUMENTS_REPEAT:
+  case ARGUMENTS_PATH_AND_REPEAT:
+    arguments->repeat_ms = first;
+    break;
   }
+}
 
-  span->loop = HOLD(loop);
+static void find_objects(struct model *model, struct call_span *call, const struct record *record) {
+  enum role role = apis[call->api].role;
+  unsigned type = record->flags >> CALL_TYPE_SHIFT;
   struct object *object = NULL;
   if (role == ROLE_INIT)
-    span->object = create(model, span, record->call.handle);
+    call->object = create(model, call, record->call.handle);
   else if (record->call.handle)
-    object = object_at(model, record->call.handle, is_request(type) ? OBJECT_UNKNOWN : type, loop);
+    object =
+        object_at(model, record->call.handle, is_request(type) ? OBJECT_UNKNOWN : type, call->loop);
   else if (role == ROLE_FOLLOW_UP)
     object = object_find(model, record->call.request);
   if (role == ROLE_REQUEST) {
-    span->handle = HOLD(object);
-    span->object = create(model, span, record->call.request);
+    call->handle = HOLD(object);
+    call->object = create(model, call, record->call.request);
   } else if (object) {
-    span->object = HOLD(object);
+    call->object = HOLD(object);
   }
-  if (model->thread->stack)
-    stack_attach(model->thread, span->object);
-  EMIT(model, EVENT_CALL, .span = span);
+}
+
+void call_open(struct model *model, const struct record *record, const char *text) {
+  unsigned api = record->flags & CALL_API_MASK;
+  struct thread *thread = model->thread;
+  if (api >= API_COUNT)
+    return;
+  thread->process->uses_libuv = true;
+  if (api == API_uv_run) {
+    run_begin(model, record);
+    return;
+  }
+
+  struct call_span *call = &span_open(model, SPAN_CALL, record->depth)->call;
+  CLEAR_FACTS(call);
+  call->api = api;
+  call->site = code_of(model, record->call.site);
+  call->callback = code_of(model, record->call.callback);
+  call->script = users_script(thread->stack);
+  call->synchronous = is_synchronous(api, record->call.callback);
+  call->path = span_keep_text(&call->span, text, record->length);
+  decode_arguments(&call->arguments, api, record->call.a, record->call.b);
+  struct loop *loop = apis[api].role == ROLE_LOOP_INIT ? NULL : loop_at(model, record->call.loop);
+  call->loop = HOLD(loop);
+  find_objects(model, call, record);
+  if (thread->stack)
+    stack_attach(thread, call->object);
+  EMIT(model, EVENT_CALL, .call = call);
+}
+
+void call_close(struct model *model, struct call_span *call) {
+  EMIT(model, EVENT_CALL_END, .call = call);
+  object_release(call->object);
+  object_release(call->handle);
+  loop_release(call->loop);
 }
 
 static bool keeps_old_callback(const struct object *handle) {
@@ -85,149 +136,84 @@ static bool keeps_old_callback(const struct object *handle) {
                             handle->type == OBJECT_CHECK || handle->type == OBJECT_FS_POLL);
 }
 
-static void update_timer(struct object *timer, const struct span *span) {
-  if (span->api == API_uv_timer_set_repeat)
-    timer->timer.repeat = span->a;
-  if (span->api == API_uv_timer_start)
-    timer->timer.repeat = span->b;
-  if (span->api == API_uv_timer_start || (span->api == API_uv_timer_again && timer->timer.repeat)) {
-    timer->timer.timeout = span->api == API_uv_timer_start ? span->a : timer->timer.repeat;
-    timer->timer.armed_at = span->start;
-    timer->timer.due = span->extra;
-    timer->asked = span->site;
+static void update_timer(struct object *timer, const struct call_span *call, uint64_t due) {
+  if (call->api == API_uv_timer_start || call->api == API_uv_timer_set_repeat)
+    timer->timer.repeat = call->arguments.repeat_ms;
+  if (call->api == API_uv_timer_start || (call->api == API_uv_timer_again && timer->timer.repeat)) {
+    timer->timer.timeout =
+        call->api == API_uv_timer_start ? call->arguments.timeout_ms : timer->timer.repeat;
+    timer->timer.armed_at = call->span.start;
+    timer->timer.due = due;
+    timer->asked = call->site;
   }
 }
 
-static void update_handle(struct object *handle, const struct span *span, unsigned flags) {
-  enum role role = apis[span->api].role;
+static void update_handle(struct object *handle, const struct call_span *call,
+                          const struct record *record) {
+  enum role role = apis[call->api].role;
   if (role == ROLE_CLOSE || (role == ROLE_START && !keeps_old_callback(handle))) {
-    handle->api = span->api;
-    handle->asked = span->site;
-    handle->callback = span->callback;
+    handle->api = call->api;
+    handle->asked = call->site;
+    handle->callback = call->callback;
   }
-  if (span->api == API_uv_udp_recv_stop)
-    handle->api = span->api;
-  if (*apis[span->api].detail == '%' && apis[span->api].detail[1] == 's')
-    set_text(handle, span);
+  if (call->api == API_uv_udp_recv_stop)
+    handle->api = call->api;
+  if (apis[call->api].arguments == ARGUMENTS_PATH ||
+      apis[call->api].arguments == ARGUMENTS_PATH_AND_REPEAT)
+    set_text(handle, call);
   if (handle->type == OBJECT_TIMER)
-    update_timer(handle, span);
-  handle->is_standard_stream |= (span->api == API_uv_pipe_open || span->api == API_uv_tty_init) &&
-                                (span->a == 1 || span->a == 2);
+    update_timer(handle, call, record->ret.extra);
+  handle->is_standard_stream |= (call->api == API_uv_pipe_open || call->api == API_uv_tty_init) &&
+                                (call->arguments.fd == 1 || call->arguments.fd == 2);
   handle->started |= role == ROLE_START;
   handle->closing |= role == ROLE_CLOSE;
-  handle->referenced = flags & RETURN_REF;
+  handle->referenced = record->flags & RETURN_REF;
   /* A UDP handle is also active while it sends, but then its requests speak for it. */
-  handle->active =
-      flags & RETURN_ACTIVE && (handle->type != OBJECT_UDP || handle->api == API_uv_udp_recv_start);
+  handle->active = record->flags & RETURN_ACTIVE &&
+                   (handle->type != OBJECT_UDP || handle->api == API_uv_udp_recv_start);
 }
 
-static void update_loop(struct model *model, struct span *span) {
-  if (apis[span->api].role == ROLE_LOOP_INIT && !span->loop) {
-    span->loop = loop_new(model, span->extra, span->api == API_uv_default_loop);
-    span->loop->references++;
-    span->loop->created = span->site;
-  } else if (!span->loop) {
+static void update_loop(struct model *model, struct call_span *call, uint64_t new_address) {
+  if (apis[call->api].role == ROLE_LOOP_INIT && !call->loop) {
+    call->loop = loop_new(model, new_address, call->api == API_uv_default_loop);
+    call->loop->references++;
+    call->loop->created = call->site;
+  } else if (!call->loop) {
     return;
-  } else if (apis[span->api].role == ROLE_LOOP_CLOSE) {
-    loop_end(model, span->loop);
-  } else if (span->api == API_uv_loop_fork) {
-    span->loop->is_inherited = false;
-  } else if (span->api == API_uv_stop) {
-    span->loop->stopped_by = span->site;
+  } else if (apis[call->api].role == ROLE_LOOP_CLOSE) {
+    loop_end(model, call->loop);
+  } else if (call->api == API_uv_loop_fork) {
+    call->loop->is_inherited = false;
+  } else if (call->api == API_uv_stop) {
+    call->loop->stopped_by = call->site;
   }
 }
 
-void call_return(struct model *model, struct span *span, const struct record *record) {
-  enum role role = apis[span->api].role;
-  struct object *object = span->object;
-  span->result = (int64_t)record->ret.result;
-  span->extra = record->ret.extra;
-  bool failed = span->result < 0;
+void call_return(struct model *model, struct call_span *call, const struct record *record) {
+  enum role role = apis[call->api].role;
+  struct object *object = call->object;
+  call->result = (int64_t)record->ret.result;
+  if (call->api == API_uv_spawn)
+    call->child_pid = (int)record->ret.extra;
+  bool failed = call->result < 0;
   if (!object) {
     if (!failed)
-      update_loop(model, span);
+      update_loop(model, call, record->ret.extra);
   } else if (role == ROLE_FOLLOW_UP) {
-    if (span->api == API_uv_fs_req_cleanup && object->ended)
+    if (call->api == API_uv_fs_req_cleanup && object->ended)
       object_remove(model, object);
   } else if (role == ROLE_REQUEST) {
-    object->uring = record->flags & RETURN_URING && !span->handle;
-    if (span->handle && object->type == OBJECT_WRITE && !failed)
-      span->handle->bytes = span->extra;
-    if (failed || span->synchronous)
+    object->uring = record->flags & RETURN_URING && !call->handle;
+    if (call->handle && object->type == OBJECT_WRITE && !failed)
+      call->handle->bytes = record->ret.extra;
+    if (failed || call->synchronous)
       object_end(model, object);
     object->failed = failed;
     object->callback = failed ? NULL : object->callback;
-  } else if (!failed && span->api != API_uv_async_send) {
-    update_handle(object, span, record->flags);
-  } else if (role == ROLE_INIT && span->api != API_uv_spawn) { /* that one must still be closed */
+  } else if (!failed && call->api != API_uv_async_send) {
+    update_handle(object, call, record);
+  } else if (role == ROLE_INIT && call->api != API_uv_spawn) {
+    /* A failed init makes no handle, except that a failed spawn's must still be closed. */
     object_remove(model, object);
   }
-}
-
-static void begin_work(struct model *model, struct span *span) {
-  struct thread *thread = model->thread;
-  if (!thread->worker)
-    thread->worker = ++thread->process->worker_count;
-  span->object->work.began = model->time;
-  span->object->work.worker = thread->worker;
-  EMIT(model, EVENT_WORK_BEGIN, .span = span, .object = span->object);
-  if (span->callback)
-    EMIT(model, EVENT_CALLBACK, .span = span);
-}
-
-static void fire_timer(struct span *span, uint64_t next_due) {
-  struct object *timer = span->object;
-  span->a = timer->timer.due;
-  span->b = timer->timer.armed_at;
-  span->result = 0;
-  timer->timer.due = next_due;
-  timer->timer.armed_at = 0;
-}
-
-void callback_open(struct model *model, const struct record *record) {
-  unsigned kind = record->flags & ENTER_KIND_MASK;
-  unsigned step = record->flags >> ENTER_STEP_SHIFT & ENTER_STEP_MASK;
-  struct thread *thread = model->thread;
-  if (kind >= KIND_COUNT || step >= STEP_COUNT)
-    return;
-  if (thread->top && thread->top->depth >= record->depth)
-    spans_close(model, record->depth, false);
-  if (step != STEP_NONE && thread->run)
-    run_reach(model, step, false);
-
-  struct span *span = span_open(model, SPAN_CALLBACK, record->depth);
-  struct loop *loop = thread->run ? thread->run->loop : NULL;
-  struct object *object = object_at(model, record->enter.object, kinds[kind].object, loop);
-  span->kind = (uint8_t)kind;
-  span->callback = code_of(model, record->enter.function);
-  span->api = object->api;
-  span->site = object->asked;
-  span->object = HOLD(object);
-  span->result = (int64_t)record->enter.status;
-  span->inferred = record->flags & ENTER_INFERRED;
-  if (runs_on_worker(kind)) {
-    begin_work(model, span);
-    return;
-  }
-
-  span->handle = HOLD(object->handle);
-  if (kind == KIND_TIMER && object->type == OBJECT_TIMER)
-    fire_timer(span, record->enter.status);
-  if (kind == KIND_WRITE && object->handle) {
-    span->b = object->handle->bytes;
-    object->handle->bytes -= MIN(span->b, object->bytes);
-  }
-  object->failed = span->result < 0;
-  if (kind == KIND_CLOSE || is_request(object->type))
-    object_end(model, object);
-  else if (kind != KIND_WALK) /* after a failed read, libuv stops reading once this returns */
-    object->active = record->flags & ENTER_ACTIVE &&
-                     !(kind == KIND_READ && span->result < 0 && span->result != UV_ENOBUFS);
-  EMIT(model, EVENT_CALLBACK, .span = span);
-  if (kind == KIND_TIMER && object->type == OBJECT_TIMER)
-    EMIT(model, EVENT_TIMER, .span = span);
-  else if (kind == KIND_WRITE && span->handle)
-    EMIT(model, EVENT_WRITTEN, .span = span);
-  else if (is_pool_request(object->type))
-    EMIT(model, EVENT_DELIVERY, .span = span, .object = object);
 }

@@ -19,20 +19,38 @@ struct fork {
 #define EMIT(model, event_type, ...) \
   do { \
     const struct listener *listener_ = (model)->listeners[event_type]; \
-    if (listener_->handle) { \
-      struct event event_ = { \
+    if (listener_) { \
+      const struct event event_ = { \
           .type = event_type, .time = (model)->time, .thread = (model)->thread, __VA_ARGS__}; \
       do \
         listener_->handle(listener_->view, &event_); \
-      while ((++listener_)->handle); \
+      while ((listener_ = listener_->next)); \
     } \
   } while (0)
 
-/* model.c */
-const struct code *code_of(const struct model *model, uint64_t id);
+/* listeners.c: a NULL view means all of them. */
+void listeners_remove(struct model *model, const void *view);
+
+/* code.c */
+void code_add(struct model *model, const struct record *record, const char *text);
 struct stack *stack_of(const struct model *model, const char *text, size_t length);
-struct span *span_open(struct model *model, enum span_type type, uint16_t depth);
+
+static inline const struct code *code_of(const struct model *model, uint64_t id) {
+  return id - 1 < model->code_count ? model->codes[id - 1] : NULL;
+}
+
+/* spans.c. span_open sets only the common part; CLEAR_FACTS clears the rest. */
+union any_span *span_open(struct model *model, enum span_type type, uint16_t depth);
+#define CLEAR_FACTS(typed) \
+  memset((char *)(typed) + sizeof(struct span), 0, sizeof *(typed) - sizeof(struct span))
+struct text_slice span_keep_text(struct span *span, const char *text, size_t length);
+void span_return(struct model *model, const struct record *record);
+/* Closes the span at `depth`, and those inside it, which a longjmp or an exception has left. */
 void spans_close(struct model *model, unsigned depth, bool returned);
+void spans_free(struct thread *thread);
+
+/* output.c */
+void output_add(struct model *model, unsigned flags, const char *text, size_t length);
 void output_flush(struct model *model);
 
 /* process.c */
@@ -76,17 +94,22 @@ static inline struct object *object_find(const struct model *model, uint64_t add
 
 /* calls.c */
 void call_open(struct model *model, const struct record *record, const char *text);
-void call_return(struct model *model, struct span *span, const struct record *record);
-void callback_open(struct model *model, const struct record *record);
+void call_return(struct model *model, struct call_span *call, const struct record *record);
+void call_close(struct model *model, struct call_span *call);
 void stack_attach(struct thread *thread, struct object *object);
 
+/* callbacks.c */
+void callback_open(struct model *model, const struct record *record);
+void callback_close(struct model *model, struct callback_span *callback);
+
 /* phases.c */
-struct span *run_open(struct model *model, struct span *span, struct loop *loop, uint64_t mode);
-void run_begin(struct model *model, struct span *run);
+void run_begin(struct model *model, const struct record *call);
 void run_resume(struct model *model, uint16_t depth, uint64_t loop, uint64_t mode);
 void run_restore(struct model *model, const struct record *record);
-void run_close(struct model *model, struct span *run);
+void run_close(struct model *model, struct run_span *run);
 void run_reach(struct model *model, enum step step, bool first_wait);
+
+/* poll.c */
 void poll_wait(struct model *model, const struct record *record);
 void poll_wake(struct model *model, int64_t result);
 void poll_flush(struct model *model);
@@ -98,6 +121,3 @@ void stall_sample(struct model *model, const struct record *record, const char *
 void save_process(const struct process *process, const struct thread *only, uint64_t time,
                   struct record_sink sink);
 void restore(struct model *model, const struct record *record, const char *text);
-
-/* node.c */
-void node_explain(struct code *code);

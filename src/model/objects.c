@@ -37,7 +37,7 @@ struct loop *loop_new(struct model *model, uint64_t address, bool is_default) {
 }
 
 struct loop *loop_at(struct model *model, uint64_t address) {
-  const struct span *run = model->thread->run;
+  const struct run_span *run = model->thread->run;
   if (run && run->loop->key == address && !run->loop->is_closed)
     return run->loop;
   struct loop *loop;
@@ -56,13 +56,16 @@ void loop_end(struct model *model, struct loop *loop) {
   loop_release(loop);
 }
 
+static size_t *open_count(struct process *process, enum object_type type) {
+  return is_request(type) ? &process->open_requests : &process->open_handles;
+}
+
 struct object *object_new(struct model *model, uint64_t address, enum object_type type,
                           struct loop *loop) {
   struct process *process = model->thread->process;
   struct object *object = object_find(model, address);
   if (object) {
-    EMIT(model, object->ended ? EVENT_UNCLEANED : EVENT_REPLACED, .object = object,
-         .span = model->thread->top);
+    EMIT(model, object->ended ? EVENT_UNCLEANED : EVENT_REPLACED, .object = object);
     object_remove(model, object);
   }
   object = resize(NULL, sizeof *object);
@@ -77,7 +80,7 @@ struct object *object_new(struct model *model, uint64_t address, enum object_typ
   if (process->labels && take_label(process, address, name))
     object->label = copy_text(name, strlen(name));
   KEY_ADD(process->objects, object);
-  process->open[is_request(type)]++;
+  ++*open_count(process, type);
   if (object->loop)
     DL_APPEND(loop->objects, object);
   return object;
@@ -95,12 +98,12 @@ struct object *object_at(struct model *model, uint64_t address, enum object_type
 static void close_object(struct process *process, struct object *object) {
   if (object->loop)
     DL_DELETE(object->loop->objects, object);
-  process->open[is_request(object->type)]--;
+  --*open_count(process, object->type);
   object->ended = true;
   object->active = false;
 }
 
-/* The object is libuv's no more. Only a file request stays on, until its uv_fs_req_cleanup. */
+/* libuv no longer holds the object. Only a file request stays on, until its uv_fs_req_cleanup. */
 void object_end(struct model *model, struct object *object) {
   struct process *process = model->thread->process;
   if (object->ended)

@@ -33,12 +33,8 @@ void thread_end(struct model *model, struct thread *thread) {
   poll_flush(model);
   output_flush(model);
   spans_close(model, 0, false);
-  EMIT(model, EVENT_THREAD_END, .count = 0);
-  for (struct span *span = thread->spare, *next; span; span = next) {
-    next = span->spare_child;
-    buffer_free(&span->text);
-    free(span);
-  }
+  EMIT(model, EVENT_THREAD_END, .span = NULL);
+  spans_free(thread);
   free(thread->stack);
   buffer_free(&thread->output[0]);
   buffer_free(&thread->output[1]);
@@ -53,7 +49,7 @@ void process_end(struct model *model, struct process *process, enum ending endin
   thread_select(model);
   struct thread *main = model->thread, *thread, *next;
   process->ending = ending;
-  EMIT(model, EVENT_PROCESS_ENDING, .count = 0);
+  EMIT(model, EVENT_PROCESS_ENDING, .span = NULL);
   HASH_ITER (hh, process->threads, thread, next)
     if (thread != main)
       thread_end(model, thread);
@@ -66,7 +62,7 @@ void process_end(struct model *model, struct process *process, enum ending endin
     object_remove(model, process->objects);
   while (process->loops)
     loop_end(model, process->loops);
-  EMIT(model, EVENT_PROCESS_END, .count = 0);
+  EMIT(model, EVENT_PROCESS_END, .span = NULL);
   thread_end(model, main);
 
   TABLE_DESTROY(process->labels, free);
@@ -124,6 +120,9 @@ void process_begin(struct model *model, const struct record *record, const char 
   process = process_new(model, number);
   process->parent = (int)(record->process.parent & INT32_MAX);
   process->flags = record->flags;
+  for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+    if (record->flags & (*runtime)->process_flag)
+      process->runtime = *runtime;
   append_bytes(&process->identity, text, record->length);
   process->program = basename(buffer_text(&process->identity));
   thread_select(model);

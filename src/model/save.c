@@ -41,18 +41,21 @@ static void save_object(struct saver *saver, const struct object *object) {
   save(saver, record, saver->text.data, saver->text.length);
 }
 
+/* The outermost first. */
 static void save_runs(struct saver *saver, const struct thread *thread) {
-  for (const struct span *run = thread->top ? thread->spare : NULL; run;
-       run = run == thread->top ? NULL : run->spare_child)
-    if (run->type == SPAN_RUN)
+  for (const struct span *span = thread->top ? thread->first_level : NULL; span;
+       span = span == thread->top ? NULL : span->next_level) {
+    const struct run_span *run = as_run(span);
+    if (run)
       save(saver,
            (struct record){.type = RECORD_SAVED_RUN,
-                           .depth = run->depth,
+                           .depth = span->depth,
                            .flags = (run->is_lead ? SAVED_LEAD : 0) |
                                     (run->in_iteration ? SAVED_IN_ITERATION : 0),
                            .saved_run = {run->loop->key, run->mode, id_of(run->site),
                                          run->iteration, (uint64_t)(int64_t)run->cursor}},
            NULL, 0);
+  }
 }
 
 static void save_thread_switch(struct saver *saver, int pid, int tid) {

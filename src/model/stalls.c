@@ -26,13 +26,13 @@ static bool takes_lead(struct stall *stall, const struct stack *stack, uint64_t 
 }
 
 void stall_sample(struct model *model, const struct record *record, const char *text) {
-  struct span *span = current_callback(model->thread);
-  if (!span)
+  struct callback_span *callback = (struct callback_span *)current_callback(model->thread);
+  if (!callback)
     return;
-  struct stall *stall = &span->stall;
+  struct stall *stall = &callback->stall;
   struct stack *stack =
       record->flags & STALL_NO_STACK ? NULL : stack_of(model, text, record->length);
-  uint64_t weight = model->time - MAX(stall->sampled_at, span->start);
+  uint64_t weight = model->time - MAX(stall->sampled_at, callback->span.start);
   stall->sampled_at = model->time;
   if (!takes_lead(stall, stack, weight)) {
     free(stack);
@@ -42,5 +42,5 @@ void stall_sample(struct model *model, const struct record *record, const char *
   stall->flags = record->flags;
   stall->stack = stack;
   if (!stack)
-    append_bytes(buffer_clear(&span->text), text, record->length);
+    stall->problem = span_keep_text(&callback->span, text, record->length);
 }

@@ -37,10 +37,10 @@ void append_process_end(struct buffer *out, const struct process *process) {
 
 void append_trouble(struct buffer *out, const struct event *event) {
   if (event->type == EVENT_LOST) {
-    append_plural(out, event->count, "event");
+    append_plural(out, event->lost, "event");
     append(out, " lost here; later iteration numbers may be too low");
   } else {
-    append_visible(out, event->text, event->length);
+    append_visible(out, event->message.text.bytes, event->message.text.length);
   }
 }
 

@@ -1,18 +1,18 @@
 /* Adds lines to a thread's current batch. */
 #include "text/batch.h"
 
-void detach_callbacks(const struct lines *lines, struct track *track) {
-  for (struct span *span = track->thread->top; span; span = span->parent) {
-    if (span->type == SPAN_CALLBACK && span->view[lines->slot]) {
-      span->view[lines->slot] = NULL;
-      track->batch->is_foldable = false;
+void detach_callbacks(const struct lines *lines, struct thread_lines *own) {
+  for (const struct span *span = own->thread->top; span; span = span->parent) {
+    if (span->type == SPAN_CALLBACK && VIEW_DATA(span, lines->slot)) {
+      VIEW_DATA(span, lines->slot) = NULL;
+      own->batch->is_foldable = false;
     }
   }
 }
 
-void end_batch(struct lines *lines, struct track *track) {
-  detach_callbacks(lines, track);
-  track_cut(lines, track);
+void end_batch(struct lines *lines, struct thread_lines *own) {
+  detach_callbacks(lines, own);
+  batch_finish(lines, own);
 }
 
 void set_text(struct batch *batch, struct line *line, const char *text, size_t length) {
@@ -22,42 +22,45 @@ void set_text(struct batch *batch, struct line *line, const char *text, size_t l
   append_bytes(&batch->text, text, length);
 }
 
-struct tag tag_of(struct batch *batch, struct line *line, const struct object *object) {
+struct object_snapshot take_snapshot(struct batch *batch, struct line *line,
+                                     const struct object *object) {
   if (!object)
-    return (struct tag){0};
-  struct tag tag = {object->number, 0, (uint16_t)(object->loop ? object->loop->number : 0),
-                    object->type,
-                    (object->active ? TAG_ACTIVE : 0) | (object->referenced ? TAG_REF : 0) |
-                        (object->closing ? TAG_CLOSING : 0) | (object->ended ? TAG_ENDED : 0) |
-                        (keeps_loop_alive(object) ? TAG_HOLDS_LOOP : 0)};
+    return (struct object_snapshot){0};
+  struct object_snapshot snapshot = {.number = object->number,
+                                     .loop = (uint16_t)(object->loop ? object->loop->number : 0),
+                                     .type = object->type,
+                                     .active = object->active,
+                                     .referenced = object->referenced,
+                                     .closing = object->closing,
+                                     .ended = object->ended,
+                                     .holds_loop = keeps_loop_alive(object)};
   if (object->label) {
-    tag.label = (uint32_t)batch->text.length + 1;
+    snapshot.label = (uint32_t)batch->text.length + 1;
     append_bytes(&batch->text, object->label, strlen(object->label) + 1);
     line->hash = mix_bytes(line->hash, object->label, strlen(object->label));
   }
   if (object->type == OBJECT_TIMER)
-    line->due = object->timer.due;
+    line->timer_due_ms = object->timer.due;
   batch->has_requests |= is_request(object->type);
-  line->hash = mix(line->hash, is_request(object->type) ? tag.type : tag.number << 8 | tag.type);
-  return tag;
+  line->hash = mix(line->hash,
+                   is_request(object->type) ? snapshot.type : snapshot.number << 8 | snapshot.type);
+  return snapshot;
 }
 
-void end_line(struct lines *lines, struct track *track, struct line *line, uint64_t facts) {
+void end_line(struct lines *lines, struct thread_lines *own, struct line *line, uint64_t facts) {
   line->hash = mix(line->hash, facts ^ (uint64_t)line->type << 56 ^ (uint64_t)line->step << 48 ^
-                                   (uint64_t)line->flags << 32);
-  track->batch->count++;
+                                   (uint64_t)line->progress << 40);
+  own->batch->count++;
   if (line->type == LINE_PHASE || line->type == LINE_ITERATION)
     return;
-  track_mark_unsent(lines, track);
-  if (lines->options.eager && !track_may_repeat(track))
-    track_flush(lines, track);
+  thread_lines_mark_unsent(lines, own);
+  if (lines->options.eager && !batch_may_repeat(own))
+    thread_lines_flush(lines, own);
 }
 
-struct line *add_text(struct lines *lines, struct track *track, enum line_type type,
-                      unsigned indent, unsigned flags, struct buffer *text) {
-  struct line *line = begin_line(lines, track, type, indent);
-  line->flags |= (uint16_t)flags;
-  set_text(track->batch, line, text->data, text->length);
-  end_line(lines, track, line, 0);
-  return line;
+void add_note(struct lines *lines, struct thread_lines *own, unsigned indent,
+              const struct buffer *text) {
+  struct line *line = begin_line(lines, own, LINE_NOTE, indent);
+  set_text(own->batch, line, text->data, text->length);
+  end_line(lines, own, line, 0);
 }

@@ -4,8 +4,10 @@
 
 enum { NAME_WIDTH = 18 }; /* most calls line up, and long names do not push the rest away */
 
-void append_tag(struct buffer *out, const struct batch *batch, struct tag tag) {
-  append_name(out, tag.type, tag.number, tag.label ? batch->text.data + tag.label - 1 : NULL);
+void append_snapshot(struct buffer *out, const struct batch *batch,
+                     struct object_snapshot snapshot) {
+  append_name(out, snapshot.type, snapshot.number,
+              snapshot.label ? batch->text.data + snapshot.label - 1 : NULL);
 }
 
 static const char *text_of(const struct batch *batch, const struct line *line) {
@@ -13,40 +15,41 @@ static const char *text_of(const struct batch *batch, const struct line *line) {
 }
 
 static void append_objects(struct buffer *out, const struct batch *batch, const struct line *line) {
-  append_tag(out, batch, line->object);
+  append_snapshot(out, batch, line->object);
   if (line->handle.number) {
     append(out, " on ");
-    append_tag(out, batch, line->handle);
+    append_snapshot(out, batch, line->handle);
   }
 }
 
 static const char *unfinished(const struct line *line) {
-  return line->flags & LINE_CUT ? " had not returned where the recording stops" : " never returned";
+  return line->progress == PROGRESS_UNSEEN ? " had not returned where the recording stops"
+                                           : " never returned";
 }
 
 static void append_outcome(struct buffer *out, const struct line *line, bool timeless) {
-  if (line->flags & (LINE_OPEN | LINE_UNFINISHED)) {
-    append(out, line->flags & LINE_OPEN ? " is still blocked" : unfinished(line));
-  } else if (line->result < 0) {
+  if (line->progress != PROGRESS_FINISHED) {
+    append(out, line->progress == PROGRESS_OPEN ? " is still blocked" : unfinished(line));
+  } else if (line->call.result < 0) {
     append(out, ": ");
-    append_error(out, line->result);
-  } else if (line->flags & LINE_SYNC) {
+    append_error(out, line->call.result);
+  } else if (line->call.synchronous) {
     append(out, ": synchronous, result ");
-    append_signed(out, line->result);
-  } else if (line->result > 0) {
+    append_signed(out, line->call.result);
+  } else if (line->call.result > 0) {
     append(out, ": ");
-    append_signed(out, line->result);
-  } else if (line->api == API_uv_spawn && !timeless) {
+    append_signed(out, line->call.result);
+  } else if (line->call.api == API_uv_spawn && !timeless) {
     append(out, ", pid ");
-    append_unsigned(out, line->a);
-  } else if (apis[line->api].role == ROLE_REQUEST && is_pool_request(line->object.type)) {
-    append(out, line->flags & LINE_URING ? " (io_uring)" : " (thread pool)");
+    append_signed(out, line->call.child_pid);
+  } else if (apis[line->call.api].role == ROLE_REQUEST && is_pool_request(line->object.type)) {
+    append(out, line->call.uring ? " (io_uring)" : " (thread pool)");
   }
 }
 
 static void append_call(struct buffer *out, const struct batch *batch, const struct line *line,
                         bool timeless) {
-  const struct api_info *api = &apis[line->api];
+  const struct api_info *api = &apis[line->call.api];
   const char *text = text_of(batch, line);
   size_t length = line->length, name = strlen(api->name);
   append(out, api->name);
@@ -61,13 +64,13 @@ static void append_call(struct buffer *out, const struct batch *batch, const str
                    line->object.type == OBJECT_TCP || line->object.type == OBJECT_UDP))
     while (length && text[length - 1] != ':')
       length--;
-  if (*api->detail) {
+  if (api->arguments != ARGUMENTS_NONE) {
     append(out, out->length > start ? " " : "");
-    append_detail(out, line->api, line->a, line->b, text, length);
+    append_arguments(out, api->arguments, &line->call.arguments, (struct text_slice){text, length});
   }
-  if (line->callback) {
+  if (line->function) {
     append(out, out->length > start ? " -> " : "-> ");
-    append_function_of(out, line->callback, line->object.type);
+    append_function_of(out, line->function, line->object.type);
   }
   while (out->data[out->length - 1] == ' ')
     out->length--;
@@ -76,40 +79,40 @@ static void append_call(struct buffer *out, const struct batch *batch, const str
 
 static void append_callback(struct buffer *out, const struct batch *batch,
                             const struct line *line) {
-  if (line->callback) {
-    append(out, line->kind == KIND_ALLOC && line->callback->words ? "a buffer for " : "");
-    append_function_of(out, line->callback, line->object.type);
+  if (line->function) {
+    append(out, line->callback.kind == KIND_ALLOC && line->function->words ? "a buffer for " : "");
+    append_function_of(out, line->function, line->object.type);
     append(out, " (");
     append_objects(out, batch, line);
     append(out, ")");
   } else {
     append_objects(out, batch, line);
-    append(out,
-           line->kind == KIND_CLOSE ? " is closed, with no callback" : " ends, with no callback");
+    append(out, line->callback.kind == KIND_CLOSE ? " is closed, with no callback"
+                                                  : " ends, with no callback");
   }
-  if (line->type == LINE_CALLBACK && kinds[line->kind].status != STATUS_NONE) {
+  if (line->type == LINE_CALLBACK && kinds[line->callback.kind].status != STATUS_NONE) {
     append(out, ": ");
-    append_status(out, line->kind, line->result);
+    append_status(out, line->callback.kind, line->callback.status);
   }
-  append(out, line->flags & LINE_INFERRED ? " (phase inferred)" : "");
-  append(out, line->flags & LINE_UNFINISHED ? unfinished(line)
+  append(out, line->callback.is_phase_inferred ? " (phase inferred)" : "");
+  append(out, never_finished(line)          ? unfinished(line)
               : line->type == LINE_RETURNED ? " returned"
                                             : "");
 }
 
 void append_line_reason(struct buffer *out, const struct batch *batch, const struct line *line) {
-  bool is_named = line->object.number && reason_has_cause(line->kind);
+  bool is_named = line->object.number && reason_has_cause(line->poll.reason);
   if (is_named)
-    append_tag(out, batch, line->object);
-  append_reason(out, line->kind, is_named);
+    append_snapshot(out, batch, line->object);
+  append_reason(out, line->poll.reason, is_named);
 }
 
 static void append_poll(struct buffer *out, const struct batch *batch, const struct line *line,
                         bool timeless) {
-  int64_t timeout = (int64_t)line->a;
-  bool is_over = line->type == LINE_POLL && !(line->flags & LINE_UNFINISHED);
-  if (line->flags & LINE_SEEN) {
-    append(out, !is_over ? "still waiting at the end" : line->result ? "woke" : "timed out");
+  int timeout = line->poll.timeout;
+  bool is_over = line->type == LINE_POLL && !never_finished(line);
+  if (line->poll.was_announced) {
+    append(out, !is_over ? "still waiting at the end" : line->poll.events ? "woke" : "timed out");
   } else {
     append(out, timeout == 0 ? "did not wait" : is_over ? "waited" : "waiting");
     if (timeout > 0 && !timeless) {
@@ -120,40 +123,40 @@ static void append_poll(struct buffer *out, const struct batch *batch, const str
     append(out, timeout < 0 ? " with no limit: " : ": ");
     append_line_reason(out, batch, line);
   }
-  if (line->result) {
+  if (line->poll.events) {
     append(out, "; ");
-    append_plural(out, (uint64_t)line->result, "event");
+    append_plural(out, (uint64_t)line->poll.events, "event");
   }
-  if (line->b && !timeless) {
+  if (line->poll.interruptions && !timeless) {
     append(out, "; ");
-    append_plural(out, line->b, "interruption");
+    append_plural(out, line->poll.interruptions, "interruption");
   }
 }
 
 static void append_work(struct buffer *out, const struct batch *batch, const struct line *line,
                         bool timeless) {
-  append(out, operation_name(line->api));
+  append(out, operation_name(line->work.api));
   append(out, line->length ? " " : "");
   append_visible(out, text_of(batch, line), line->length);
-  append(out, line->flags & LINE_URING ? " on io_uring" : " on the pool");
-  if (!line->due && !(line->flags & LINE_URING))
-    append(out, is_cancelled(line->result) ? ": cancelled in the queue" : ": no worker was seen");
+  append(out, line->work.uring ? " on io_uring" : " on the pool");
+  if (!line->work.worker && !line->work.uring)
+    append(out, line->work.cancelled ? ": cancelled in the queue" : ": no worker was seen");
   if (timeless)
     return;
-  if (!line->due) {
+  if (!line->work.worker) {
     append(out, ", ");
     append_duration(out, line->duration);
     append(out, " in all");
     return;
   }
   append(out, ": queued ");
-  append_duration(out, line->a);
+  append_duration(out, line->work.times.queued);
   append(out, ", ran ");
   append_duration(out, line->duration);
   append(out, " on worker ");
-  append_unsigned(out, line->due);
+  append_unsigned(out, line->work.worker);
   append(out, ", delivered ");
-  append_duration(out, line->b);
+  append_duration(out, line->work.times.delivery);
   append(out, " later");
 }
 
@@ -162,14 +165,14 @@ static void append_run(struct buffer *out, const struct batch *batch, const stru
   if (line->type == LINE_RUN) {
     append(out, "(");
     append_visible(out, text_of(batch, line), line->length);
-    append_format(out, ", %s)%s", mode_name(line->kind),
-                  line->flags & LINE_OPEN ? ", in progress" : "");
+    append_format(out, ", %s)%s", mode_name(line->run.mode),
+                  line->run.resumed ? ", in progress" : "");
     return;
   }
-  if (line->flags & LINE_UNFINISHED)
+  if (never_finished(line))
     append(out, " did not return: ");
   else
-    append_format(out, " returned %d: ", (int)line->result);
+    append_format(out, " returned %d: ", line->run_end.result);
   append_bytes(out, text_of(batch, line), line->length);
 }
 
@@ -181,8 +184,8 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
     append_run(out, batch, line);
     break;
   case LINE_ITERATION:
-    append(out, line->flags & LINE_LEAD ? "before iteration " : "iteration ");
-    append_count(out, line->a + (line->flags & LINE_LEAD ? 1 : 0));
+    append(out, line->iteration.is_lead ? "before iteration " : "iteration ");
+    append_count(out, line->iteration.number + line->iteration.is_lead);
     break;
   case LINE_PHASE:
     append(out, step_name(line->step));
@@ -203,11 +206,12 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
     break;
   case LINE_OUTPUT:
   case LINE_MARK:
-    append(out, line->type == LINE_MARK ? "mark: " : line->kind & OUTPUT_STDERR ? "2> " : "> ");
+    append(out, line->type == LINE_MARK ? "mark: " : line->output.is_stderr ? "2> " : "> ");
     append_visible(out, text_of(batch, line), line->length);
     break;
   case LINE_NOTE:
   case LINE_BANNER:
+  case LINE_TYPE_COUNT:
     append_bytes(out, text_of(batch, line), line->length);
     break;
   }

@@ -2,7 +2,7 @@
 #include "text/filter.h"
 
 bool filter_admits_place(const struct filter *filter, const struct thread *thread) {
-  const struct span *run = thread->run;
+  const struct run_span *run = thread->run;
   if (filter->pid && filter->pid != thread->process->pid)
     return false;
   if (!run || !run->in_iteration)
@@ -28,7 +28,7 @@ static bool is_named(const struct object *object, const char *name) {
 
 bool filter_admits_slowly(const struct filter *filter, const struct thread *thread,
                           const struct object *object, uint64_t duration) {
-  const struct span *callback = current_callback(thread);
+  const struct callback_span *callback = current_callback(thread);
   return duration >= filter->min_duration && filter_admits_place(filter, thread) &&
          (!filter->object || is_named(object, filter->object) ||
           (callback && is_named(callback->object, filter->object)));

@@ -12,7 +12,7 @@ struct text {
   FILE *out;
   bool colour, has_status;
   bool has_printed, in_section, told_legend;
-  const struct track *speaker;
+  const struct thread_lines *speaker;
   struct buffer buffer;
 };
 
@@ -27,11 +27,11 @@ static void paint(struct text *text, const char *colour) {
     append(&text->buffer, colour);
 }
 
-/* A blank line parts threads, and parts a uv_run from the code around it. */
-static void begin_section(struct text *text, const struct track *track, bool is_outside,
+/* A blank line comes between threads, and between a uv_run and the code around it. */
+static void begin_section(struct text *text, const struct thread_lines *own, bool is_outside,
                           bool is_top) {
-  bool is_new_speaker = text->speaker != track;
-  bool is_main = track->thread->number == 1 && track->thread->process->number == 1;
+  bool is_new_speaker = text->speaker != own;
+  bool is_main = own->thread->number == 1 && own->thread->process->number == 1;
   if (text->has_status)
     append(&text->buffer, "\r\033[K");
   text->has_status = false;
@@ -40,20 +40,19 @@ static void begin_section(struct text *text, const struct track *track, bool is_
   if (is_outside ? is_new_speaker || !text->in_section
                  : is_new_speaker && !(is_main && !text->has_printed)) {
     paint(text, COLOUR_BOLD);
-    append_thread(&text->buffer, track->thread);
+    append_thread(&text->buffer, own->thread);
     paint(text, COLOUR_OFF);
     append(&text->buffer, "\n");
   }
-  text->speaker = track;
+  text->speaker = own;
   text->in_section = is_outside;
   text->has_printed = true;
 }
 
 static const char *colour_of(const struct line *line) {
-  if (line->flags & (LINE_UNFINISHED | LINE_WARNING) ||
-      (line->result < 0 && line->result != UV_EOF && line->type != LINE_WORK))
+  if (is_alarming(line))
     return COLOUR_RED;
-  static const char *const colours[LINE_BANNER + 1] = {
+  static const char *const colours[LINE_TYPE_COUNT] = {
       [LINE_RUN] = COLOUR_BOLD,   [LINE_RUN_END] = COLOUR_BOLD, [LINE_CALLBACK] = COLOUR_CYAN,
       [LINE_WORK] = COLOUR_DIM,   [LINE_OUTPUT] = COLOUR_GREEN, [LINE_MARK] = COLOUR_GREEN,
       [LINE_NOTE] = COLOUR_YELLOW};
@@ -67,13 +66,12 @@ static bool has_line(const struct code *code) {
 static void append_right_column(struct text *text, const struct line *line, size_t start) {
   struct buffer *out = &text->buffer;
   bool is_callback = line->type == LINE_CALLBACK || line->type == LINE_RETURNED;
-  bool is_timed =
-      !(line->flags & LINE_OPEN) &&
-      (line->type == LINE_POLL || (is_callback && line->callback) ||
-       (line->type == LINE_CALL && (line->flags & LINE_SYNC || line->api == API_uv_spawn)));
+  bool is_timed = line->progress != PROGRESS_OPEN &&
+                  (line->type == LINE_POLL || (is_callback && line->function) ||
+                   (line->type == LINE_CALL && line->call.is_timed));
   bool shows_site =
       is_callback ? has_line(line->site) && line->type == LINE_CALLBACK : line->site != NULL;
-  bool shows_function = line->type == LINE_CALLBACK && has_line(line->callback);
+  bool shows_function = line->type == LINE_CALLBACK && has_line(line->function);
   if (!is_timed && !shows_site && !shows_function)
     return;
   pad_to(out, start, RIGHT_COLUMN);
@@ -84,14 +82,14 @@ static void append_right_column(struct text *text, const struct line *line, size
   if (is_timed && (shows_site || shows_function))
     pad_to(out, column, DURATION_WIDTH);
   if (shows_function)
-    append_place(out, line->callback);
+    append_place(out, line->function);
   if (shows_site && is_callback)
     append(out, shows_function ? ", from " : "from ");
-  if (shows_site && shows_function && strcmp(line->site->file, line->callback->file) == 0) {
+  if (shows_site && shows_function && strcmp(line->site->file, line->function->file) == 0) {
     append(out, "line ");
     append_signed(out, line->site->line);
   } else if (shows_site) {
-    if (line->site->flags & NAME_SCRIPT) { /* V8 gives the line at which a function begins */
+    if (line->site->flags & NAME_SCRIPT) { /* the line may be the function's first */
       append_function(out, line->site);
       append(out, ", ");
     }
@@ -100,18 +98,18 @@ static void append_right_column(struct text *text, const struct line *line, size
   paint(text, COLOUR_OFF);
 }
 
-/* A phase's name waits, in the track, for the first line of that phase. */
-static void append_margin(struct text *text, struct track *track, const struct line *line) {
+/* A phase's name is kept in the thread's `data` until the first line of that phase comes. */
+static void append_margin(struct text *text, struct thread_lines *own, const struct line *line) {
   struct buffer *out = &text->buffer;
   size_t start = out->length;
-  if (track->data && line->indent >= PHASE_WIDTH) {
+  if (own->data && line->indent >= PHASE_WIDTH) {
     append_spaces(out, line->indent - PHASE_WIDTH);
-    append(out, track->data);
+    append(out, own->data);
     pad_to(out, start, line->indent);
   } else {
     append_spaces(out, line->indent);
   }
-  track->data = NULL;
+  own->data = NULL;
 }
 
 static void append_empty_phase(struct text *text, const struct line *line) {
@@ -131,26 +129,26 @@ static void append_empty_phase(struct text *text, const struct line *line) {
   append(out, "\n");
 }
 
-static void print_line(struct text *text, struct track *track, const struct batch *batch,
+static void print_line(struct text *text, struct thread_lines *own, const struct batch *batch,
                        const struct line *line) {
   struct buffer *out = &text->buffer;
-  if (line->type == LINE_PHASE && line->flags & LINE_SEEN) {
-    track->data = (void *)step_name(line->step);
+  if (line->type == LINE_PHASE && !line->phase.is_inferred) {
+    own->data = (void *)step_name(line->step);
     return;
   }
-  if (line->type == LINE_BANNER && track->thread->process->number == 1)
-    text->speaker = track;
+  if (line->type == LINE_BANNER && own->thread->process->number == 1)
+    text->speaker = own;
   /* A child's version goes under that child's heading. */
   bool stands_apart = line->type == LINE_BANNER &&
-                      !(line->flags & LINE_VERSION && track->thread->process->number > 1);
-  begin_section(text, track, line->flags & LINE_OUTSIDE && !stands_apart,
-                line->indent == 0 && line->type != LINE_RUN_END && text->speaker == track);
+                      !(line->banner == BANNER_VERSION && own->thread->process->number > 1);
+  begin_section(text, own, line->is_outside && !stands_apart,
+                line->indent == 0 && line->type != LINE_RUN_END && text->speaker == own);
   if (line->type == LINE_PHASE) {
     append_empty_phase(text, line);
     return;
   }
   size_t start = out->length;
-  append_margin(text, track, line);
+  append_margin(text, own, line);
   paint(text, colour_of(line));
   append_line(out, batch, line, false);
   paint(text, colour_of(line) ? COLOUR_OFF : NULL);
@@ -158,10 +156,10 @@ static void print_line(struct text *text, struct track *track, const struct batc
   append(out, "\n");
 }
 
-static void print_lines(void *context, struct track *track, const struct batch *batch) {
+static void print_lines(void *context, struct thread_lines *own, const struct batch *batch) {
   struct text *text = context;
   for (size_t i = batch->sent; i < batch->count; i++)
-    print_line(text, track, batch, &batch->lines[i]);
+    print_line(text, own, batch, &batch->lines[i]);
   buffer_write(&text->buffer, text->out);
 }
 
@@ -188,10 +186,10 @@ static void append_slow(struct text *text, const struct fold *fold) {
   }
 }
 
-static void print_fold(void *context, struct track *track, const struct fold *fold) {
+static void print_fold(void *context, struct thread_lines *own, const struct fold *fold) {
   struct text *text = context;
   struct buffer *out = &text->buffer;
-  begin_section(text, track, false, fold->is_whole_runs);
+  begin_section(text, own, false, fold->is_whole_runs);
   size_t start = out->length;
   append_spaces(out, fold->is_whole_runs ? 0 : fold->indent);
   append_fold(out, fold);
@@ -204,9 +202,9 @@ static void print_fold(void *context, struct track *track, const struct fold *fo
   buffer_write(out, text->out);
 }
 
-static void forget_track(void *context, struct track *track) {
+static void forget_thread(void *context, struct thread_lines *own) {
   struct text *text = context;
-  if (text->speaker == track)
+  if (text->speaker == own)
     text->speaker = NULL;
 }
 
@@ -215,7 +213,7 @@ struct text *text_new(struct model *model, FILE *out, struct text_options option
   text->out = out;
   text->colour = options.colour;
   text->lines = lines_new(model, options.lines,
-                          (struct line_sink){print_lines, print_fold, NULL, forget_track, text});
+                          (struct line_sink){print_lines, print_fold, NULL, forget_thread, text});
   return text;
 }
 

@@ -69,8 +69,7 @@ void append_function(struct buffer *out, const struct code *code) {
 }
 
 void append_function_of(struct buffer *out, const struct code *code, enum object_type type) {
-  /* Node has one C++ function for the end of every type of request. */
-  if (code && code->words && strcmp(code->words, "request callback") == 0)
+  if (code && code->serves_any_request)
     append_format(out, "%s callback", object_type_names[type]);
   else
     append_function(out, code);
@@ -80,7 +79,8 @@ void append_place(struct buffer *out, const struct code *code) {
   if (!code) {
     append(out, "an unknown place");
   } else if (code->file && !code->words) {
-    bool is_built_in = code->flags & NAME_SCRIPT && *code->file != '/'; /* node:fs */
+    bool is_built_in =
+        code->flags & NAME_SCRIPT && *code->file != '/'; /* such as a runtime's own module */
     append_safe(out, is_built_in ? code->file : basename(code->file));
     append(out, ":");
     append_signed(out, code->line);
@@ -90,22 +90,64 @@ void append_place(struct buffer *out, const struct code *code) {
   }
 }
 
-void append_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
-                   size_t length) {
-  for (const char *at = apis[api].detail; *at; at++) {
-    char code = *at == '%' ? *++at : 0;
-    if (code == 's')
-      append_visible(out, text, length);
-    else if (code == 'S')
-      append_signal(out, (int)a);
-    else if (code == 'B')
-      append_plural(out, b, "byte");
-    else if (code)
-      append_signed(out, (int64_t)(code == 'a' ? a : b));
-    else if (*at == '[' && b == 0)
-      at = strchr(at, ']');
-    else if (*at != '[' && *at != ']')
-      append_bytes(out, at, 1);
+static void append_milliseconds(struct buffer *out, const char *lead, uint64_t ms) {
+  append(out, lead);
+  append_signed(out, (int64_t)ms);
+  append(out, " ms");
+}
+
+static void append_fd(struct buffer *out, int fd, const char *then) {
+  append(out, "fd ");
+  append_signed(out, fd);
+  append(out, then);
+}
+
+void append_arguments(struct buffer *out, enum argument_form form,
+                      const struct call_arguments *arguments, struct text_slice path) {
+  switch (form) {
+  case ARGUMENTS_NONE:
+    break;
+  case ARGUMENTS_PATH:
+    append_visible(out, path.bytes, path.length);
+    break;
+  case ARGUMENTS_FD:
+    append_fd(out, arguments->fd, "");
+    break;
+  case ARGUMENTS_SIGNAL:
+    append_signal(out, arguments->signal);
+    break;
+  case ARGUMENTS_POLL_EVENTS:
+    append_format(out, "events %d", arguments->poll_events);
+    break;
+  case ARGUMENTS_REPEAT:
+    append_milliseconds(out, "", arguments->repeat_ms);
+    break;
+  case ARGUMENTS_PATH_AND_REPEAT:
+    append_visible(out, path.bytes, path.length);
+    append_milliseconds(out, " every ", arguments->repeat_ms);
+    break;
+  case ARGUMENTS_BYTES:
+    append_plural(out, arguments->bytes, "byte");
+    break;
+  case ARGUMENTS_BYTES_AND_PATH:
+    append_plural(out, arguments->bytes, "byte");
+    append(out, " ");
+    append_visible(out, path.bytes, path.length);
+    break;
+  case ARGUMENTS_TIMER:
+    append_milliseconds(out, "in ", arguments->timeout_ms);
+    if (arguments->repeat_ms)
+      append_milliseconds(out, ", then every ", arguments->repeat_ms);
+    break;
+  case ARGUMENTS_FD_AND_BYTES:
+  case ARGUMENTS_FD_AND_SIZE:
+    append_fd(out, arguments->fd, form == ARGUMENTS_FD_AND_SIZE ? ", to " : ", ");
+    append_plural(out, arguments->bytes, "byte");
+    break;
+  case ARGUMENTS_TWO_FDS:
+    append_fd(out, arguments->fd, " to ");
+    append_fd(out, arguments->target_fd, "");
+    break;
   }
 }
 
@@ -170,7 +212,7 @@ const char *reason_code(enum poll_reason reason) {
   return reasons[reason].code;
 }
 
-void append_run_end(struct buffer *out, const struct span *run) {
+void append_run_end(struct buffer *out, const struct run_span *run) {
   bool ran = run->loop->iterations > run->first_iteration || run->resumed;
   if (run->result == 0) {
     append(out, "no active handles or requests");
@@ -216,11 +258,4 @@ const char *closing_advice(const struct object *object) {
 const char *operation_name(enum api api) {
   return apis[api].creates == OBJECT_FS ? apis[api].name + strlen("uv_fs_")
                                         : object_type_names[apis[api].creates];
-}
-
-struct work_times work_times(const struct object *request, uint64_t now) {
-  if (!request->work.worker || request->work.ended < request->work.began)
-    return (struct work_times){.running = now - request->created_at};
-  return (struct work_times){true, request->work.began - request->created_at,
-                             request->work.ended - request->work.began, now - request->work.ended};
 }

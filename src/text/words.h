@@ -13,13 +13,13 @@ void append_command(struct buffer *out, const struct process *process);
 void append_thread(struct buffer *out,
                    const struct thread *thread); /* with its process, if a child */
 
-void append_function(struct buffer *out, const struct code *code); /* with Node's words, if any */
+void append_function(struct buffer *out,
+                     const struct code *code); /* in its runtime's words, if any */
 void append_function_of(struct buffer *out, const struct code *code, enum object_type type);
 void append_place(struct buffer *out, const struct code *code); /* idle.c:18, or the function */
 
-/* The facts of a call, as its row in the table of functions words them. */
-void append_detail(struct buffer *out, enum api api, uint64_t a, uint64_t b, const char *text,
-                   size_t length);
+void append_arguments(struct buffer *out, enum argument_form form,
+                      const struct call_arguments *arguments, struct text_slice path);
 
 /* What a callback was told; nothing for a kind that has no status. */
 void append_status(struct buffer *out, enum kind kind, int64_t status);
@@ -30,7 +30,7 @@ bool reason_has_cause(enum poll_reason reason);
 void append_poll_reason(struct buffer *out, const struct poll *poll);
 const char *reason_code(enum poll_reason reason);
 
-void append_run_end(struct buffer *out, const struct span *run);
+void append_run_end(struct buffer *out, const struct run_span *run);
 
 /* One sentence on why this object still holds its loop. */
 void append_holder(struct buffer *out, const struct object *object);
@@ -40,10 +40,3 @@ const char *closing_advice(const struct object *object);
 
 /* "stat" for uv_fs_stat, "work" for uv_queue_work. */
 const char *operation_name(enum api api);
-
-/* The times of a pool request that has come back at `now`. */
-struct work_times {
-  bool is_split; /* a worker was seen to run it; otherwise `running` is the total */
-  uint64_t queued, running, delivery;
-};
-struct work_times work_times(const struct object *request, uint64_t now);

@@ -1,7 +1,7 @@
 /* Numbers, names and untrusted text, as they are written. */
+#include "base/json.h"
 #include "names/binary.h"
 #include "suite.h"
-#include "views/json.h"
 
 #include <inttypes.h>
 #include <json.h>
@@ -56,7 +56,7 @@ START_TEST(any_bytes_become_strict_json_that_cannot_end_a_script)
       char text[12];
       for (size_t j = 0; j < sizeof text; j++)
         text[j] = (char)(next_random(&seed) % (i % 2 ? 256 : 128));
-      append_json(buffer_clear(&out), text, sizeof text);
+      json_quote(buffer_clear(&out), text, sizeof text);
       ck_assert_ptr_null(strpbrk(buffer_text(&out), "<\033\n"));
       json_tokener_reset(parser);
       json_object *parsed = json_tokener_parse_ex(parser, out.data, (int)out.length);

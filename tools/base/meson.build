@@ -2,4 +2,5 @@ tool_sources += files(
   'errors.c',
   'files.c',
   'install.c',
+  'json.c',
 )

@@ -161,7 +161,7 @@ static unsigned parse_version(const char *text) {
 }
 
 static void on_notice(void *out, const struct event *event) {
-  append_visible(out, event->text, event->length);
+  append_visible(out, event->message.text.bytes, event->message.text.length);
   append(out, "\n");
 }
 

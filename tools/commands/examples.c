@@ -1,21 +1,25 @@
 /* uvtrace examples */
+#include "base/json.h"
 #include "cli/cli.h"
 #include "cli/target.h"
-#include "views/json.h"
 
-static void append_list(struct buffer *out, const struct example *examples, bool json) {
+static void append_list(struct buffer *out, const struct example *examples) {
+  for (const struct example *example = examples; example->name; example++)
+    append_format(out, "%-22s %s\n", example->name, example->summary);
+}
+
+static void append_json_list(struct buffer *out, const struct example *examples) {
+  json_begin_array(out, NULL);
   for (const struct example *example = examples; example->name; example++) {
-    if (json) {
-      append(out, example == examples ? "[\n  {\"name\":" : ",\n  {\"name\":");
-      append_json_text(out, example->name);
-      append(out, ",\"summary\":");
-      append_json_text(out, example->summary);
-      append(out, "}");
-    } else {
-      append_format(out, "%-22s %s\n", example->name, example->summary);
-    }
+    json_new_line(out);
+    json_begin_object(out, NULL);
+    json_string(out, "name", example->name);
+    json_string(out, "summary", example->summary);
+    json_end_object(out);
   }
-  append(out, json ? "\n]\n" : "");
+  append(out, "\n");
+  json_end_array(out);
+  append(out, "\n");
 }
 
 static int run(int argc, char **argv) {
@@ -32,8 +36,10 @@ static int run(int argc, char **argv) {
     if (!example)
       fail("no example is named '%s'; did you mean '%s'?", name, example_nearest(examples, name));
     append_installed(&out, PART_EXAMPLES, example->file);
+  } else if (json) {
+    append_json_list(&out, examples);
   } else {
-    append_list(&out, examples, json);
+    append_list(&out, examples);
   }
   buffer_write(&out, stdout);
   buffer_free(&out);

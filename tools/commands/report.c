@@ -1,4 +1,5 @@
 /* uvtrace report */
+#include "base/json.h"
 #include "cli/cli.h"
 #include "findings/findings.h"
 #include "recording/reader.h"
@@ -38,11 +39,11 @@ static int run(int argc, char **argv) {
   read_recording(path, model, READ_WITH_PROGRESS);
   stats_sort(stats);
   if (json) {
-    append(&out, "{");
+    json_begin_object(&out, NULL);
     append_stats_json(&out, stats);
-    append(&out, "\"findings\":");
     append_findings_json(&out, findings);
-    append(&out, "}\n");
+    json_end_object(&out);
+    append(&out, "\n");
     buffer_write(&out, stdout);
   } else {
     append_stats_text(&out, stats, all, colour);

@@ -10,7 +10,7 @@ struct findings {
   struct model *model;
   struct finding *all;
   uint64_t stall_ns;
-  unsigned timing_slot, lifetime_slot; /* in the model's `view` arrays */
+  unsigned timing_slot, lifetime_slot, misuse_slot; /* for VIEW_DATA */
   struct pool_state *pools;
 };
 
@@ -39,7 +39,7 @@ static inline struct finding *add_occurrence(struct findings *findings, const st
 void findings_merge(struct findings *findings, struct finding **table);
 void findings_discard(struct finding **table);
 
-/* Whether a frame says anything to a user: not the probe's, and not V8's glue. */
+/* Whether a frame says anything to a user: not the probe's, and not a runtime's glue. */
 bool is_telling_frame(const struct code *frame);
 
 extern const event_handler lifetime_checks[EVENT_COUNT], timing_checks[EVENT_COUNT],

@@ -14,7 +14,7 @@ struct findings *findings_new(struct model *model, uint64_t stall_ns) {
   findings->timing_slot = model_add_view(model, timing_checks, findings);
   findings->lifetime_slot = model_add_view(model, lifetime_checks, findings);
   model_listen(model, queue_checks, findings);
-  model_listen(model, misuse_checks, findings);
+  findings->misuse_slot = model_add_view(model, misuse_checks, findings);
   return findings;
 }
 
@@ -38,7 +38,7 @@ bool is_telling_frame(const struct code *frame) {
          strcmp(frame->function, "(generated code)") != 0;
 }
 
-/* Where a wrapper such as Node made the call, the user's line is further up the stack. */
+/* Where a wrapper or a runtime made the call, the user's line is further up the stack. */
 static const struct code *find_users_site(const struct occurrence *occurrence) {
   for (unsigned i = 0;
        !is_users(occurrence->site) && occurrence->stack && i < occurrence->stack->count; i++) {

@@ -61,4 +61,6 @@ struct findings_style {
 };
 
 void findings_print(struct findings *findings, FILE *out, struct findings_style style);
+
+/* The member `findings` of a JSON object. */
 void append_findings_json(struct buffer *out, struct findings *findings);

@@ -4,15 +4,15 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-static struct finding **pending_of(const struct findings *findings, struct loop *loop) {
-  return (struct finding **)&loop->view[findings->lifetime_slot];
+static struct finding **pending_of(const struct findings *findings, const struct loop *loop) {
+  return (struct finding **)&VIEW_DATA(loop, findings->lifetime_slot);
 }
 
 /* Trying to close, and tidying up on EBUSY, is a sound way to end. So these wait with the loop, and
  * count only if it is never closed. */
 static void on_call_end(void *view, const struct event *event) {
   struct findings *findings = view;
-  const struct span *call = event->span;
+  const struct call_span *call = event->call;
   if (call->api != API_uv_loop_close || call->result != UV_EBUSY || !call->loop ||
       findings->model->lost)
     return;
@@ -35,7 +35,7 @@ static void on_call_end(void *view, const struct event *event) {
 }
 
 static void on_loop_end(void *view, const struct event *event) {
-  const struct span *call = event->thread->top;
+  const struct call_span *call = as_call(event->thread->top);
   if (call && call->loop == event->loop && apis[call->api].role == ROLE_LOOP_CLOSE)
     findings_discard(pending_of(view, event->loop));
   else
@@ -110,31 +110,27 @@ static const char *advice_for(const struct object *object) {
 
 static void list_holders(struct findings *findings, const struct event *event,
                          const struct loop *loop) {
-  bool is_node = event->thread->process->flags & PROCESS_NODE;
+  const struct runtime *runtime = event->thread->process->runtime;
   /* A server is meant to stay alive. */
   enum severity severity = is_serving(loop) ? SEVERITY_NOTE : SEVERITY_WARNING;
   for (const struct object *object = loop->objects; object; object = object->next) {
     struct finding *finding =
         !keeps_loop_alive(object) || object->closing
             ? NULL
-            : add_occurrence(
-                  findings, event,
-                  (struct occurrence){
-                      .code = FINDING_KEEPS_ALIVE,
-                      .severity = severity,
-                      .site = object->created,
-                      .stack = object->stack,
-                      .group = object->type,
-                      .fix = is_node ? "Close or clear it (close, end, clearInterval) when it has "
-                                       "done its job, or call its unref()."
-                                     : advice_for(object)});
+            : add_occurrence(findings, event,
+                             (struct occurrence){.code = FINDING_KEEPS_ALIVE,
+                                                 .severity = severity,
+                                                 .site = object->created,
+                                                 .stack = object->stack,
+                                                 .group = object->type,
+                                                 .fix = runtime ? runtime->keeps_alive_fix
+                                                                : advice_for(object)});
     if (finding) {
       append_safe(&finding->message, loop->name);
       append(&finding->message, " is kept alive: ");
       append_holder(&finding->message, object);
-      if (is_node && object->type == OBJECT_TIMER)
-        append(&finding->message, " Every JavaScript timer shares this handle; the stack is of the "
-                                  "last one that set it.");
+      if (runtime && object->type == OBJECT_TIMER)
+        append_format(&finding->message, " %s", runtime->timer_remark);
     }
   }
 }
@@ -153,7 +149,7 @@ static void on_process_ending(void *view, const struct event *event) {
   bool is_hung = was_given_up_on(process) ||
                  (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
   for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
-    if (loop->runner && (loop->is_default || !loop->created || !loop->created->is_plumbing))
+    if (loop->runner && (loop->is_default || !loop->created || !loop->created->is_housekeeping))
       list_holders(view, event, loop);
   check_left_uncleaned(view, event);
 }

@@ -1,66 +1,88 @@
 /* Checks on calls that libuv does not allow. */
 #include "findings/check.h"
 
+/* A call that touches a loop. uv_run is one too. */
+struct loop_use {
+  enum api api;
+  const struct code *site;
+  const struct loop *loop;
+  const struct object *object; /* may be NULL */
+};
+
 static struct finding *add_error(struct findings *findings, const struct event *event,
-                                 enum finding_code code, const char *fix) {
-  const struct span *span = event->span;
+                                 const struct code *site, enum finding_code code, const char *fix) {
   return add_occurrence(
       findings, event,
-      (struct occurrence){
-          .code = code, .severity = SEVERITY_ERROR, .site = span->site, .fix = fix});
+      (struct occurrence){.code = code, .severity = SEVERITY_ERROR, .site = site, .fix = fix});
 }
 
-static void append_use(struct buffer *out, const struct span *call) {
-  append(out, apis[call->api].name);
-  if (call->object) {
+static void append_use(struct buffer *out, struct loop_use use) {
+  append(out, apis[use.api].name);
+  if (use.object) {
     append(out, " on ");
-    append_object(out, call->handle ? call->handle : call->object);
+    append_object(out, use.object);
   }
 }
 
-static void check_use(void *findings, const struct event *event) {
-  const struct span *call = event->span;
-  struct loop *loop = call->loop;
-  enum role role = apis[call->api].role;
-  if (!loop || call->synchronous || role == ROLE_OTHER || call->api == API_uv_async_send ||
-      call->api == API_uv_fs_req_cleanup)
+static void check_thread(struct findings *findings, const struct event *event,
+                         struct loop_use use) {
+  const struct thread *runner = use.loop->runner;
+  if (!runner || runner == event->thread)
     return;
-  struct finding *finding;
-  if (loop->runner && loop->runner != event->thread &&
-      (finding =
-           add_error(findings, event, FINDING_WRONG_THREAD,
-                     "Only uv_async_send is safe from another thread, and a mutex does not help. "
-                     "Send, and make the call in the async handle's callback."))) {
-    append_use(&finding->message, call);
-    append_format(&finding->message, " was called on thread %d while thread %d was running ",
-                  event->thread->tid, loop->runner->tid);
-    append_safe(&finding->message, loop->name);
-    append(&finding->message, ".");
-  }
-  if (!loop->is_inherited || call->api == API_uv_loop_fork || role == ROLE_LOOP_CLOSE)
+  struct finding *finding =
+      add_error(findings, event, use.site, FINDING_WRONG_THREAD,
+                "Only uv_async_send is safe from another thread, and a mutex does not help. "
+                "Send, and make the call in the async handle's callback.");
+  if (!finding)
     return;
-  loop->is_inherited = false; /* the first use is the one to name */
-  if ((finding = add_error(findings, event, FINDING_FORK_WITHOUT_LOOP_FORK,
-                           "Call uv_loop_fork in the child before it uses the loop."))) {
-    append(&finding->message, "A forked child called ");
-    append_use(&finding->message, call);
-    append(&finding->message, " while ");
-    append_safe(&finding->message, loop->name);
-    append(&finding->message, " still shared its epoll and wake-up descriptors with the parent.");
-  }
+  append_use(&finding->message, use);
+  append_format(&finding->message, " was called on thread %d while thread %d was running ",
+                event->thread->tid, runner->tid);
+  append_safe(&finding->message, use.loop->name);
+  append(&finding->message, ".");
+}
+
+/* Only the first use is named. The loop's view data is set once that has been seen. */
+static void check_fork(struct findings *findings, const struct event *event, struct loop_use use) {
+  if (!use.loop->is_inherited || use.api == API_uv_loop_fork ||
+      apis[use.api].role == ROLE_LOOP_CLOSE || VIEW_DATA(use.loop, findings->misuse_slot))
+    return;
+  VIEW_DATA(use.loop, findings->misuse_slot) = findings;
+  struct finding *finding = add_error(findings, event, use.site, FINDING_FORK_WITHOUT_LOOP_FORK,
+                                      "Call uv_loop_fork in the child before it uses the loop.");
+  if (!finding)
+    return;
+  append(&finding->message, "A forked child called ");
+  append_use(&finding->message, use);
+  append(&finding->message, " while ");
+  append_safe(&finding->message, use.loop->name);
+  append(&finding->message, " still shared its epoll and wake-up descriptors with the parent.");
+}
+
+static void on_call(void *view, const struct event *event) {
+  const struct call_span *call = event->call;
+  if (!call->loop || call->synchronous || apis[call->api].role == ROLE_OTHER ||
+      call->api == API_uv_async_send || call->api == API_uv_fs_req_cleanup)
+    return;
+  struct loop_use use = {call->api, call->site, call->loop,
+                         call->handle ? call->handle : call->object};
+  check_thread(view, event, use);
+  check_fork(view, event, use);
 }
 
 static void on_run(void *view, const struct event *event) {
-  const struct span *run = event->span, *outer = run->outer_run;
+  const struct run_span *run = event->run, *outer = run->outer_run;
   const char *name = run->loop->name;
   if (run->resumed)
     return;
-  check_use(view, event);
+  struct loop_use use = {API_uv_run, run->site, run->loop};
+  check_thread(view, event, use);
+  check_fork(view, event, use);
   while (outer && outer->loop != run->loop)
     outer = outer->outer_run;
   struct finding *finding =
       outer ? add_error(
-                  view, event, FINDING_NESTED_RUN,
+                  view, event, run->site, FINDING_NESTED_RUN,
                   "uv_run is not re-entrant. Return from the callback, and go on in a later one.")
             : NULL;
   if (finding) {
@@ -72,14 +94,13 @@ static void on_run(void *view, const struct event *event) {
 
 static void on_replaced(void *view, const struct event *event) {
   const struct object *old = event->object;
-  const struct span *call = event->span;
+  const struct call_span *call = as_call(event->thread->top);
   /* The handles of a loop that will never run again are nobody's concern. */
-  if (!old->closing || !call || call->type != SPAN_CALL || apis[call->api].role != ROLE_INIT ||
-      !old->loop || (old->loop != call->loop && !old->loop->runner) ||
-      ((struct findings *)view)->model->lost)
+  if (!old->closing || !call || apis[call->api].role != ROLE_INIT || !old->loop ||
+      (old->loop != call->loop && !old->loop->runner) || ((struct findings *)view)->model->lost)
     return;
   struct finding *finding =
-      add_error(view, event, FINDING_REUSED_WHILE_CLOSING,
+      add_error(view, event, call->site, FINDING_REUSED_WHILE_CLOSING,
                 "A handle belongs to libuv until its close callback. Reuse or free it there.");
   if (finding) {
     append_format(&finding->message, "%s reused the memory of ", apis[call->api].name);
@@ -91,4 +112,4 @@ static void on_replaced(void *view, const struct event *event) {
 }
 
 const event_handler misuse_checks[EVENT_COUNT] = {
-    [EVENT_CALL] = check_use, [EVENT_RUN] = on_run, [EVENT_REPLACED] = on_replaced};
+    [EVENT_CALL] = on_call, [EVENT_RUN] = on_run, [EVENT_REPLACED] = on_replaced};

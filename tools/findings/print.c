@@ -1,7 +1,7 @@
 /* Findings as text and as JSON. */
 #include "findings/check.h"
 #include "text/text.h"
-#include "views/json.h"
+#include "views/json_facts.h"
 
 enum { WIDTH = 96, FRAMES_SHOWN = 6 };
 
@@ -95,28 +95,24 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
 
 void append_findings_json(struct buffer *out, struct findings *findings) {
   struct json_codes codes = {0};
-  append(out, "[");
+  json_begin_array(out, "findings");
   for (const struct finding *finding = findings_sorted(findings); finding;
        finding = finding->hh.next) {
-    append_format(out, "%s{\"code\":\"%s\",\"severity\":\"%s\",\"message\":",
-                  finding == findings->all ? "" : ",", finding_codes[finding->code],
-                  severity_names[finding->severity]);
-    append_json_buffer(out, &finding->message);
-    append(out, ",\"fix\":");
-    append_json_text(out, finding->fix);
-    const struct json_code *site = json_code(&codes, finding->site);
-    append_format(out, ",\"function\":%s,%s,\"count\":%llu,\"pid\":%d,\"tid\":%d,\"start_ns\":%llu",
-                  site->function, site->place, (unsigned long long)finding->count, finding->pid,
-                  finding->tid, (unsigned long long)since_origin(findings->model, finding->time));
+    json_begin_object(out, NULL);
+    json_word(out, "code", finding_codes[finding->code]);
+    json_word(out, "severity", severity_names[finding->severity]);
+    json_buffer(out, "message", &finding->message);
+    json_string(out, "fix", finding->fix);
+    json_function(out, &codes, finding->site);
+    json_uint(out, "count", finding->count);
+    json_int(out, "pid", finding->pid);
+    json_int(out, "tid", finding->tid);
+    json_uint(out, "start_ns", since_origin(findings->model, finding->time));
     if (finding->state)
-      append_format(out, ",\"state\":\"%s\"", finding->state);
-    for (unsigned i = 0; finding->stack && i < finding->stack->count; i++) {
-      const struct json_code *frame = json_code(&codes, finding->stack->frames[i]);
-      append_format(out, "%s{\"function\":%s,%s}%s", i ? "," : ",\"stack\":[", frame->function,
-                    frame->place, i + 1 == finding->stack->count ? "]" : "");
-    }
-    append(out, "}");
+      json_word(out, "state", finding->state);
+    json_stack(out, &codes, finding->stack);
+    json_end_object(out);
   }
-  append(out, "]");
+  json_end_array(out);
   json_codes_free(&codes);
 }

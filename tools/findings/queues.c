@@ -22,7 +22,7 @@ static struct pool_state *pool_of(const struct findings *findings, const struct 
 
 static void on_work_end(void *view, const struct event *event) {
   struct findings *findings = view;
-  const struct object *job = event->object;
+  const struct object *job = event->callback->object;
   struct pool_state *pool;
   KEY_FIND_OR_ADD(findings->pools, event->thread->process->key, pool);
   if (event->span->duration < pool->duration && pool->ended >= job->created_at)
@@ -35,7 +35,7 @@ static void on_work_end(void *view, const struct event *event) {
 }
 
 static void on_work_begin(void *view, const struct event *event) {
-  const struct object *request = event->object;
+  const struct object *request = event->callback->object;
   uint64_t queued = event->time - request->created_at;
   const struct pool_state *pool = queued >= QUEUED_NS ? pool_of(view, event) : NULL;
   /* Otherwise a worker was free, and merely slow to get a core. */
@@ -68,14 +68,14 @@ static void on_work_begin(void *view, const struct event *event) {
   append(out, "), which ran for ");
   append_duration(out, pool->duration);
   append(out, ".");
-  event->object->view[((struct findings *)view)->lifetime_slot] = finding;
+  VIEW_DATA(event->callback->object, ((struct findings *)view)->lifetime_slot) = finding;
   finding->subject = request->number;
 }
 
 /* The worst request's message gets the rest of its story, once that is known. */
 static void on_delivery(void *view, const struct event *event) {
-  const struct object *request = event->object;
-  struct finding *finding = request->view[((struct findings *)view)->lifetime_slot];
+  const struct object *request = event->callback->object;
+  struct finding *finding = VIEW_DATA(request, ((struct findings *)view)->lifetime_slot);
   if (!finding || finding->subject != request->number)
     return;
   struct work_times times = work_times(request, event->time);
@@ -118,8 +118,8 @@ static void check_backlog(struct findings *findings, const struct event *event,
 }
 
 static void on_written(void *view, const struct event *event) {
-  const struct span *span = event->span;
-  check_backlog(view, event, span->object, span->b, span->result == 0);
+  const struct callback_span *callback = event->callback;
+  check_backlog(view, event, callback->object, callback->write_queue, callback->status == 0);
 }
 
 static void on_process_ending(void *view, const struct event *event) {

@@ -14,8 +14,8 @@ struct timing {
   uint64_t pass; /* counts timers passes */
 };
 
-static struct timing *timing_of(const struct findings *findings, struct thread *thread) {
-  void **place = &thread->view[findings->timing_slot];
+static struct timing *timing_of(const struct findings *findings, const struct thread *thread) {
+  void **place = &VIEW_DATA(thread, findings->timing_slot);
   return *place ? *place : (*place = NEW(struct timing));
 }
 
@@ -23,37 +23,26 @@ static uint64_t stall_limit(const struct findings *findings) {
   return findings->stall_ns ? findings->stall_ns : findings->model->stall_ns;
 }
 
-/* Node loads ES modules, and starts workers, from inside callbacks. */
-static bool is_node_loading(const struct stack *stack) {
-  for (unsigned i = 0; stack && i < stack->count; i++) {
-    const char *file = stack->frames[i]->file ? stack->frames[i]->file : "";
-    if (strstr(file, "node:internal/modules/") || strstr(file, "node:internal/bootstrap/") ||
-        strstr(file, "node:internal/main/"))
-      return true;
-  }
-  return false;
-}
-
-static void append_stall(struct finding *finding, const struct span *span, uint64_t held,
-                         bool is_unseen) {
+static void append_stall(struct finding *finding, const struct callback_span *callback,
+                         uint64_t held, bool is_unseen) {
   struct buffer *out = &finding->message;
-  append_function_of(out, span->callback, span->object->type);
+  append_function_of(out, callback->function, callback->object->type);
   append(out, " (");
-  append_object(out, span->object);
-  append(out, span->returned ? ") held the loop for "
-              : is_unseen    ? ") has not returned, and has held the loop for "
-                             : ") never returned, and held the loop for ");
+  append_object(out, callback->object);
+  append(out, callback->span.returned ? ") held the loop for "
+              : is_unseen             ? ") has not returned, and has held the loop for "
+                                      : ") never returned, and held the loop for ");
   append_duration(out, held);
-  finding->state = span->stall.flags & STALL_COMPUTING ? "computing"
-                   : span->stall.flags & STALL_WAITING ? "waiting"
-                                                       : NULL;
+  finding->state = callback->stall.flags & STALL_COMPUTING ? "computing"
+                   : callback->stall.flags & STALL_WAITING ? "waiting"
+                                                           : NULL;
   if (finding->state)
     append_format(out, "; its thread was %s", finding->state);
   append(out, ".");
-  if (!span->stall.stack) {
+  if (!callback->stall.stack) {
     append(out, " There is no stack: ");
-    if (span->stall.flags)
-      append_visible(out, span->text.data, span->text.length);
+    if (callback->stall.flags)
+      append_visible(out, callback->stall.problem.bytes, callback->stall.problem.length);
     else
       append(out, "it ended before the recorder took one");
     append(out, ".");
@@ -62,43 +51,45 @@ static void append_stall(struct finding *finding, const struct span *span, uint6
 
 static void on_callback_end(void *view, const struct event *event) {
   struct findings *findings = view;
-  const struct span *span = event->span;
+  const struct callback_span *callback = event->callback;
   const struct process *process = event->thread->process;
-  uint64_t held = own_time(span);
-  if (held < stall_limit(findings) || kinds[span->kind].step == STEP_NONE || !span->callback)
+  uint64_t held = own_time(&callback->span);
+  if (held < stall_limit(findings) || kinds[callback->kind].step == STEP_NONE ||
+      !callback->function)
     return;
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
-  if (!span->returned && !span->stall.flags)
+  if (!callback->span.returned && !callback->stall.flags)
     return;
-  bool is_waiting = span->stall.flags & STALL_WAITING;
+  bool is_waiting = callback->stall.flags & STALL_WAITING;
   struct finding *finding = add_occurrence(
       findings, event,
       (struct occurrence){
           .code = FINDING_STALL,
           .severity = SEVERITY_WARNING,
-          .site = span->callback,
-          .stack = span->stall.stack,
+          .site = callback->function,
+          .stack = callback->stall.stack,
           .weight = held,
-          .time = span->start,
-          .concerns_hosts = !is_node_loading(span->stall.stack),
+          .time = callback->span.start,
+          .concerns_hosts =
+              !(process->runtime && process->runtime->is_loading(callback->stall.stack)),
           .fix =
               is_waiting
                   ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."
-              : process->flags & PROCESS_NODE
-                  ? "Move the work to a worker thread, or split it up with setImmediate."
+              : process->runtime
+                  ? process->runtime->stall_fix
                   : "Move the work to uv_queue_work, or split it across iterations."});
   if (finding)
-    append_stall(finding, span, held, process->ending == ENDING_UNSEEN);
+    append_stall(finding, callback, held, process->ending == ENDING_UNSEEN);
 }
 
 static void on_call_end(void *view, const struct event *event) {
-  const struct span *call = event->span;
+  const struct call_span *call = event->call;
   bool is_spawn = call->api == API_uv_spawn;
   if (!(call->synchronous || is_spawn) || !event->thread->run || !call->object)
     return;
   /* A process that dies in a call is noticed late. */
-  uint64_t fifths = !call->returned ? 20 : is_spawn ? 2 : 1;
-  bool is_long = call->duration >= stall_limit(view) / 5 * fifths;
+  uint64_t fifths = !call->span.returned ? 20 : is_spawn ? 2 : 1;
+  bool is_long = call->span.duration >= stall_limit(view) / 5 * fifths;
   if (!is_long && !is_users(call->site))
     return;
   struct finding *finding = add_occurrence(
@@ -108,8 +99,8 @@ static void on_call_end(void *view, const struct event *event) {
           .severity = is_long ? SEVERITY_WARNING : SEVERITY_NOTE,
           .site = call->site,
           .stack = call->object->stack,
-          .weight = call->duration,
-          .time = call->start,
+          .weight = call->span.duration,
+          .time = call->span.start,
           .fix = is_spawn
                      ? "uv_spawn forks, which takes longer the larger the process is. Spawn early, "
                        "or from a small helper process."
@@ -117,10 +108,10 @@ static void on_call_end(void *view, const struct event *event) {
   if (!finding)
     return;
   append(&finding->message, apis[call->api].name);
-  append(&finding->message, call->text.length ? " " : "");
-  append_visible(&finding->message, call->text.data, call->text.length);
+  append(&finding->message, call->path.length ? " " : "");
+  append_visible(&finding->message, call->path.bytes, call->path.length);
   append(&finding->message, " ran on the loop's thread, and blocked it for ");
-  append_duration(&finding->message, call->duration);
+  append_duration(&finding->message, call->span.duration);
   append(&finding->message, ".");
 }
 
@@ -181,31 +172,33 @@ static void on_thread_end(void *view, const struct event *event) {
 }
 
 static void check_stale_clock(struct findings *findings, const struct event *event) {
-  const struct span *span = event->span;
-  uint64_t asked = span->object->timer.timeout, waited = span->start - span->b;
-  if (!span->b || asked > UINT64_MAX / MS || waited + MAX(EARLY_NS, asked * MS / 20) > asked * MS)
+  const struct callback_span *callback = event->callback;
+  uint64_t asked = callback->object->timer.timeout,
+           waited = callback->span.start - callback->timer.armed_at;
+  if (!callback->timer.armed_at || asked > UINT64_MAX / MS ||
+      waited + MAX(EARLY_NS, asked * MS / 20) > asked * MS)
     return;
   struct finding *finding = add_occurrence(
       findings, event,
       (struct occurrence){.code = FINDING_STALE_CLOCK,
                           .severity = SEVERITY_WARNING,
-                          .site = span->site,
+                          .site = callback->asked_at,
                           .weight = asked * MS - waited,
                           .fix =
                               "After long work, call uv_update_time before you start the timer."});
   if (!finding)
     return;
-  append_object(&finding->message, span->object);
+  append_object(&finding->message, callback->object);
   append_format(&finding->message, " was set for %llu ms but fired after ",
                 (unsigned long long)asked);
   append_duration(&finding->message, waited);
   append(&finding->message, ". Timers count from the loop's cached time, which was out of date.");
 }
 
-/* The timer's place in `view` holds the pass in which it last fired, and how often. */
+/* The timer's view data holds the pass in which it last fired, and how often. */
 static void check_starvation(struct findings *findings, const struct event *event) {
-  const struct span *span = event->span;
-  void **place = &span->object->view[findings->timing_slot];
+  const struct callback_span *callback = event->callback;
+  void **place = &VIEW_DATA(callback->object, findings->timing_slot);
   uint64_t pass = (uint32_t)timing_of(findings, event->thread)->pass, last = (uintptr_t)*place;
   uint64_t firings = last >> 32 == pass ? MIN((uint32_t)last + UINT64_C(1), UINT32_MAX) : 1;
   *place = (void *)(uintptr_t)(pass << 32 | firings);
@@ -216,13 +209,13 @@ static void check_starvation(struct findings *findings, const struct event *even
       (struct occurrence){
           .code = FINDING_TIMER_STARVES_LOOP,
           .severity = SEVERITY_WARNING,
-          .site = span->site,
+          .site = callback->asked_at,
           .weight = firings,
           .is_update = firings > REFIRINGS,
           .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."});
   if (!finding)
     return;
-  append_object(&finding->message, span->object);
+  append_object(&finding->message, callback->object);
   append(&finding->message, " restarted itself with a timeout of 0 and fired ");
   append_count(&finding->message, firings);
   append(&finding->message, " times in one timers pass. No I/O could run meanwhile.");

@@ -45,46 +45,45 @@ static const char *const causes[KIND_COUNT] = {
 
 static void narrate_callback(struct buffer *out, const struct batch *batch,
                              const struct line *line) {
-  append_tag(out, batch, line->object);
-  append(out, causes[line->kind] ? causes[line->kind]
-              : line->result < 0 ? " has ended with an error"
-                                 : " has finished");
-  append(out, line->callback ? ", so libuv calls " : ", and there is ");
-  append_function_of(out, line->callback, line->object.type);
+  append_snapshot(out, batch, line->object);
+  append(out, causes[line->callback.kind] ? causes[line->callback.kind]
+              : line->callback.status < 0 ? " has ended with an error"
+                                          : " has finished");
+  append(out, line->function ? ", so libuv calls " : ", and there is ");
+  append_function_of(out, line->function, line->object.type);
   append(out, ".");
 }
 
 static void narrate_poll(struct buffer *out, const struct batch *batch, const struct line *line) {
-  int64_t timeout = (int64_t)line->a;
+  int64_t timeout = line->poll.timeout;
   if (timeout > 0)
     append_format(out, "Poll may wait up to %lld ms, because ", (long long)timeout);
   else
     append(out, timeout ? "Poll may wait for as long as it takes, because "
                         : "Poll looks for I/O but does not wait: ");
   append_line_reason(out, batch, line);
-  append(out, line->flags & LINE_UNFINISHED ? "; it was still waiting at the end."
-              : line->result                ? "; the kernel reports I/O."
-              : timeout > 0                 ? "; no I/O arrives in that time."
-                                            : ".");
+  append(out, never_finished(line) ? "; it was still waiting at the end."
+              : line->poll.events  ? "; the kernel reports I/O."
+              : timeout > 0        ? "; no I/O arrives in that time."
+                                   : ".");
 }
 
 static const char *effect_of(const struct line *line) {
-  const struct api_info *api = &apis[line->api];
-  if (line->result < 0)
+  const struct api_info *api = &apis[line->call.api];
+  if (line->call.result < 0)
     return ", which fails at once with a negative code.";
-  if (line->flags & LINE_SYNC)
+  if (line->call.synchronous)
     return " without a callback, so the thread does the work itself and can do nothing else.";
   if (api->role == ROLE_REQUEST)
     return "; the request keeps the loop alive until its callback has run.";
   if (api->role == ROLE_CLOSE)
     return "; the handle belongs to libuv until the closing phase has dealt with it.";
-  if (line->api == API_uv_stop)
+  if (line->call.api == API_uv_stop)
     return "; the iteration still finishes, and then uv_run returns.";
-  if (!line->object.number || api->role == ROLE_FOLLOW_UP || line->api == API_uv_async_send)
+  if (!line->object.number || api->role == ROLE_FOLLOW_UP || line->call.api == API_uv_async_send)
     return ".";
-  return !(line->object.state & TAG_ACTIVE)
-             ? "; the handle is not active, so it does not keep the loop alive."
-         : line->object.state & TAG_REF
+  return !line->object.active ? "; the handle is not active, so it does not keep the loop alive."
+         : line->object.referenced
              ? "; the handle is active, so it keeps the loop alive."
              : "; the handle is unreferenced, so it does not keep the loop alive.";
 }
@@ -97,19 +96,19 @@ void append_narration(struct buffer *out, const struct batch *batch, const struc
         "The program hands its thread to the loop, which runs only if something keeps it alive.");
     break;
   case LINE_ITERATION:
-    append(out, line->flags & LINE_LEAD
+    append(out, line->iteration.is_lead
                     ? "From libuv 1.45, timers get one pass before the first iteration."
                     : "Something keeps the loop alive, so an iteration begins.");
     break;
   case LINE_PHASE:
-    append(out, phase_work[line->step][(line->flags & LINE_SEEN) != 0]);
-    append(out, line->flags & LINE_SEEN ? "" : " (Inferred from libuv's order.)");
+    append(out, phase_work[line->step][!line->phase.is_inferred]);
+    append(out, !line->phase.is_inferred ? "" : " (Inferred from libuv's order.)");
     break;
   case LINE_CALLBACK:
     narrate_callback(out, batch, line);
     break;
   case LINE_CALL:
-    append_format(out, "The program calls %s%s", apis[line->api].name, effect_of(line));
+    append_format(out, "The program calls %s%s", apis[line->call.api].name, effect_of(line));
     break;
   case LINE_POLL:
     narrate_poll(out, batch, line);

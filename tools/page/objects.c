@@ -1,12 +1,12 @@
 /* What changed among the live objects since the last step that the page keeps. */
 #include "page/page.h"
 #include "text/words.h"
-#include "views/json.h"
+#include "views/json_facts.h"
 
 struct shown_object {
   uint64_t key;
   int pid;
-  struct tag tag;
+  struct object_snapshot snapshot;
   uint64_t due;
   bool is_changed, is_known; /* to the page */
   struct buffer name;
@@ -26,17 +26,22 @@ static void forget(struct changes *changes, struct shown_object *object) {
   free_object(object);
 }
 
+static bool is_same_state(struct object_snapshot a, struct object_snapshot b) {
+  return a.active == b.active && a.referenced == b.referenced && a.closing == b.closing &&
+         a.ended == b.ended;
+}
+
 void changes_note(struct changes *changes, int pid, const struct batch *batch,
                   const struct line *line) {
-  struct tag tag = line->object;
-  if (!tag.number || (line->type != LINE_CALL && line->type != LINE_CALLBACK) ||
-      (line->type == LINE_CALLBACK && line->kind == KIND_WORK))
+  struct object_snapshot snapshot = line->object;
+  if (!snapshot.number || (line->type != LINE_CALL && line->type != LINE_CALLBACK) ||
+      (line->type == LINE_CALLBACK && line->callback.kind == KIND_WORK))
     return;
   struct shown_object *object;
-  uint64_t key = mix(mix((uint64_t)pid, tag.type), tag.number),
-           due = tag.type == OBJECT_TIMER ? line->due : 0;
+  uint64_t key = mix(mix((uint64_t)pid, snapshot.type), snapshot.number),
+           due = snapshot.type == OBJECT_TIMER ? line->timer_due_ms : 0;
   KEY_FIND(changes->objects, key, object);
-  if (tag.state & TAG_ENDED && (!object || !object->is_known)) {
+  if (snapshot.ended && (!object || !object->is_known)) {
     if (object)
       forget(changes, object);
     return;
@@ -49,46 +54,55 @@ void changes_note(struct changes *changes, int pid, const struct batch *batch,
     object = NEW(struct shown_object);
     *object = (struct shown_object){.key = key, .pid = pid};
     KEY_ADD(changes->objects, object);
-  } else if (object->tag.state == tag.state && object->due == due &&
-             !object->tag.label == !tag.label) {
+  } else if (is_same_state(object->snapshot, snapshot) && object->due == due &&
+             !object->snapshot.label == !snapshot.label) {
     return;
   }
-  object->tag = tag;
+  object->snapshot = snapshot;
   object->due = due;
-  append_tag(buffer_clear(&object->name), batch, tag);
+  append_snapshot(buffer_clear(&object->name), batch, snapshot);
   if (!object->is_changed)
     DL_APPEND(changes->changed, object);
   object->is_changed = true;
 }
 
-static const char *state_of(struct tag tag) {
-  return tag.state & TAG_ENDED       ? "ended"
-         : is_request(tag.type)      ? "in flight"
-         : tag.state & TAG_CLOSING   ? "closing"
-         : !(tag.state & TAG_ACTIVE) ? "not active"
-         : tag.state & TAG_REF       ? "active"
+static const char *state_of(struct object_snapshot snapshot) {
+  return snapshot.ended              ? "ended"
+         : is_request(snapshot.type) ? "in flight"
+         : snapshot.closing          ? "closing"
+         : !snapshot.active          ? "not active"
+         : snapshot.referenced       ? "active"
                                      : "active, unreferenced";
 }
 
 void append_changes(struct buffer *out, struct changes *changes) {
-  for (const char *opening = ",\"changes\":["; changes->changed; opening = ",") {
+  if (!changes->changed)
+    return;
+  json_begin_array(out, "changes");
+  while (changes->changed) {
     struct shown_object *object = changes->changed;
-    struct tag tag = object->tag;
-    append_format(
-        out,
-        "%s{\"id\":\"%d.%u.%llu\",\"pid\":%d,\"loop\":%u,\"state\":\"%s\",\"holds\":%s,\"name\":",
-        opening, object->pid, tag.type, (unsigned long long)tag.number, object->pid, tag.loop,
-        state_of(tag), tag.state & TAG_HOLDS_LOOP ? "true" : "false");
-    append_json_buffer(out, &object->name);
-    if (object->due && tag.state & TAG_ACTIVE)
-      append_format(out, ",\"due\":%.0f", (double)object->due * 1e6 - (double)changes->origin);
-    append(out, object->next ? "}" : "}]");
+    struct object_snapshot snapshot = object->snapshot;
+    char id[64];
+    snprintf(id, sizeof id, "%d.%u.%llu", object->pid, snapshot.type,
+             (unsigned long long)snapshot.number);
+    json_begin_object(out, NULL);
+    json_word(out, "id", id);
+    json_int(out, "pid", object->pid);
+    json_uint(out, "loop", snapshot.loop);
+    json_word(out, "state", state_of(snapshot));
+    json_boolean(out, "holds", snapshot.holds_loop);
+    json_buffer(out, "name", &object->name);
+    if (object->due && snapshot.active)
+      json_int(out, "due",
+               (int64_t)(MIN(object->due, INT64_MAX / 1000000) * 1000000 - changes->origin));
+    json_end_object(out);
     DL_DELETE(changes->changed, object);
     object->is_changed = false;
     object->is_known = true;
-    if (tag.state & TAG_ENDED)
+    if (snapshot.ended)
       forget(changes, object);
   }
+  json_end_array(out);
 }
 
 void changes_free(struct changes *changes) {

@@ -6,7 +6,7 @@
 #include "base/install.h"
 #include "recording/reader.h"
 #include "text/words.h"
-#include "views/json.h"
+#include "views/json_facts.h"
 
 #include <sys/stat.h>
 
@@ -30,7 +30,7 @@ struct place_in_run {
   bool is_lead;
 };
 
-struct page_track {
+struct page_thread {
   struct place_in_run runs[RUNS_NESTED];
   unsigned depth;
   uint64_t time;
@@ -58,7 +58,7 @@ static struct entry *entry_for(struct list *list, const struct buffer *item) {
     entry = NEW(struct entry);
     *entry = (struct entry){.key = key, .index = HASH_COUNT(list->entries)};
     KEY_ADD(list->entries, entry);
-    append(&list->json, entry->index ? "," : "");
+    json_key(&list->json, NULL);
     append_bytes(&list->json, item->data, item->length);
   }
   return entry;
@@ -66,7 +66,7 @@ static struct entry *entry_for(struct list *list, const struct buffer *item) {
 
 static struct entry *entry_for_text(struct page *page, struct list *list, const char *text,
                                     size_t length) {
-  append_json(buffer_clear(&page->item), text, length);
+  json_quote(buffer_clear(&page->item), text, length);
   return entry_for(list, &page->item);
 }
 
@@ -83,58 +83,66 @@ static unsigned lane_named(struct page *page, const struct thread *thread, const
   return entry_for_text(page, &page->lanes, words->data, words->length)->index;
 }
 
-static void enter_run(struct page *page, struct track *track, const struct batch *batch,
+static void enter_run(struct page *page, struct thread_lines *source, const struct batch *batch,
                       const struct line *line) {
-  struct page_track *state = track->data;
-  const struct order *order = order_of_libuv((unsigned)line->a, line->kind);
+  struct page_thread *state = source->data;
+  const struct order *order = order_of_libuv(line->run.version, line->run.mode);
   struct place_in_run *place = &state->runs[state->depth++ % RUNS_NESTED];
   *place = (struct place_in_run){
-      .lane = lane_named(page, track->thread, batch->text.data + line->text, line->length)};
+      .lane = lane_named(page, source->thread, batch->text.data + line->text, line->length)};
   struct buffer *item = buffer_clear(&page->item);
-  append(item, "{\"version\":\"");
-  append_version(item, (unsigned)line->a);
-  append_format(item, "\",\"mode\":\"%s\",\"loop\":%u,\"lead\":%s,\"repeats\":%s,\"phases\":[",
-                mode_name(line->kind), (unsigned)line->b, order->lead ? "true" : "false",
-                order->repeats ? "true" : "false");
+  json_begin_object(item, NULL);
+  append_version(buffer_clear(&page->words), line->run.version);
+  json_buffer(item, "version", &page->words);
+  json_word(item, "mode", mode_name(line->run.mode));
+  json_uint(item, "loop", line->run.loop_number);
+  json_boolean(item, "lead", order->lead);
+  json_boolean(item, "repeats", order->repeats);
+  json_begin_array(item, "phases");
   for (int i = 0; i < order->count; i++)
-    append_format(item, "%s\"%s%s\"", i ? "," : "", step_name(order->steps[i]),
-                  order->steps[i] == STEP_LATE_PENDING ? " again" : "");
-  append(item, "]}");
+    json_word(item, NULL,
+              order->steps[i] == STEP_LATE_PENDING ? "pending again" : step_name(order->steps[i]));
+  json_end_array(item);
+  json_end_object(item);
   place->run = entry_for(&page->runs, item)->index;
 }
 
-static struct place_in_run *place_of(struct page_track *state) {
+static struct place_in_run *place_of(struct page_thread *state) {
   return state->depth ? &state->runs[(state->depth - 1) % RUNS_NESTED] : NULL;
 }
 
-static void begin_step(struct page *page, struct track *track, const char *kind, uint64_t time,
-                       unsigned indent) {
-  struct page_track *state = track->data;
+static void begin_step(struct page *page, struct thread_lines *source, const char *kind,
+                       uint64_t time, unsigned indent) {
+  struct page_thread *state = source->data;
   const struct place_in_run *place = place_of(state);
   state->time = MAX(state->time, since_origin(page->model, time));
-  append_format(&page->steps,
-                "%s{\"kind\":\"%s\",\"time\":%llu,\"pid\":%d,\"lane\":%u,\"indent\":%u",
-                page->step_count++ ? ",\n" : "", kind, (unsigned long long)state->time,
-                track->thread->process->pid,
-                place ? place->lane : lane_named(page, track->thread, NULL, 0), indent);
-  if (place)
-    append_format(&page->steps, ",\"run\":%u,\"iteration\":%llu", place->run,
-                  (unsigned long long)place->iteration);
+  struct buffer *out = &page->steps;
+  page->step_count++;
+  json_new_line(out);
+  json_begin_object(out, NULL);
+  json_word(out, "kind", kind);
+  json_uint(out, "time", state->time);
+  json_int(out, "pid", source->thread->process->pid);
+  json_uint(out, "lane", place ? place->lane : lane_named(page, source->thread, NULL, 0));
+  json_uint(out, "indent", indent);
+  if (place) {
+    json_uint(out, "run", place->run);
+    json_uint(out, "iteration", place->iteration);
+  }
   page->changes.origin = page->model->origin;
   append_changes(&page->steps, &page->changes);
 }
 
 static void append_words(struct page *page, const char *key) {
-  append_format(&page->steps, ",\"%s\":", key);
-  append_json(&page->steps, page->words.data, MIN(page->words.length, TEXT_SHOWN));
+  json_bytes(&page->steps, key, page->words.data, MIN(page->words.length, TEXT_SHOWN));
 }
 
-static void end_skipping(struct page *page, struct track *track) {
-  struct page_track *state = track->data;
+static void end_skipping(struct page *page, struct thread_lines *source) {
+  struct page_thread *state = source->data;
   const struct fold *skipped = &state->skipped;
   if (!skipped->count)
     return;
-  begin_step(page, track, "skip", skipped->start, 2);
+  begin_step(page, source, "skip", skipped->start, 2);
   struct buffer *words = buffer_clear(&page->words);
   if (state->is_repeat) {
     append_fold(words, skipped);
@@ -144,27 +152,32 @@ static void end_skipping(struct page *page, struct track *track) {
     append(words, " left out");
   }
   append_words(page, "text");
-  append_format(
-      &page->steps, ",\"duration\":%llu,\"why\":\"%s\"}",
-      (unsigned long long)(skipped->end - skipped->start),
+  json_uint(&page->steps, "duration", skipped->end - skipped->start);
+  json_word(
+      &page->steps, "why",
       state->is_repeat
           ? "These iterations repeat the ones before them, so they are folded into one step."
           : "To keep this page small, a stretch without findings or slow iterations is left out.");
+  json_end_object(&page->steps);
   state->skipped.count = 0;
 }
 
 static void append_work(struct page *page, const struct thread *thread, const struct line *line) {
   char name[32];
-  uint64_t end = line->time - line->b - page->model->origin, start = end - line->duration;
-  int length = snprintf(name, sizeof name, "pool worker %u", (unsigned)line->due);
-  unsigned lane = line->due ? lane_named(page, thread, name, (size_t)length)
-                            : lane_named(page, thread, "off the pool", 12);
-  append_format(&page->steps, ",\"work\":{\"lane\":%u,\"asked\":%llu,\"start\":%llu,\"end\":%llu}",
-                lane, (unsigned long long)(start - line->a), (unsigned long long)start,
-                (unsigned long long)end);
+  uint64_t end = line->time - line->work.times.delivery - page->model->origin,
+           start = end - line->duration;
+  int length = snprintf(name, sizeof name, "pool worker %u", line->work.worker);
+  unsigned lane = line->work.worker ? lane_named(page, thread, name, (size_t)length)
+                                    : lane_named(page, thread, "off the pool", 12);
+  json_begin_object(&page->steps, "work");
+  json_uint(&page->steps, "lane", lane);
+  json_uint(&page->steps, "asked", start - line->work.times.queued);
+  json_uint(&page->steps, "start", start);
+  json_uint(&page->steps, "end", end);
+  json_end_object(&page->steps);
 }
 
-static void append_step(struct page *page, struct track *track, const struct batch *batch,
+static void append_step(struct page *page, struct thread_lines *source, const struct batch *batch,
                         const struct line *line) {
   static const char *const kind_names[] = {
       [LINE_RUN] = "run",     [LINE_RUN_END] = "return",    [LINE_ITERATION] = "iteration",
@@ -172,31 +185,30 @@ static void append_step(struct page *page, struct track *track, const struct bat
       [LINE_CALL] = "call",   [LINE_WAITING] = "poll",      [LINE_POLL] = "poll",
       [LINE_WORK] = "work",   [LINE_OUTPUT] = "output",     [LINE_MARK] = "note",
       [LINE_NOTE] = "note",   [LINE_BANNER] = "note"};
-  const struct place_in_run *place = place_of(track->data);
-  const struct code *code = line->type == LINE_CALLBACK ? line->callback : line->site;
-  begin_step(page, track, kind_names[line->type], line->time, line->indent);
+  const struct place_in_run *place = place_of(source->data);
+  const struct code *code = line->type == LINE_CALLBACK ? line->function : line->site;
+  begin_step(page, source, kind_names[line->type], line->time, line->indent);
   if (place && line->step != STEP_NONE)
-    append_format(&page->steps, ",\"box\":%d", place->is_lead ? -1 : (int)place->cursor);
+    json_int(&page->steps, "box", place->is_lead ? -1 : (int)place->cursor);
   if (line->type == LINE_WORK)
-    append_work(page, track->thread, line);
+    append_work(page, source->thread, line);
   else if (line->duration && line->type != LINE_RETURNED)
-    append_format(&page->steps, ",\"duration\":%llu", (unsigned long long)line->duration);
-  if (code && code->file)
-    append_format(&page->steps, ",\"file\":%u,\"line\":%d",
-                  entry_for_text(page, &page->files, code->file, strlen(code->file))->index,
-                  code->line);
-  append(&page->steps,
-         line->type == LINE_PHASE && !(line->flags & LINE_SEEN) ? ",\"empty\":true" : "");
-  append(&page->steps,
-         line->result < 0 || line->flags & (LINE_WARNING | LINE_UNFINISHED) ? ",\"bad\":true" : "");
+    json_uint(&page->steps, "duration", line->duration);
+  if (code && code->file) {
+    json_uint(&page->steps, "file",
+              entry_for_text(page, &page->files, code->file, strlen(code->file))->index);
+    json_int(&page->steps, "line", code->line);
+  }
+  json_flag(&page->steps, "empty", line->type == LINE_PHASE && line->phase.is_inferred);
+  json_flag(&page->steps, "bad", is_alarming(line));
   append_line(buffer_clear(&page->words), batch, line, false);
   append_words(page, "text");
   append_narration(buffer_clear(&page->words), batch, line);
   append_words(page, "why");
-  append(&page->steps, "}");
+  json_end_object(&page->steps);
 }
 
-static void skip(struct page_track *state, const struct batch *batch) {
+static void skip(struct page_thread *state, const struct batch *batch) {
   if (!state->skipped.count) {
     state->skipped = (struct fold){.first = batch->iteration, .start = batch->lines[0].time};
     state->is_repeat = true;
@@ -209,66 +221,76 @@ static void skip(struct page_track *state, const struct batch *batch) {
   state->skipped_steps += batch->count;
 }
 
-static void take_batch(void *context, struct track *track, const struct batch *batch) {
+static void take_batch(void *context, struct thread_lines *source, const struct batch *batch) {
   struct page *page = context;
-  struct page_track *state = track->data ? track->data : (track->data = NEW(struct page_track));
+  struct page_thread *state =
+      source->data ? source->data : (source->data = NEW(struct page_thread));
   enum worth worth = selection_worth(&page->selection, batch);
   bool is_kept = worth == WORTH_ANY_ROOM ||
                  (worth == WORTH_KEEPING && page->step_count < STEPS_MAX) ||
                  (page->step_count < STEPS_KEPT_WHOLE && !batch->is_folded);
   if (is_kept)
-    end_skipping(page, track);
+    end_skipping(page, source);
   else
     skip(state, batch);
 
   for (const struct line *line = batch->lines + batch->sent; line < batch->lines + batch->count;
        line++) {
     if (line->type == LINE_RUN)
-      enter_run(page, track, batch, line);
+      enter_run(page, source, batch, line);
     struct place_in_run *place = place_of(state);
     if (place && line->type == LINE_ITERATION)
-      *place = (struct place_in_run){place->run, place->lane, line->a, 0, line->flags & LINE_LEAD};
+      *place = (struct place_in_run){place->run, place->lane, line->iteration.number, 0,
+                                     line->iteration.is_lead};
     if (place && line->type == LINE_PHASE)
-      place->cursor = line->a;
-    changes_note(&page->changes, track->thread->process->pid, batch, line);
-    if (is_kept && !(line->flags & LINE_HIDDEN) && (line->type != LINE_OUTPUT || page->with_source))
-      append_step(page, track, batch, line);
+      place->cursor = (uint64_t)line->phase.cursor;
+    changes_note(&page->changes, source->thread->process->pid, batch, line);
+    if (is_kept && !(line->type == LINE_CALL && line->call.is_runtimes_own) &&
+        (line->type != LINE_OUTPUT || page->with_source))
+      append_step(page, source, batch, line);
     state->depth -= line->type == LINE_RUN_END && state->depth;
   }
 }
 
-static void end_track(void *context, struct track *track) {
-  if (track->data)
-    end_skipping(context, track);
-  free(track->data);
+static void end_thread(void *context, struct thread_lines *source) {
+  if (source->data)
+    end_skipping(context, source);
+  free(source->data);
 }
 
 static void on_source(void *view, const struct event *event) {
   struct page *page = view;
-  size_t path = strnlen(event->text, event->length);
-  struct entry *file = entry_for_text(page, &page->files, event->text, path);
-  if (page->with_source && path < event->length && event->count == file->text.length)
-    append_bytes(&file->text, event->text + path + 1, event->length - path - 1);
+  const struct source_part *part = event->source;
+  struct entry *file = entry_for_text(page, &page->files, part->path.bytes, part->path.length);
+  if (page->with_source && part->offset == file->text.length)
+    append_bytes(&file->text, part->text.bytes, part->text.length);
+}
+
+static void append_array(struct buffer *out, const char *key, const struct buffer *items) {
+  json_begin_array(out, key);
+  append_bytes(out, items->data, items->length);
+  json_end_array(out);
 }
 
 static void append_data(struct buffer *out, struct page *page) {
   const struct model *model = page->model;
-  append(out, "{\"command\":");
-  append_json_buffer(out, &model->command);
-  append_format(
-      out, ",\"duration\":%llu,\"lost\":%llu,\"leftOut\":%llu,\"objectLimit\":%d,\"hasSource\":%s",
-      (unsigned long long)since_origin(model, model->time), (unsigned long long)model->lost,
-      (unsigned long long)page->left_out, page->changes.has_overflowed ? OBJECTS_SHOWN : 0,
-      page->with_source ? "true" : "false");
-  append_format(out, ",\n\"lanes\":[%s],\n\"runs\":[%s],\n\"files\":[%s],\n\"sources\":[",
-                buffer_text(&page->lanes.json), buffer_text(&page->runs.json),
-                buffer_text(&page->files.json));
-  for (const struct entry *file = page->files.entries; file; file = file->hh.next) {
-    append(out, file->index ? "," : "");
-    append_json_buffer(out, &file->text);
-  }
-  append_format(out, "],\n\"findings\":%s,\n\"steps\":[\n%s]}",
-                buffer_text(&page->selection.findings), buffer_text(&page->steps));
+  json_begin_object(out, NULL);
+  json_buffer(out, "command", &model->command);
+  json_uint(out, "duration", since_origin(model, model->time));
+  json_uint(out, "lost", model->lost);
+  json_uint(out, "leftOut", page->left_out);
+  json_uint(out, "objectLimit", page->changes.has_overflowed ? OBJECTS_SHOWN : 0);
+  json_boolean(out, "hasSource", page->with_source);
+  append_array(out, "lanes", &page->lanes.json);
+  append_array(out, "runs", &page->runs.json);
+  append_array(out, "files", &page->files.json);
+  json_begin_array(out, "sources");
+  for (const struct entry *file = page->files.entries; file; file = file->hh.next)
+    json_buffer(out, NULL, &file->text);
+  json_end_array(out);
+  json_raw(out, NULL, buffer_text(&page->selection.findings));
+  append_array(out, "steps", &page->steps);
+  json_end_object(out);
 }
 
 static void free_entry(struct entry *entry) {
@@ -297,7 +319,7 @@ void page_write(const char *recording, FILE *file, bool with_source) {
   struct page page = {.model = model_new(), .with_source = with_source};
   selection_make(&page.selection, recording);
   struct lines *lines = lines_new(
-      page.model, PAGE_LINES, (struct line_sink){take_batch, NULL, take_batch, end_track, &page});
+      page.model, PAGE_LINES, (struct line_sink){take_batch, NULL, take_batch, end_thread, &page});
   model_listen(page.model, (const event_handler[EVENT_COUNT]){[EVENT_SOURCE] = on_source}, &page);
   read_recording(recording, page.model, READ_WITH_PROGRESS);
   lines_free(lines);
@@ -306,7 +328,7 @@ void page_write(const char *recording, FILE *file, bool with_source) {
   append_installed(&out, PART_PAGE, "page.html");
   append(&out, "<style>\n");
   append_installed(&out, PART_PAGE, "page.css");
-  append(&out, "</style>\n<script type=\"application/json\" id=\"data\">");
+  append(&out, "</style>\n<script type=\"application/json\" id=\"data\">\n");
   append_data(&out, &page);
   append(&out, "</script>\n<script>\n");
   for (size_t i = 0; i < COUNT_OF(scripts); i++)

@@ -13,14 +13,9 @@ static uint64_t end_of(const struct batch *batch) {
   return end;
 }
 
-static uint64_t time_worked(const struct batch *batch, uint64_t end) {
-  uint64_t elapsed = end - batch->lines[0].time;
-  return elapsed - MIN(elapsed, batch->waited);
-}
-
-static void see_batch(void *context, struct track *track, const struct batch *batch) {
+static void see_batch(void *context, struct thread_lines *source, const struct batch *batch) {
   struct selection *selection = context;
-  uint64_t worked = time_worked(batch, end_of(batch));
+  uint64_t worked = batch_work_time(batch, end_of(batch));
   selection->last_starts[selection->batches++ % COUNT_OF(selection->last_starts)] =
       batch->lines[0].time;
   for (size_t i = 0; i < SLOWEST_KEPT && worked >= SLOW_NS; i++) {
@@ -54,7 +49,7 @@ enum worth selection_worth(const struct selection *selection, const struct batch
   for (size_t i = 0; i < COUNT_OF(selection->last_starts); i++)
     if (selection->last_starts[i] == start && !batch->is_folded)
       return WORTH_ANY_ROOM;
-  uint64_t worked = time_worked(batch, end);
+  uint64_t worked = batch_work_time(batch, end);
   if (worked >= SLOW_NS && worked >= selection->slowest[SLOWEST_KEPT / 4])
     return WORTH_ANY_ROOM;
   return worked >= SLOW_NS && worked >= selection->slowest[SLOWEST_KEPT - 1] ? WORTH_KEEPING

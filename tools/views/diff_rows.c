@@ -40,14 +40,14 @@ static void store(struct rows *rows, struct thread_rows *thread_rows, uint64_t k
 
 /* NULL for a pool worker: which of them gets a job is chance, and its loop reports the job anyway.
  */
-static struct thread_rows *thread_rows_of(struct rows *rows, struct track *track) {
-  const struct thread *thread = track->thread;
-  if (track->data || thread->worker)
-    return track->data;
+static struct thread_rows *thread_rows_of(struct rows *rows, struct thread_lines *source) {
+  const struct thread *thread = source->thread;
+  if (source->data || thread->worker)
+    return source->data;
   struct thread_rows *thread_rows, *last = NULL;
   for (thread_rows = rows->threads; thread_rows; thread_rows = thread_rows->next)
     last = thread_rows->process == thread->process->number ? thread_rows : last;
-  thread_rows = track->data = NEW(struct thread_rows);
+  thread_rows = source->data = NEW(struct thread_rows);
   thread_rows->process = thread->process->number;
   thread_rows->thread = last ? last->thread + 1 : 1;
   append_format(&thread_rows->name, "process %u, thread %u", thread_rows->process,
@@ -58,18 +58,18 @@ static struct thread_rows *thread_rows_of(struct rows *rows, struct track *track
 
 static bool says_something(const struct line *line) {
   return line->type != LINE_PHASE && line->type != LINE_NOTE && line->type != LINE_ITERATION &&
-         line->type != LINE_WORK && !(line->flags & LINE_VERSION);
+         line->type != LINE_WORK && !is_banner(line, BANNER_VERSION);
 }
 
-static void on_lines(void *context, struct track *track, const struct batch *batch) {
+static void on_lines(void *context, struct thread_lines *source, const struct batch *batch) {
   struct rows *rows = context;
-  struct thread_rows *thread_rows = thread_rows_of(rows, track);
+  struct thread_rows *thread_rows = thread_rows_of(rows, source);
   for (size_t i = batch->sent; thread_rows && i < batch->count; i++) {
     struct line line = batch->lines[i];
     struct buffer *out = buffer_clear(&rows->line);
     if (line.type == LINE_ITERATION)
-      thread_rows->iteration = line.a;
-    if (line.flags & LINE_VERSION && !rows->libuv.length)
+      thread_rows->iteration = line.iteration.number;
+    if (is_banner(&line, BANNER_VERSION) && !rows->libuv.length)
       append_line(&rows->libuv, batch, &line, true);
     if (!says_something(&line))
       continue;
@@ -84,7 +84,7 @@ static void on_lines(void *context, struct track *track, const struct batch *bat
                            (line.indent > 14 ? 2 : 0));
     append_line(out, batch, &line, true);
     uint64_t key = mix_bytes(0, out->data + start, out->length - start);
-    const struct code *place = line.type == LINE_CALLBACK ? line.callback : line.site;
+    const struct code *place = line.type == LINE_CALLBACK ? line.function : line.site;
     if (place && place->file) {
       pad_to(out, 0, PLACE_COLUMN);
       append_place(out, place);
@@ -93,16 +93,16 @@ static void on_lines(void *context, struct track *track, const struct batch *bat
   }
 }
 
-static void on_fold(void *context, struct track *track, const struct fold *fold) {
+static void on_fold(void *context, struct thread_lines *source, const struct fold *fold) {
   struct rows *rows = context;
-  struct thread_rows *thread_rows = thread_rows_of(rows, track);
+  struct thread_rows *thread_rows = thread_rows_of(rows, source);
   append_fold(buffer_clear(&rows->line), fold);
   if (thread_rows)
     store(rows, thread_rows, fold->period, fold->count);
 }
 
-static void on_end(void *context, struct track *track) {
-  struct thread_rows *thread_rows = track->data;
+static void on_end(void *context, struct thread_lines *source) {
+  struct thread_rows *thread_rows = source->data;
   if (thread_rows) {
     spill(context, thread_rows);
     buffer_free(&thread_rows->pending);

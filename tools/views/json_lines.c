@@ -1,8 +1,9 @@
 /* The trace as one JSON object a line. docs/commands.md lists the keys. */
 #include "views/json_lines.h"
 
+#include "model/summary.h"
 #include "text/words.h"
-#include "views/json.h"
+#include "views/json_facts.h"
 #include "views/ordered.h"
 
 /* How long a live trace waits for a poll, and for anything else, that holds other lines back. */
@@ -17,75 +18,53 @@ struct json_lines {
   unsigned slot, work_slot; /* a work_cb is both a callback and work */
 };
 
-static void append_number(struct buffer *out, const char *key, int64_t number) {
-  append(out, key);
-  append_signed(out, number);
-}
-
 static inline void begin(struct json_lines *view, struct buffer *out, const char *event,
-                         const struct thread *thread, const struct span *run, uint64_t time) {
-  append(out, "{\"event\":\"");
-  append(out, event);
-  append_number(out, "\",\"pid\":", thread->process->pid);
-  append_number(out, ",\"tid\":", thread->tid ? thread->tid : thread->process->pid);
-  append_number(out, ",\"start_ns\":", (int64_t)since_origin(view->model, time));
+                         const struct thread *thread, const struct run_span *run, uint64_t time) {
+  json_begin_object(out, NULL);
+  json_word(out, "event", event);
+  json_int(out, "pid", thread->process->pid);
+  json_int(out, "tid", thread->tid ? thread->tid : thread->process->pid);
+  json_uint(out, "start_ns", since_origin(view->model, time));
   if (!run)
     return;
-  append(out, ",\"loop\":");
-  append_json_text(out, run->loop->name);
-  append_number(out, ",\"iteration\":", (int64_t)run->iteration);
-  append(out, ",\"phase\":\"");
-  append(out, step_name(run->step));
-  append(out, "\"");
+  json_string(out, "loop", run->loop->name);
+  json_uint(out, "iteration", run->iteration);
+  json_word(out, "phase", step_name(run->step));
 }
 
-static void append_key_object(struct buffer *out, const char *key, const struct object *object) {
-  append(out, key);
-  append_json_object(out, object);
+static inline void add_result(struct buffer *out, const char *key, int64_t result) {
+  json_int(out, key, result);
+  if (result < 0)
+    json_error(out, result);
 }
 
-static void append_place_keys(struct json_lines *view, struct buffer *out,
-                              const struct code *code) {
-  append(out, ",");
-  append(out, json_code(&view->codes, code)->place);
-}
-
-static void append_result(struct buffer *out, const char *key, int64_t result) {
-  char name[64];
-  append_number(out, key, result);
-  if (result < 0) {
-    append(out, ",\"error\":");
-    append_json_text(out, uv_err_name_r((int)result, name, sizeof name));
-  }
-}
-
-static void append_duration_key(struct buffer *out, const struct span *span) {
+static void add_duration(struct buffer *out, const struct span *span) {
   if (span->returned)
-    append_number(out, ",\"duration_ns\":", (int64_t)span->duration);
+    json_uint(out, "duration_ns", span->duration);
   else
-    append(out, ",\"duration_ns\":null");
+    json_null(out, "duration_ns");
 }
 
 static void append_poll(struct json_lines *view, struct buffer *out, const struct thread *thread,
                         uint64_t open_for) {
   const struct poll *poll = &thread->poll;
   begin(view, out, "poll", thread, thread->run, poll->start);
-  append_number(out, ",\"timeout_ms\":", poll->timeout);
+  json_int(out, "timeout_ms", poll->timeout);
   append_poll_reason(buffer_clear(&view->words), poll);
-  append(out, ",\"reason\":");
-  append_json_buffer(out, &view->words);
-  append(out, ",\"reason_code\":\"");
-  append(out, reason_code(poll->reason));
-  append_number(out, "\",\"events\":", poll->events);
-  append_number(out, ",\"waits\":", poll->waits);
-  append_number(out, ",\"duration_ns\":", (int64_t)(poll->duration + open_for));
-  append(out, poll->continues ? ",\"continued\":true" : "");
-  append(out, poll->is_waiting ? ",\"open\":true}\n" : "}\n");
+  json_buffer(out, "reason", &view->words);
+  json_word(out, "reason_code", reason_code(poll->reason));
+  json_int(out, "events", poll->events);
+  json_uint(out, "waits", poll->waits);
+  json_uint(out, "duration_ns", poll->duration + open_for);
+  json_flag(out, "continued", poll->continues);
+  json_flag(out, "open", poll->is_waiting);
+  json_end_object(out);
+  append(out, "\n");
 }
 
 /* A loop that sleeps must not hold back the other threads: its poll goes out as it stands. */
 static void give_up_on(struct json_lines *view, struct hole *hole, uint64_t now) {
-  struct thread *thread = hole->owner;
+  const struct thread *thread = hole->owner;
   if (!thread) {
     ordered_pass(&view->ordered);
     return;
@@ -95,7 +74,7 @@ static void give_up_on(struct json_lines *view, struct hole *hole, uint64_t now)
     append_poll(view, ordered_line(&view->ordered, hole), thread,
                 poll->is_waiting ? now - poll->wait_start : 0);
   ordered_fill(&view->ordered, hole);
-  thread->view[view->slot] = NULL;
+  VIEW_DATA(thread, view->slot) = NULL;
 }
 
 static void send_ready(struct json_lines *view) {
@@ -105,8 +84,11 @@ static void send_ready(struct json_lines *view) {
 }
 
 static void end_line(struct json_lines *view, struct buffer *out, struct hole *hole) {
-  if (out)
-    append(out, hole && hole->is_passed ? ",\"late\":true}\n" : "}\n");
+  if (out) {
+    json_flag(out, "late", hole && hole->is_passed);
+    json_end_object(out);
+    append(out, "\n");
+  }
   if (hole)
     ordered_fill(&view->ordered, hole);
   send_ready(view);
@@ -114,67 +96,65 @@ static void end_line(struct json_lines *view, struct buffer *out, struct hole *h
 
 static void on_span(void *context, const struct event *event) {
   struct json_lines *view = context;
-  event->span->view[view->slot] = ordered_reserve(&view->ordered, event->time, NULL);
+  VIEW_DATA(event->span, view->slot) = ordered_reserve(&view->ordered, event->time, NULL);
 }
 
 /* NULL if the filter leaves the span out. */
 static struct buffer *begin_span(struct json_lines *view, const struct event *event,
-                                 const char *name, struct hole *hole) {
+                                 const char *name, struct hole *hole,
+                                 const struct span_summary *summary) {
   const struct span *span = event->span;
-  if (!filter_admits(&view->filter, event->thread, span->object, span->duration))
+  if (!filter_admits(&view->filter, event->thread, summary->object, span->duration))
     return NULL;
   struct buffer *out = hole ? ordered_line(&view->ordered, hole) : &view->ordered.held;
   begin(view, out, name, event->thread, event->thread->run, span->start);
-  append_key_object(out, ",\"object\":", span->object);
-  if (span->handle)
-    append_key_object(out, ",\"handle\":", span->handle);
+  json_name(out, "object", summary->object);
+  if (summary->handle)
+    json_name(out, "handle", summary->handle);
   return out;
 }
 
 static void on_callback_end(void *context, const struct event *event) {
   struct json_lines *view = context;
-  const struct span *span = event->span;
-  struct hole *hole = span->view[view->slot];
-  struct buffer *out = span->callback ? begin_span(view, event, "callback", hole) : NULL;
+  const struct callback_span *callback = event->callback;
+  struct span_summary summary = summarize_callback(callback);
+  struct hole *hole = VIEW_DATA(event->span, view->slot);
+  struct buffer *out =
+      summary.function ? begin_span(view, event, "callback", hole, &summary) : NULL;
   if (out) {
-    append(out, ",\"kind\":\"");
-    append(out, kinds[span->kind].name);
-    append(out, "\",\"function\":");
-    append(out, json_code(&view->codes, span->callback)->function);
-    append_place_keys(view, out, span->callback);
-    if (kinds[span->kind].status == STATUS_EXIT)
-      append_format(out, ",\"status\":%d,\"signal\":%d", (int)span->result,
-                    (int)(span->result >> 32));
-    else if (kinds[span->kind].status != STATUS_NONE)
-      append_result(out, ",\"status\":", span->result);
-    if (is_pool_request(span->object->type) && span->kind != KIND_WORK && span->object->work.ended)
-      append_number(out,
-                    ",\"delivery_ns\":", (int64_t)work_times(span->object, span->start).delivery);
-    append(out, span->inferred ? ",\"phase_inferred\":true" : "");
-    append_duration_key(out, span);
+    const struct object *object = summary.object;
+    json_word(out, "kind", summary.kind);
+    json_function(out, &view->codes, summary.place);
+    if (kinds[callback->kind].status == STATUS_EXIT) {
+      json_int(out, "status", (int)summary.result);
+      json_int(out, "signal", (int)(summary.result >> 32));
+    } else if (summary.has_result) {
+      add_result(out, "status", summary.result);
+    }
+    if (is_pool_request(object->type) && callback->kind != KIND_WORK && object->work.ended)
+      json_uint(out, "delivery_ns", work_times(object, event->span->start).delivery);
+    json_flag(out, "phase_inferred", callback->is_phase_inferred);
+    add_duration(out, event->span);
   }
   end_line(view, out, hole);
 }
 
 static void on_call_end(void *context, const struct event *event) {
   struct json_lines *view = context;
-  const struct span *span = event->span;
-  struct hole *hole = span->view[view->slot];
-  struct buffer *out = begin_span(view, event, "call", hole);
+  struct span_summary summary = summarize_call(event->call);
+  struct hole *hole = VIEW_DATA(event->span, view->slot);
+  struct buffer *out = begin_span(view, event, "call", hole, &summary);
   if (out) {
-    append(out, ",\"function\":\"");
-    append(out, apis[span->api].name);
-    if (span->returned)
-      append_result(out, "\",\"result\":", span->result);
+    json_word(out, "function", summary.function);
+    if (event->span->returned)
+      add_result(out, "result", summary.result);
     else
-      append(out, "\",\"result\":null");
-    append_place_keys(view, out, span->site);
-    if (span->text.length) {
-      append(out, ",\"path\":");
-      append_json_buffer(out, &span->text);
-    }
-    if (span->synchronous || span->api == API_uv_spawn)
-      append_duration_key(out, span);
+      json_null(out, "result");
+    json_place(out, &view->codes, summary.place);
+    if (summary.path.length)
+      json_bytes(out, "path", summary.path.bytes, summary.path.length);
+    if (summary.is_timed)
+      add_duration(out, event->span);
   }
   end_line(view, out, hole);
 }
@@ -182,21 +162,20 @@ static void on_call_end(void *context, const struct event *event) {
 /* uv_run's result is an event of its own: to wait for it would hold back the whole trace. */
 static void on_run(void *context, const struct event *event) {
   struct json_lines *view = context;
-  const struct span *run = event->span;
+  const struct run_span *run = event->run;
   struct buffer *out = &view->ordered.held;
   bool is_end = event->type == EVENT_RUN_END;
-  if (!filter_admits(&view->filter, event->thread, NULL, 0) || (is_end && !run->returned))
+  if (!filter_admits(&view->filter, event->thread, NULL, 0) || (is_end && !run->span.returned))
     return;
   begin(view, out, is_end ? "call" : "run", event->thread, run->outer_run, event->time);
-  append(out, ",\"object\":");
-  append_json_text(out, run->loop->name);
-  append_format(out, ",\"mode\":\"%s\"", mode_name(run->mode));
-  append_place_keys(view, out, run->site);
+  json_string(out, "object", run->loop->name);
+  json_word(out, "mode", mode_name(run->mode));
+  json_place(out, &view->codes, run->site);
   if (is_end) {
-    append_number(out, ",\"function\":\"uv_run\",\"result\":", run->result);
+    json_word(out, "function", apis[API_uv_run].name);
+    json_int(out, "result", run->result);
     append_run_end(buffer_clear(&view->words), run);
-    append(out, ",\"reason\":");
-    append_json_buffer(out, &view->words);
+    json_buffer(out, "reason", &view->words);
   }
   end_line(view, out, NULL);
 }
@@ -204,13 +183,14 @@ static void on_run(void *context, const struct event *event) {
 static void on_wait(void *context, const struct event *event) {
   struct json_lines *view = context;
   if (event->thread->poll.waits == 1)
-    event->thread->view[view->slot] = ordered_reserve(&view->ordered, event->time, event->thread);
+    VIEW_DATA(event->thread, view->slot) =
+        ordered_reserve(&view->ordered, event->time, (void *)event->thread);
 }
 
 static void on_poll(void *context, const struct event *event) {
   struct json_lines *view = context;
   const struct thread *thread = event->thread;
-  struct hole *hole = thread->view[view->slot];
+  struct hole *hole = VIEW_DATA(thread, view->slot);
   if (!filter_admits(&view->filter, thread, thread->poll.cause, thread->poll.duration)) {
     end_line(view, NULL, hole);
   } else if (hole) {
@@ -219,80 +199,79 @@ static void on_poll(void *context, const struct event *event) {
   } else if (!thread->poll.is_waiting) {
     struct buffer *out = &view->ordered.held;
     begin(view, out, "wake", thread, thread->run, event->time);
-    append_number(out, ",\"events\":", thread->poll.events);
-    append_number(out, ",\"waited_ns\":", (int64_t)thread->poll.duration);
+    json_int(out, "events", thread->poll.events);
+    json_uint(out, "waited_ns", thread->poll.duration);
     end_line(view, out, NULL);
   }
 }
 
 static void on_work_begin(void *context, const struct event *event) {
   struct json_lines *view = context;
-  event->span->view[view->work_slot] = ordered_reserve(&view->ordered, event->time, NULL);
+  VIEW_DATA(event->span, view->work_slot) = ordered_reserve(&view->ordered, event->time, NULL);
 }
 
 /* Work that a worker ran is that worker's event. Any other is known only once it is back. */
 static void on_work(void *context, const struct event *event) {
   struct json_lines *view = context;
-  const struct object *request = event->object;
+  struct span_summary summary = summarize_callback(event->callback);
+  const struct object *request = summary.object;
   bool is_on_worker = event->type == EVENT_WORK_END;
   if (!is_on_worker && request->work.worker)
     return;
-  struct hole *hole = is_on_worker ? event->span->view[view->work_slot] : NULL;
-  struct buffer *out = begin_span(view, event, "work", hole);
+  struct hole *hole = is_on_worker ? VIEW_DATA(event->span, view->work_slot) : NULL;
+  struct buffer *out = begin_span(view, event, "work", hole, &summary);
   if (out) {
-    append_format(out, ",\"op\":\"%s\",\"via\":\"%s\"", operation_name(request->api),
-                  request->uring ? "io_uring" : "pool");
+    json_word(out, "op", operation_name(request->api));
+    json_word(out, "via", request->uring ? "io_uring" : "pool");
     uint64_t before = event->span->start - request->created_at;
     if (is_on_worker) {
-      append_number(out, ",\"worker\":", request->work.worker);
-      append_number(out, ",\"queued_ns\":", (int64_t)before);
-      append_duration_key(out, event->span);
-    } else if (is_cancelled(event->span->result)) {
-      append_number(out, ",\"cancelled\":true,\"duration_ns\":0,\"queued_ns\":", (int64_t)before);
+      json_uint(out, "worker", request->work.worker);
+      json_uint(out, "queued_ns", before);
+      add_duration(out, event->span);
+    } else if (is_cancelled(summary.result)) {
+      json_boolean(out, "cancelled", true);
+      json_uint(out, "duration_ns", 0);
+      json_uint(out, "queued_ns", before);
     } else {
-      append_number(out, ",\"queued_ns\":null,\"duration_ns\":", (int64_t)before);
+      json_null(out, "queued_ns");
+      json_uint(out, "duration_ns", before);
     }
-    if (request->text) {
-      append(out, ",\"path\":");
-      append_json_text(out, request->text);
-    }
+    if (request->text)
+      json_string(out, "path", request->text);
   }
   end_line(view, out, hole);
 }
 
-static void on_text(void *context, const struct event *event) {
+static void on_message(void *context, const struct event *event) {
+  static const char *const names[EVENT_COUNT] = {
+      [EVENT_OUTPUT] = "output", [EVENT_MARK] = "mark", [EVENT_NOTICE] = "notice"};
   struct json_lines *view = context;
   struct buffer *out = &view->ordered.held;
-  bool is_output = event->type == EVENT_OUTPUT;
   if (event->type != EVENT_NOTICE && !filter_admits(&view->filter, event->thread, NULL, 0))
     return;
-  begin(view, out,
-        is_output                   ? "output"
-        : event->type == EVENT_MARK ? "mark"
-                                    : "notice",
-        event->thread, event->thread->run, event->time);
-  if (is_output)
-    append(out, event->flags & OUTPUT_STDERR ? ",\"stream\":\"stderr\"" : ",\"stream\":\"stdout\"");
-  append(out, event->flags & OUTPUT_UNPLACED ? ",\"unplaced\":true,\"text\":" : ",\"text\":");
-  append_json(out, event->text, event->length);
+  begin(view, out, names[event->type], event->thread, event->thread->run, event->time);
+  if (event->type == EVENT_OUTPUT)
+    json_word(out, "stream", event->message.flags & OUTPUT_STDERR ? "stderr" : "stdout");
+  json_flag(out, "unplaced", event->message.flags & OUTPUT_UNPLACED);
+  json_bytes(out, "text", event->message.text.bytes, event->message.text.length);
   end_line(view, out, NULL);
 }
 
 static void on_lost(void *context, const struct event *event) {
   struct json_lines *view = context;
   begin(view, &view->ordered.held, "lost", event->thread, NULL, event->time);
-  append_number(&view->ordered.held, ",\"count\":", (int64_t)event->count);
+  json_uint(&view->ordered.held, "count", event->lost);
   end_line(view, &view->ordered.held, NULL);
 }
 
 struct json_lines *json_lines_new(struct model *model, FILE *out, struct filter filter) {
   static const event_handler handlers[EVENT_COUNT] = {
-      [EVENT_RUN] = on_run,       [EVENT_RUN_END] = on_run,
-      [EVENT_CALLBACK] = on_span, [EVENT_CALLBACK_END] = on_callback_end,
-      [EVENT_CALL] = on_span,     [EVENT_CALL_END] = on_call_end,
-      [EVENT_WAIT] = on_wait,     [EVENT_POLL] = on_poll,
-      [EVENT_OUTPUT] = on_text,   [EVENT_MARK] = on_text,
-      [EVENT_NOTICE] = on_text,   [EVENT_LOST] = on_lost,
+      [EVENT_RUN] = on_run,        [EVENT_RUN_END] = on_run,
+      [EVENT_CALLBACK] = on_span,  [EVENT_CALLBACK_END] = on_callback_end,
+      [EVENT_CALL] = on_span,      [EVENT_CALL_END] = on_call_end,
+      [EVENT_WAIT] = on_wait,      [EVENT_POLL] = on_poll,
+      [EVENT_OUTPUT] = on_message, [EVENT_MARK] = on_message,
+      [EVENT_NOTICE] = on_message, [EVENT_LOST] = on_lost,
   };
   static const event_handler work_handlers[EVENT_COUNT] = {
       [EVENT_WORK_BEGIN] = on_work_begin, [EVENT_WORK_END] = on_work, [EVENT_DELIVERY] = on_work};

@@ -1,7 +1,7 @@
 tool_sources += files(
   'async_file.c',
   'diff_rows.c',
-  'json.c',
+  'json_facts.c',
   'json_lines.c',
   'order_check.c',
   'ordered.c',

@@ -21,7 +21,7 @@ static void depart(struct order_check *check, const struct event *event, struct 
 
 static void depart(struct order_check *check, const struct event *event, struct walk *walk,
                    const char *format, ...) {
-  const struct span *run = event->thread->run;
+  const struct run_span *run = event->thread->run;
   char problem[256];
   walk->has_departed = true;
   if (check->departures++)
@@ -41,7 +41,7 @@ static void depart(struct order_check *check, const struct event *event, struct 
 
 static void see(struct order_check *check, const struct event *event, enum step step,
                 bool is_new_poll) {
-  struct walk *walk = event->thread->run->view[check->slot];
+  struct walk *walk = VIEW_DATA(&event->thread->run->span, check->slot);
   const struct order *order = walk->order;
   if (walk->has_departed || (step == walk->last && !is_new_poll))
     return;
@@ -69,17 +69,17 @@ static void see(struct order_check *check, const struct event *event, enum step 
 static void on_run(void *view, const struct event *event) {
   struct order_check *check = view;
   unsigned own = event->thread->process->version, version = check->against ? check->against : own;
-  struct walk *walk = event->span->view[check->slot] = NEW(struct walk);
-  walk->order = (check->against_docs ? order_of_docs : order_of_libuv)(version, event->span->mode);
+  struct walk *walk = VIEW_DATA(event->span, check->slot) = NEW(struct walk);
+  walk->order = (check->against_docs ? order_of_docs : order_of_libuv)(version, event->run->mode);
   walk->cursor = -1;
   walk->last = STEP_NONE;
-  walk->is_blind = event->span->resumed;
+  walk->is_blind = event->run->resumed;
   check->runs++;
 }
 
 static void on_run_end(void *view, const struct event *event) {
   struct order_check *check = view;
-  struct walk *walk = event->span->view[check->slot];
+  struct walk *walk = VIEW_DATA(event->span, check->slot);
   if (event->span->returned && walk->cursor >= 0 && !walk->has_polled && !walk->has_departed)
     depart(check, event, walk, "%s ran after the last poll, where %s is expected before poll",
            step_name(walk->last), step_name(walk->last));
@@ -93,13 +93,14 @@ static void on_callback(void *view, const struct event *event) {
 
 static void on_callback_end(void *view, const struct event *event) {
   struct order_check *check = view;
-  const struct span *span = event->span, *run = event->thread->run;
-  if (!is_in_phase(event) || !span->callback)
+  const struct callback_span *callback = event->callback;
+  const struct run_span *run = event->thread->run;
+  if (!is_in_phase(event) || !callback->function)
     return;
   struct box *box = run->is_lead ? &check->lead : &check->boxes[run->step];
   box->count++;
-  box->ns += own_time(span);
-  check->requests_in_closing += run->step == STEP_CLOSING && span->kind != KIND_CLOSE;
+  box->ns += own_time(&callback->span);
+  check->requests_in_closing += run->step == STEP_CLOSING && callback->kind != KIND_CLOSE;
 }
 
 static void on_wait(void *view, const struct event *event) {

@@ -1,103 +1,105 @@
 /* The sums of `report`, as the members of a JSON object. */
 #include "text/words.h"
-#include "views/json.h"
+#include "views/json_facts.h"
 #include "views/stats.h"
 
-static void append_member(struct buffer *out, const char *name, uint64_t value) {
-  append_format(out, "\"%s\":%llu,", name, (unsigned long long)value);
+static void add_times(struct buffer *out, const struct histogram *times) {
+  json_uint(out, "count", times->count);
+  json_uint(out, "total_ns", times->total);
+  json_uint(out, "median_ns", histogram_percentile(times, 50));
+  json_uint(out, "p99_ns", histogram_percentile(times, 99));
+  json_uint(out, "worst_ns", times->worst);
 }
 
-/* Every member and item is followed by a comma, which the closing bracket takes back. */
-static void close_with(struct buffer *out, const char *bracket) {
-  out->length -= out->data[out->length - 1] == ',';
-  append(out, bracket);
-  append(out, ",");
+static void add_times_object(struct buffer *out, const char *key, const struct histogram *times) {
+  json_begin_object(out, key);
+  add_times(out, times);
+  json_end_object(out);
 }
 
-static void append_spread(struct buffer *out, const char *opening, const struct histogram *times) {
-  append(out, opening);
-  append_member(out, "count", times->count);
-  append_member(out, "total_ns", times->total);
-  append_member(out, "median_ns", histogram_percentile(times, 50));
-  append_member(out, "p99_ns", histogram_percentile(times, 99));
-  append_member(out, "worst_ns", times->worst);
-  close_with(out, "}");
-}
-
-static void append_tables(struct buffer *out, const struct loop_stats *sums,
-                          struct json_codes *codes) {
-  char name[64];
-  append(out, "\"callbacks\":[");
-  for (const struct callback_stats *row = sums->callbacks; row; row = row->hh.next) {
-    const struct json_code *code = json_code(codes, row->function);
-    append_format(out, "{\"function\":%s,%s,\"kind\":\"%s\",", code->function, code->place,
-                  kinds[row->kind].name);
-    append_spread(out, "", &row->times);
-  }
-  close_with(out, "]");
-  append(out, "\"pool\":[");
-  for (const struct pool_stats *row = sums->pool; row; row = row->hh.next) {
-    append_format(out, "{\"op\":\"%s\",\"via\":\"%s\",", operation_name(row->api),
-                  row->is_uring ? "io_uring" : "pool");
-    append_spread(out, "\"queued\":{", &row->queued);
-    append_spread(out, "\"running\":{", &row->running);
-    append_spread(out, "\"delivery\":{", &row->delivery);
-    close_with(out, "}");
-  }
-  close_with(out, "]");
-  append(out, "\"errors\":[");
-  for (const struct error_stats *row = sums->errors; row; row = row->hh.next) {
-    append_format(out, "{\"function\":\"%s\",\"in_callback\":%s,%s,\"error\":", apis[row->api].name,
-                  row->in_callback ? "true" : "false", json_code(codes, row->site)->place);
-    append_json_text(out, uv_err_name_r(row->error, name, sizeof name));
-    append(out, ",");
-    append_member(out, "count", row->count);
-    close_with(out, "}");
-  }
-  close_with(out, "]");
-}
-
-static void append_loop(struct buffer *out, const struct loop_stats *sums,
-                        struct json_codes *codes) {
-  append(out, "{\"loop\":");
-  append_json_buffer(out, &sums->name);
-  append(out, ",");
-  append_member(out, "pid", (uint64_t)sums->pid);
-  append_member(out, "iterations", sums->iterations);
-  append_member(out, "waiting_ns", sums->waiting_ns);
-  append_member(out, "working_ns", working_ns(sums));
-  append(out, "\"phases\":{");
+static void add_phases(struct buffer *out, const struct loop_stats *sums) {
+  json_begin_object(out, "phases");
   for (enum step step = 0; step < STEP_NONE; step++) {
-    append_format(out, "\"%s\":{", step_name(step));
-    append_member(out, "callbacks", sums->phases[step].count);
-    append_member(out, "total_ns", sums->phases[step].ns);
-    close_with(out, "}");
+    json_begin_object(out, step_name(step));
+    json_uint(out, "callbacks", sums->phases[step].count);
+    json_uint(out, "total_ns", sums->phases[step].ns);
+    json_end_object(out);
   }
-  close_with(out, "}");
-  append_spread(out, "\"timer_lateness\":{", &sums->lateness);
-  append_tables(out, sums, codes);
-  close_with(out, "}");
+  json_end_object(out);
+}
+
+static void add_callbacks(struct buffer *out, const struct loop_stats *sums,
+                          struct json_codes *codes) {
+  json_begin_array(out, "callbacks");
+  for (const struct callback_stats *row = sums->callbacks; row; row = row->hh.next) {
+    json_begin_object(out, NULL);
+    json_function(out, codes, row->function);
+    json_word(out, "kind", kinds[row->kind].name);
+    add_times(out, &row->times);
+    json_end_object(out);
+  }
+  json_end_array(out);
+}
+
+static void add_pool(struct buffer *out, const struct loop_stats *sums) {
+  json_begin_array(out, "pool");
+  for (const struct pool_stats *row = sums->pool; row; row = row->hh.next) {
+    json_begin_object(out, NULL);
+    json_word(out, "op", operation_name(row->api));
+    json_word(out, "via", row->is_uring ? "io_uring" : "pool");
+    add_times_object(out, "queued", &row->queued);
+    add_times_object(out, "running", &row->running);
+    add_times_object(out, "delivery", &row->delivery);
+    json_end_object(out);
+  }
+  json_end_array(out);
+}
+
+static void add_errors(struct buffer *out, const struct loop_stats *sums,
+                       struct json_codes *codes) {
+  json_begin_array(out, "errors");
+  for (const struct error_stats *row = sums->errors; row; row = row->hh.next) {
+    json_begin_object(out, NULL);
+    json_word(out, "function", apis[row->api].name);
+    json_boolean(out, "in_callback", row->in_callback);
+    json_place(out, codes, row->site);
+    json_error(out, row->error);
+    json_uint(out, "count", row->count);
+    json_end_object(out);
+  }
+  json_end_array(out);
+}
+
+static void add_loop(struct buffer *out, const struct loop_stats *sums, struct json_codes *codes) {
+  json_begin_object(out, NULL);
+  json_buffer(out, "loop", &sums->name);
+  json_int(out, "pid", sums->pid);
+  json_uint(out, "iterations", sums->iterations);
+  json_uint(out, "waiting_ns", sums->waiting_ns);
+  json_uint(out, "working_ns", working_ns(sums));
+  add_phases(out, sums);
+  add_times_object(out, "timer_lateness", &sums->lateness);
+  add_callbacks(out, sums, codes);
+  add_pool(out, sums);
+  add_errors(out, sums, codes);
+  json_end_object(out);
 }
 
 void append_stats_json(struct buffer *out, const struct stats *stats) {
   const struct model *model = stats->model;
   struct json_codes codes = {0};
-  append(out, "\"command\":");
-  append_json_buffer(out, &model->command);
-  append(out, ",");
-  append_member(out, "duration_ns", since_origin(model, model->time));
-  append_member(out, "iterations", stats->iterations);
-  append_member(out, "callbacks", stats->callbacks);
-  append_member(out, "lost", model->lost);
-  append(out, "\"notices\":[");
-  for (size_t at = 0; at < stats->notices.length; at += strlen(stats->notices.data + at) + 1) {
-    append_json_text(out, stats->notices.data + at);
-    append(out, ",");
-  }
-  close_with(out, "]");
-  append(out, "\"loops\":[");
+  json_buffer(out, "command", &model->command);
+  json_uint(out, "duration_ns", since_origin(model, model->time));
+  json_uint(out, "iterations", stats->iterations);
+  json_uint(out, "callbacks", stats->callbacks);
+  json_uint(out, "lost", model->lost);
+  json_begin_array(out, "notices");
+  for (size_t at = 0; at < stats->notices.length; at += strlen(stats->notices.data + at) + 1)
+    json_string(out, NULL, stats->notices.data + at);
+  json_end_array(out);
+  json_begin_array(out, "loops");
   for (const struct loop_stats *sums = stats->loops; sums; sums = sums->next)
-    append_loop(out, sums, &codes);
-  close_with(out, "]");
+    add_loop(out, sums, &codes);
+  json_end_array(out);
   json_codes_free(&codes);
 }

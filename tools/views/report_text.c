@@ -184,10 +184,10 @@ void append_stats_text(struct buffer *out, const struct stats *stats, bool all, 
   for (const struct loop_stats *sums = stats->loops; sums; sums = sums->next, index++) {
     if (sums == stats->others && !sums->iterations) {
       append_errors(&table, sums);
-    } else if (all || (index < LOOPS_SHOWN && !sums->is_plumbing)) {
+    } else if (all || (index < LOOPS_SHOWN && !sums->is_housekeeping)) {
       append_loop(&table, sums, all || index == 0);
     } else {
-      left_out += !sums->is_plumbing;
+      left_out += !sums->is_housekeeping;
     }
   }
   if (left_out)

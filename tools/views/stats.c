@@ -14,69 +14,72 @@ static struct loop_stats *add_loop(struct stats *stats, const char *name) {
 }
 
 static struct loop_stats *sums_of(struct stats *stats, const struct thread *thread,
-                                  struct loop *loop) {
-  if (loop && loop->view[stats->slot])
-    return loop->view[stats->slot];
+                                  const struct loop *loop) {
+  if (loop && VIEW_DATA(loop, stats->slot))
+    return VIEW_DATA(loop, stats->slot);
   if (!loop || stats->loop_count == LOOPS_MAX)
     return stats->others ? stats->others : (stats->others = add_loop(stats, "the rest"));
-  struct loop_stats *sums = loop->view[stats->slot] = add_loop(stats, loop->name);
+  struct loop_stats *sums = VIEW_DATA(loop, stats->slot) = add_loop(stats, loop->name);
   stats->loop_count++;
   sums->pid = thread->process->pid;
-  sums->is_plumbing = !loop->is_default && loop->created && loop->created->is_plumbing;
+  sums->is_housekeeping = !loop->is_default && loop->created && loop->created->is_housekeeping;
   if (thread->process->number > 1)
     append_command(&sums->command, thread->process);
   return sums;
 }
 
 static inline struct loop_stats *running(struct stats *stats, const struct event *event) {
-  struct loop *loop = event->thread->run ? event->thread->run->loop : NULL;
-  return loop && loop->view[stats->slot] ? loop->view[stats->slot]
-                                         : sums_of(stats, event->thread, loop);
+  const struct loop *loop = event->thread->run ? event->thread->run->loop : NULL;
+  return loop && VIEW_DATA(loop, stats->slot) ? VIEW_DATA(loop, stats->slot)
+                                              : sums_of(stats, event->thread, loop);
 }
 
-static void add_error(struct loop_stats *sums, const struct span *span) {
+static void add_error(struct loop_stats *sums, enum api api, const struct code *site,
+                      int64_t result, bool in_callback) {
   struct error_stats *error;
-  bool in_callback = span->type == SPAN_CALLBACK;
-  uint64_t key = mix(mix(mix(in_callback, span->api), (uint64_t)span->result),
-                     span->site ? span->site->id : 0);
+  uint64_t key = mix(mix(mix(in_callback, api), (uint64_t)result), site ? site->id : 0);
   KEY_FIND_OR_ADD(sums->errors, key, error);
-  error->api = span->api;
+  error->api = api;
   error->in_callback = in_callback;
-  error->error = (int)span->result;
-  error->site = span->site;
+  error->error = (int)result;
+  error->site = site;
   error->count++;
 }
 
 static void on_callback_end(void *view, const struct event *event) {
   struct stats *stats = view;
-  const struct span *span = event->span, *run = event->thread->run;
-  stats->callbacks += span->callback != NULL;
+  const struct callback_span *callback = event->callback;
+  const struct run_span *run = event->thread->run;
+  stats->callbacks += callback->function != NULL;
   if (!is_in_phase(event))
     return;
   struct loop_stats *sums = running(stats, event);
-  if (span->result < 0 && span->result != UV_EOF && span->kind != KIND_EXIT)
-    add_error(sums, span);
-  if (!span->callback)
+  if (callback->status < 0 && callback->status != UV_EOF && callback->kind != KIND_EXIT)
+    add_error(sums, callback->asked_with, callback->asked_at, callback->status, true);
+  if (!callback->function)
     return;
 
-  uint64_t own = own_time(span);
-  uint64_t key = (uint64_t)span->callback->id << 8 | span->kind;
+  uint64_t own = own_time(&callback->span);
+  uint64_t key = (uint64_t)callback->function->id << 8 | callback->kind;
   if (!sums->last_callback || sums->last_callback->key != key) {
     KEY_FIND_OR_ADD(sums->callbacks, key, sums->last_callback);
-    sums->last_callback->function = span->callback;
-    sums->last_callback->kind = span->kind;
+    sums->last_callback->function = callback->function;
+    sums->last_callback->kind = callback->kind;
   }
   histogram_add(&sums->last_callback->times, own);
   sums->phases[step_phase(run->step)].count++;
   sums->phases[step_phase(run->step)].ns += own;
   /* libuv's milliseconds are on the recording's clock. */
-  if (span->kind == KIND_TIMER && span->a && span->a < UINT64_MAX / 1000000)
-    histogram_add(&sums->lateness, span->start - MIN(span->start, span->a * 1000000));
+  if (callback->kind == KIND_TIMER && callback->timer.due_ms &&
+      callback->timer.due_ms < UINT64_MAX / 1000000)
+    histogram_add(&sums->lateness, callback->span.start -
+                                       MIN(callback->span.start, callback->timer.due_ms * 1000000));
 }
 
 static void on_call_end(void *view, const struct event *event) {
-  if (event->span->result < 0)
-    add_error(sums_of(view, event->thread, event->span->loop), event->span);
+  const struct call_span *call = event->call;
+  if (call->result < 0)
+    add_error(sums_of(view, event->thread, call->loop), call->api, call->site, call->result, false);
 }
 
 static void on_poll(void *view, const struct event *event) {
@@ -84,19 +87,19 @@ static void on_poll(void *view, const struct event *event) {
 }
 
 static void on_run_end(void *view, const struct event *event) {
-  const struct span *run = event->span;
-  uint64_t iterations = run->outer_runner ? 0 : run->loop->iterations - run->first_iteration;
+  const struct run_span *run = event->run;
+  uint64_t iterations = run->was_running ? 0 : run->loop->iterations - run->first_iteration;
   ((struct stats *)view)->iterations += iterations;
   running(view, event)->iterations += iterations;
-  running(view, event)->run_ns += own_time(run);
+  running(view, event)->run_ns += own_time(&run->span);
 }
 
 static void on_delivery(void *view, const struct event *event) {
-  const struct object *request = event->object;
+  const struct object *request = event->callback->object;
   struct work_times times = work_times(request, event->time);
   struct loop_stats *sums = running(view, event);
   struct pool_stats *pool;
-  if (!times.is_split && is_cancelled(event->span->result))
+  if (!times.is_split && is_cancelled(event->callback->status))
     return;
   KEY_FIND_OR_ADD(sums->pool, (uint64_t)request->api << 1 | request->uring, pool);
   pool->api = request->api;
@@ -160,8 +163,8 @@ static int by_count(const struct error_stats *a, const struct error_stats *b) {
 }
 
 static int by_work(const struct loop_stats *a, const struct loop_stats *b) {
-  return a->is_plumbing != b->is_plumbing ? a->is_plumbing - b->is_plumbing
-                                          : descending(working_ns(a), working_ns(b));
+  return a->is_housekeeping != b->is_housekeeping ? a->is_housekeeping - b->is_housekeeping
+                                                  : descending(working_ns(a), working_ns(b));
 }
 
 void stats_sort(struct stats *stats) {

@@ -32,7 +32,7 @@ struct error_stats {
 
 struct loop_stats {
   int pid;
-  bool is_plumbing;
+  bool is_housekeeping;
   struct buffer name, command; /* the command is set for a child's loop */
   uint64_t iterations, run_ns, waiting_ns;
   struct {

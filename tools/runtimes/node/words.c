@@ -1,11 +1,11 @@
 /* What Node's own C++ functions mean to someone who writes JavaScript. */
-#include "model/internal.h"
+#include "runtimes/node/node.h"
 
-/* The first row whose text is part of the function's name counts. Calls made by plumbing are left
- * out of the text trace; callbacks never are. */
+/* The first row whose text is part of the function's name counts. Calls made by housekeeping are
+ * left out of the text trace; callbacks never are. */
 static const struct {
   const char *part, *words;
-  bool is_plumbing;
+  bool is_housekeeping, serves_any_request;
 } rows[] = {
     {"Environment::RunTimers", "setTimeout/setInterval callbacks", false},
 
@@ -16,11 +16,11 @@ static const struct {
     {"Environment::StartProfilerIdleNotifier", "Node's idle notifier", true},
 
     {"ThreadPoolWork::ScheduleWork", "crypto, zlib or addon work", false},
-    {"MakeLibuvRequestCallback", "request callback", false},
+    {"MakeLibuvRequestCallback", "request callback", false, true},
     {"node::fs::After", "fs callback", false},
 
     {"LibuvStreamWrap::ReadStart::", "stream data", false},
-    {"LibuvStreamWrap::AfterUv", "request callback", false},
+    {"LibuvStreamWrap::AfterUv", "request callback", false, true},
     {"ConnectionWrap::OnConnection", "new connection", false},
     {"ConnectionWrap::AfterConnect", "connected", false},
     {"HandleWrap::OnClose", "close callback", false},
@@ -41,13 +41,14 @@ static const struct {
     {"GetLibuvNow", NULL, true},
 };
 
-void node_explain(struct code *code) {
+void node_explain_code(struct code *code) {
   if (!strstr(code->function, "node::"))
     return;
   for (size_t i = 0; i < COUNT_OF(rows); i++) {
     if (strstr(code->function, rows[i].part)) {
       code->words = rows[i].words;
-      code->is_plumbing = rows[i].is_plumbing;
+      code->is_housekeeping = rows[i].is_housekeeping;
+      code->serves_any_request = rows[i].serves_any_request;
       return;
     }
   }

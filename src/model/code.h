@@ -1,0 +1,37 @@
+/* Places in the traced program, and stacks of them. */
+#pragma once
+
+#include "event/record.h"
+
+struct code {
+  uint32_t id;
+  int line;
+  unsigned flags; /* NAME_* */
+  const char *function, *module;
+  const char *file; /* NULL without debug information */
+
+  /* What a runtime says about a function of its own. */
+  const char *words;       /* its meaning to someone who writes scripts, or NULL */
+  bool is_housekeeping;    /* no script has a part in what it does */
+  bool serves_any_request; /* so it is named after the request: "write callback" */
+
+  uint16_t length;
+  char text[]; /* of its NAME record; the strings above point into it */
+};
+
+struct stack {
+  unsigned count;
+  const struct code *frames[]; /* the innermost first */
+};
+
+static inline bool is_users(const struct code *code) {
+  return code && !(code->flags & NAME_INSTALLED);
+}
+
+/* The innermost frame of the user's own code, or NULL. */
+static inline const struct code *const *first_users_frame(const struct stack *stack) {
+  for (unsigned i = 0; stack && i < stack->count; i++)
+    if (is_users(stack->frames[i]))
+      return &stack->frames[i];
+  return NULL;
+}

@@ -1,0 +1,87 @@
+/* Events: what the model tells its views. */
+#pragma once
+
+#include "model/process.h"
+
+/* Grouped by the member of `struct event` that they set. */
+enum event_type {
+  /* None: the subject is the thread, its poll or its process. */
+  EVENT_LIBUV,
+  EVENT_PROCESS_ENDING, /* everything is still as the process left it */
+  EVENT_PROCESS_END,
+  EVENT_THREAD_END,
+  EVENT_WAIT, /* a wait of poll begins */
+  EVENT_POLL, /* its waits are over */
+
+  /* run */
+  EVENT_RUN,
+  EVENT_RUN_END,
+  EVENT_ITERATION,
+  EVENT_ITERATION_END,
+  EVENT_PHASE,
+
+  /* callback */
+  EVENT_CALLBACK,
+  EVENT_TIMER,    /* follows EVENT_CALLBACK, for a timer's */
+  EVENT_WRITTEN,  /* follows EVENT_CALLBACK, for a write's */
+  EVENT_DELIVERY, /* follows EVENT_CALLBACK, for a pool request's */
+  EVENT_CALLBACK_END,
+  EVENT_WORK_BEGIN, /* on a pool worker; a work_cb is a callback too */
+  EVENT_WORK_END,
+
+  /* call */
+  EVENT_CALL,
+  EVENT_CALL_END,
+
+  /* loop */
+  EVENT_LOOP_END,
+
+  /* object */
+  EVENT_REPLACED,  /* the thread's innermost span is about to reuse the object's memory */
+  EVENT_UNCLEANED, /* a file request will never get its uv_fs_req_cleanup */
+
+  /* message */
+  EVENT_OUTPUT, /* one line */
+  EVENT_MARK,
+  EVENT_NOTICE,
+
+  /* lost */
+  EVENT_LOST,
+
+  /* source; the thread may be NULL */
+  EVENT_SOURCE,
+  EVENT_COUNT
+};
+
+struct event {
+  enum event_type type;
+  uint64_t time;
+  const struct thread *thread;
+  union {
+    const struct span *span; /* the common part of any of the next three */
+    const struct run_span *run;
+    const struct callback_span *callback;
+    const struct call_span *call;
+    const struct loop *loop;
+    const struct object *object;
+    struct {
+      struct text_slice text;
+      unsigned flags; /* OUTPUT_* */
+    } message;
+    uint64_t lost; /* how many records */
+    const struct source_part *source;
+  };
+};
+
+struct source_part {
+  struct text_slice path, text;
+  uint64_t offset; /* of the text in the file */
+};
+
+typedef void (*event_handler)(void *view, const struct event *event);
+
+/* For an event about a callback: uv_walk's and a worker's belong to no phase. */
+static inline bool is_in_phase(const struct event *event) {
+  const struct run_span *run = event->thread->run;
+  return run && run->step != STEP_NONE && kinds[event->callback->kind].step != STEP_NONE;
+}

@@ -1,0 +1,90 @@
+/* Processes, their threads, and a thread's wait in poll. */
+#pragma once
+
+#include "model/spans.h"
+
+/* Why poll had its timeout. All but the last two give a timeout of 0. */
+enum poll_reason {
+  REASON_NOWAIT,
+  REASON_STOPPED,
+  REASON_CLOSING,
+  REASON_PENDING,
+  REASON_NOT_ALIVE,
+  REASON_IDLE,
+  REASON_TIMER_DUE,
+  REASON_READY,
+  REASON_MORE_EVENTS,
+  REASON_ONCE,
+  REASON_UNKNOWN,
+  REASON_TIMER,
+  REASON_IO,
+};
+
+/* The waits of a poll phase that have no callback between them. */
+struct poll {
+  bool is_open;    /* it has begun, and views have not been told of its end */
+  bool is_waiting; /* the thread is in the kernel now */
+  bool continues;  /* callbacks of this poll phase came before it */
+  enum poll_reason reason;
+  unsigned state; /* LOOP_* */
+  unsigned waits, interruptions;
+  int timeout, events;
+  uint64_t start, end, wait_start, duration;
+  struct object *cause; /* the handle behind `reason` */
+};
+
+struct thread {
+  uint64_t key;
+  int tid;
+  unsigned number, worker; /* from 1, within the process; `number` is 0 for unplaced output */
+  struct process *process;
+  struct span *top;         /* the innermost open span */
+  struct run_span *run;     /* the innermost open run */
+  struct span *first_level; /* the memory of the outermost span */
+  struct poll poll;
+  struct stack *stack;     /* of the call that comes next */
+  struct buffer output[2]; /* unfinished lines of standard output and error */
+  struct view_data view_data;
+  UT_hash_handle hh;
+};
+
+enum ending {
+  ENDING_NONE,
+  ENDING_STATUS, /* it ended, and its status is known */
+  ENDING_GONE,   /* it ended, and only its parent knows how */
+  ENDING_EXEC,
+  ENDING_UNSEEN, /* the recording ends first */
+};
+
+struct process {
+  uint64_t key;
+  int pid, parent;
+  unsigned number, flags;        /* PROCESS_* */
+  const struct runtime *runtime; /* NULL for a program that is not a known runtime */
+  unsigned version, libuv_flags;
+  bool uses_libuv;
+  bool has_run; /* its main thread has called uv_run */
+  enum ending ending;
+  int status;             /* from wait, with ENDING_STATUS */
+  struct buffer identity; /* the text of its PROCESS record */
+  const char *program;
+  uint64_t counts[OBJECT_COUNT]; /* of the objects made so far */
+  unsigned loop_count, default_loop_count, thread_count, worker_count;
+  struct thread *threads;
+  struct loop *loops;
+  struct object *objects, *last_found;
+  struct object *uncleaned; /* file requests that have ended and await uv_fs_req_cleanup */
+  size_t uncleaned_count;
+  size_t open_handles, open_requests;
+  struct label *labels; /* names for objects that have not been made yet */
+  struct view_data view_data;
+  UT_hash_handle hh;
+};
+
+/* The innermost callback that the thread is in, unless a uv_run is inside that. */
+static inline const struct callback_span *current_callback(const struct thread *thread) {
+  const struct span *span = thread->top;
+  while (span && span->type != SPAN_CALLBACK && span->type != SPAN_RUN)
+    span = span->parent;
+  return as_callback(span);
+}

@@ -1,0 +1,24 @@
+/* What the model and its views ask of a language runtime that is built on libuv. */
+#pragma once
+
+#include "model/process.h"
+
+struct runtime {
+  const char *name;
+  unsigned process_flag; /* marks the PROCESS records of its processes */
+
+  /* Fills in what a function means, if it is one of the runtime's own. */
+  void (*explain_code)(struct code *code);
+  /* Whether it made this call for itself, so that the trace shows it only with --all. */
+  bool (*is_own_call)(const struct thread *thread, const struct call_span *call);
+  /* Whether this stack is of it loading code, which a user can hardly avoid. */
+  bool (*is_loading)(const struct stack *stack);
+
+  /* Advice in its own terms, since its users cannot call libuv. */
+  const char *keeps_alive_fix, *stall_fix;
+  const char *timer_remark; /* what one of its libuv timers stands for */
+};
+
+/* Ends with NULL. The tools define it with the runtimes that they know, and the library with none.
+ */
+extern const struct runtime *const runtimes[];

@@ -1,0 +1,5 @@
+tool_sources += files(
+  'node/runtime.c',
+  'node/words.c',
+  'runtimes.c',
+)
