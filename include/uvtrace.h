@@ -48,7 +48,8 @@ typedef enum {
   UVTRACE_EVENT_CALL,         /* a libuv call returned: function, object, result */
   UVTRACE_EVENT_POLL,         /* poll has waited: timeout_ms, text (why), result (events) */
   UVTRACE_EVENT_WORK,         /* a request is back: object, text (from where), queued_ns */
-  UVTRACE_EVENT_MARK          /* uvtrace_mark: text */
+  UVTRACE_EVENT_MARK,         /* uvtrace_mark: text */
+  UVTRACE_EVENT_LOST          /* hooks have missed something: result (how much), text (why) */
 } uvtrace_event_type;
 
 /* What a hook is told. Strings last until the hook returns, and are NULL where they do not
@@ -81,14 +82,15 @@ typedef void (*uvtrace_cb)(const uvtrace_event *event, void *data);
  * call libuv and uvtrace; those calls are not reported to hooks.
  *
  * Returns 0, UV_EINVAL for a NULL argument, UV_EEXIST if this pair of `cb` and `data` is
- * subscribed already, or UV_ENOSYS if the link order lets calls bypass the wrappers. */
+ * subscribed already, UV_ENOMEM, or UV_ENOSYS if the link order lets calls bypass the wrappers. */
 UVTRACE_EXTERN int uvtrace_subscribe(uv_loop_t *loop, uvtrace_cb cb, void *data);
 
 /* Ends a subscription. Returns 0, or UV_ENOENT if there is none. */
 UVTRACE_EXTERN int uvtrace_unsubscribe(uv_loop_t *loop, uvtrace_cb cb, void *data);
 
 /* Prints the loop's text trace to `out` from now on; NULL stops it. `out` must stay open until
- * then, or until the loop is closed or the program exits. Returns 0, UV_EINVAL or UV_ENOSYS. */
+ * then, or until the loop is closed or the program exits. Returns 0, UV_EINVAL, UV_ENOMEM or
+ * UV_ENOSYS. */
 UVTRACE_EXTERN int uvtrace_print(uv_loop_t *loop, FILE *out);
 
 /* The phase in which the calling thread is running `loop`, else UVTRACE_PHASE_NONE. */
@@ -98,7 +100,8 @@ UVTRACE_EXTERN uvtrace_phase uvtrace_current_phase(const uv_loop_t *loop);
 UVTRACE_EXTERN const char *uvtrace_phase_name(uvtrace_phase phase);
 
 /* Shows a handle, request or loop under `name` (copied, up to 63 bytes) in place of "timer#2".
- * It names the live object at that address, or else the next one made there. */
+ * It names the live object at that address, or else the next one made there, until that
+ * object ends. */
 UVTRACE_EXTERN void uvtrace_name(const void *handle_or_req, const char *name);
 
 /* Puts a line of your own in the trace. */

@@ -22,6 +22,7 @@ unit_tests = {
   'recording': tool_dep,
   'summaries': tool_dep,
   'library': uvtrace_dep,
+  'hooks': uvtrace_dep,
 }
 foreach name, subject : unit_tests
   test(

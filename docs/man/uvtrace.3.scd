@@ -37,7 +37,7 @@ it. _out_ must stay open until then, or until the loop is closed.
 _loop_, or UVTRACE_PHASE_NONE. *uvtrace_phase_name*() gives a phase's name.
 
 *uvtrace_name*() shows a handle, request or loop under _name_, which is copied.
-*uvtrace_mark*() puts a line of your own in the trace.
+The name ends with its object. *uvtrace_mark*() puts a line of your own in the trace.
 
 # EVENTS
 
@@ -68,11 +68,15 @@ UVTRACE_EVENT_WORK
 UVTRACE_EVENT_MARK
 	From *uvtrace_mark*(): text.
 
+UVTRACE_EVENT_LOST
+	Hooks have missed some calls, callbacks or waits: how many in result, and
+	why in text.
+
 # RETURN VALUE
 
 0, or a negative code: UV_EINVAL for a NULL argument, UV_EEXIST if that pair of
-_cb_ and _data_ is subscribed already, UV_ENOENT if it is not, and UV_ENOSYS if
-the link order lets calls bypass uvtrace.
+_cb_ and _data_ is subscribed already, UV_ENOENT if it is not, UV_ENOMEM if there
+is no memory, and UV_ENOSYS if the link order lets calls bypass uvtrace.
 
 # SEE ALSO
 

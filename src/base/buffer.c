@@ -4,8 +4,9 @@
 #include <stdarg.h>
 
 void buffer_grow(struct buffer *buffer, size_t more) {
-  buffer->capacity = MAX(2 * buffer->capacity, buffer->length + more + 64);
-  buffer->data = resize(buffer->data, buffer->capacity);
+  size_t capacity = MAX(2 * buffer->capacity, buffer->length + more + 64);
+  buffer->data = resize(buffer->data, capacity);
+  buffer->capacity = capacity;
 }
 
 void buffer_free(struct buffer *buffer) {

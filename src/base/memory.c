@@ -1,14 +1,12 @@
-/* Allocation and hash tables for everything outside the probe. Running out of memory is fatal. */
+/* Allocation and hash tables for everything outside the probe. */
 #include "base/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 static void *checked(void *memory) {
-  if (!memory) {
-    fputs("uvtrace: out of memory\n", stderr);
-    abort();
-  }
+  if (!memory)
+    out_of_memory();
   return memory;
 }
 

@@ -1,8 +1,12 @@
-/* Allocation and hash tables for everything outside the probe. Running out of memory is fatal. */
+/* Allocation and hash tables for everything outside the probe. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* Called when an allocation fails. The tools stop there, and the library jumps back to its entry.
+ */
+_Noreturn void out_of_memory(void);
 
 void *allocate(size_t size); /* zeroed */
 void *resize(void *memory, size_t size);
@@ -24,6 +28,10 @@ static inline uint64_t mix(uint64_t hash, uint64_t value) {
 }
 
 uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length);
+
+/* uthash then leaves its table whole, so that it can still be freed. */
+#define HASH_NONFATAL_OOM 1
+#define uthash_nonfatal_oom(item) out_of_memory()
 
 #include <sys/param.h>
 #include <uthash.h>

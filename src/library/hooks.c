@@ -8,22 +8,34 @@ static void set_place(uvtrace_event *told, const struct code *code) {
   told->line = code ? code->line : 0;
 }
 
-static void tell(struct watch *watch, const struct event *event, const struct object *object,
-                 uvtrace_event *told) {
-  const struct run_span *run = event->thread->run;
-  told->loop = (uv_loop_t *)watch->loop;
-  told->iteration = run ? run->iteration : 0;
-  told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
-  told->time_ns = told->inferred ? 0 : event->time - told->duration_ns;
-  if (object) {
-    append_object(buffer_clear(&watch->name), object);
-    told->object = (const void *)object->key;
-    told->object_name = buffer_text(&watch->name);
-  }
+static inline void call_hooks(struct watch *watch, uvtrace_event *told) {
+  told->loop = (uv_loop_t *)atomic_load_explicit(&watch->loop, memory_order_relaxed);
   /* A hook may subscribe others, which hear from the next event on. */
   for (size_t i = 0, count = watch->hook_count; i < count; i++)
     if (watch->hooks[i].cb)
       watch->hooks[i].cb(told, watch->hooks[i].data);
+}
+
+static inline void tell(struct watch *watch, const struct event *event, const struct object *object,
+                        uvtrace_event *told) {
+  const struct run_span *run = event->thread->run;
+  told->iteration = run ? run->iteration : 0;
+  told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
+  told->time_ns = told->inferred ? 0 : event->time - told->duration_ns;
+  if (object) {
+    told->object = (const void *)object->key;
+    append_object(buffer_clear(&watch->name), object);
+    told->object_name = buffer_text(&watch->name);
+  }
+  call_hooks(watch, told);
+}
+
+void tell_loss(struct watch *watch, uint64_t count, const char *why) {
+  call_hooks(watch, &(uvtrace_event){.type = UVTRACE_EVENT_LOST,
+                                     .phase = UVTRACE_PHASE_NONE,
+                                     .time_ns = monotonic_ns(),
+                                     .result = (int64_t)count,
+                                     .text = why});
 }
 
 static void on_run(void *view, const struct event *event) {
@@ -105,7 +117,8 @@ static void on_mark(void *view, const struct event *event) {
 }
 
 static void on_loop_end(void *view, const struct event *event) {
-  ((struct watch *)view)->is_closed = true;
+  struct watch *watch = view;
+  watch->is_closed = watch->needs_tidying = true;
 }
 
 const event_handler hook_handlers[EVENT_COUNT] = {

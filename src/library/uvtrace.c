@@ -1,5 +1,5 @@
 /* The functions of <uvtrace.h>. */
-#include "library/watch.h"
+#include "library/labels.h"
 
 #include <dlfcn.h>
 
@@ -30,17 +30,28 @@ static struct hook *find_hook(const struct watch *watch, uvtrace_cb cb, const vo
   return NULL;
 }
 
+static int add_hook(struct watch *watch, struct hook hook) {
+  if (watch->hook_count == watch->hook_capacity) {
+    size_t capacity = 2 * watch->hook_capacity + 4;
+    struct hook *hooks = reallocarray(watch->hooks, capacity, sizeof hook);
+    if (!hooks)
+      return UV_ENOMEM;
+    watch->hooks = hooks;
+    watch->hook_capacity = capacity;
+  }
+  watch->hooks[watch->hook_count++] = hook;
+  return 0;
+}
+
 int uvtrace_subscribe(uv_loop_t *loop, uvtrace_cb cb, void *data) {
   int result = loop && cb ? check_link_order() : UV_EINVAL;
   if (result != 0)
     return result;
   struct watch *watch = watch_lock(loop, true);
-  if (find_hook(watch, cb, data)) {
-    result = UV_EEXIST;
-  } else {
-    *ITEM_AT(watch->hooks, watch->hook_capacity, watch->hook_count) = (struct hook){cb, data};
-    watch->hook_count++;
-  }
+  if (!watch)
+    return UV_ENOMEM;
+  result = find_hook(watch, cb, data) ? UV_EEXIST : add_hook(watch, (struct hook){cb, data});
+  watch->needs_tidying = true;
   watch_unlock(watch);
   return result;
 }
@@ -49,20 +60,30 @@ int uvtrace_unsubscribe(uv_loop_t *loop, uvtrace_cb cb, void *data) {
   struct watch *watch = loop && cb ? watch_lock(loop, false) : NULL;
   if (!watch)
     return UV_ENOENT;
+  feed_waiting_sends(watch);
   struct hook *hook = find_hook(watch, cb, data);
   if (hook)
     hook->cb = NULL;
+  watch->needs_tidying = true;
   watch_unlock(watch);
   return hook ? 0 : UV_ENOENT;
 }
 
 int uvtrace_print(uv_loop_t *loop, FILE *out) {
   int result = loop ? check_link_order() : UV_EINVAL;
-  struct watch *watch = result == 0 ? watch_lock(loop, out != NULL) : NULL;
-  if (watch) {
-    watch_print(watch, out);
-    watch_unlock(watch);
+  if (result != 0)
+    return result;
+  struct watch *watch = watch_lock(loop, out != NULL);
+  if (!watch)
+    return out ? UV_ENOMEM : 0;
+  feed_waiting_sends(watch);
+  watch->wanted_out = out;
+  if (watch != busy_watch && watch->out != out && !watch_set_stream(watch, out) && out) {
+    watch->wanted_out = NULL;
+    result = UV_ENOMEM;
   }
+  watch->needs_tidying = true;
+  watch_unlock(watch);
   return result;
 }
 
@@ -81,7 +102,7 @@ void uvtrace_name(const void *handle_or_req, const char *name) {
   struct record record = {.type = RECORD_LABEL,
                           .length = (uint16_t)strnlen(name, LABEL_MAX),
                           .label.object = (uintptr_t)handle_or_req};
-  watch_remember_label(handle_or_req, name);
+  labels_set(handle_or_req, name);
   probe_link->emit(NULL, &record, name);
 }
 

@@ -1,54 +1,80 @@
-/* A loop that has hooks, or a printed trace, inside the program. */
+/* A watch: a loop that has hooks, or a printed trace, inside the program. Each has a model of its
+ * own, which is fed straight from the probe. */
 #pragma once
 
+#include "library/sends.h"
 #include "names/namer.h"
 #include "probe/link.h"
 #include "text/text.h"
 
 #include <pthread.h>
 
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
 struct hook {
   uvtrace_cb cb; /* NULL once it has been unsubscribed */
   void *data;
 };
-
-enum { SENDS_KEPT = 256 };
 
 /* Watches are reused but never freed, so that the probe can look for one without a lock. */
 struct watch {
   const uv_loop_t *_Atomic loop; /* NULL when free */
   struct watch *next;
 
-  pthread_mutex_t lock; /* recursive, and held while hooks run */
-  bool is_busy, is_closed;
-  struct model *model;
-  struct namer *namer;
-  struct text *text;
-  FILE *out, *wanted_out;
+  pthread_mutex_t lock; /* held while hooks run */
+  bool needs_tidying;   /* a hook has gone, the stream has changed, or the loop has closed */
+  bool is_closed;
   struct hook *hooks;
   size_t hook_count, hook_capacity;
-  struct buffer name, words;
-  int pid, tid; /* the pid stays as it was across a fork, and so do the objects */
+  FILE *out, *wanted_out;
+  struct buffer name, words; /* for the strings of an event */
 
-  /* uv_async_send may not lock or allocate, so its record waits here for the loop's next one. */
-  _Atomic unsigned send_count;
-  struct send {
-    _Atomic int state;
-    int tid;
-    struct record record;
-  } sends[SENDS_KEPT];
+  struct model *model; /* NULL after memory ran out */
+  struct namer *namer;
+  struct text *text;
+  int pid;               /* stays as it was across a fork, and so do the objects */
+  int tid;               /* whose records the model expects */
+  uint64_t names_serial; /* of the last uvtrace_name that the model has been told of */
+
+  /* What the next model goes on from, after memory ran out. */
+  struct {
+    uint64_t counts[OBJECT_COUNT], iterations;
+    uint64_t lost;     /* since it ran out */
+    uint64_t retry_at; /* the value of `lost` at which to try a new model */
+  } carried;
+
+  struct sends sends;
 };
 
 extern const struct probe_link *probe_link;
+extern struct watch *_Atomic watches;
 
-/* Returns the loop's watch, locked. Without `create`, NULL if it has none. */
+/* The watch whose model or hooks this thread is running, and whose lock it therefore holds. */
+extern THREAD_LOCAL struct watch *busy_watch;
+
+/* watch.c */
+
+/* Returns the loop's watch, locked. NULL if it has none and either `create` is false or there is
+ * no memory for one. */
 struct watch *watch_lock(const uv_loop_t *loop, bool create);
-
 /* Also ends the watch, if nothing is left that listens. */
 void watch_unlock(struct watch *watch);
+/* Turns the probe's listener on or off, as watches and names come and go. */
+void listener_count_user(int change);
 
-void watch_print(struct watch *watch, FILE *out);
-void watch_remember_label(const void *object, const char *name);
+/* feed.c */
+int thread_id(void);
+void forget_thread_id(void);
+void feed_record(struct watch *watch, int tid, struct record record, const char *text);
+void feed_waiting_sends(struct watch *watch);
+void listen_to_probe(const uv_loop_t *loop, const struct record *record, const char *text);
+
+/* watch_model.c. These two return false if memory ran out; the watch then has no model. */
+bool watch_begin_model(struct watch *watch, const uv_loop_t *loop);
+bool watch_set_stream(struct watch *watch, FILE *out);
+void watch_end_model(struct watch *watch);
+void watch_abandon_model(struct watch *watch); /* after a failed allocation */
 
 /* hooks.c */
 extern const event_handler hook_handlers[EVENT_COUNT];
+void tell_loss(struct watch *watch, uint64_t count, const char *why);

@@ -39,6 +39,9 @@ void model_remove_view(struct model *model, unsigned slot);
 /* A `record_sink`. It copes with any sequence of records. */
 void model_add_record(void *model, const struct record *record, const char *text);
 
+/* Names the live object or loop at this address. Returns false if there is none. */
+bool model_rename(struct model *model, int pid, uint64_t address, const char *name);
+
 /* Ends whatever is still open, as of `time` if that is later than the last record. */
 void model_finish(struct model *model, uint64_t time);
 

@@ -145,19 +145,35 @@ void object_free(struct object *object) {
   free(object);
 }
 
+static bool rename_live(struct process *process, uint64_t address, const char *name) {
+  struct object *object;
+  struct loop *loop;
+  KEY_FIND(process->objects, address, object);
+  KEY_FIND(process->loops, address, loop);
+  if (object && !object->ended) {
+    char *label = copy_text(name, strlen(name));
+    free(object->label);
+    object->label = label;
+    return true;
+  }
+  if (loop)
+    snprintf(loop->name, sizeof loop->name, "%s", name);
+  return loop;
+}
+
+bool model_rename(struct model *model, int pid, uint64_t address, const char *name) {
+  struct process *process;
+  KEY_FIND(model->processes, (uint64_t)pid, process);
+  return process && rename_live(process, address, name);
+}
+
 void object_label(struct model *model, uint64_t address, const char *text, size_t length) {
   struct process *process = model->thread->process;
-  struct object *object = object_find(model, address);
-  struct loop *loop;
-  struct label *label = NULL;
-  KEY_FIND(process->loops, address, loop);
-  length = MIN(length, LABEL_MAX);
-  if (object && !object->ended) {
-    free(object->label);
-    object->label = copy_text(text, length);
+  struct label *label;
+  char name[LABEL_MAX + 1];
+  snprintf(name, sizeof name, "%.*s", (int)MIN(length, LABEL_MAX), length ? text : "");
+  if (rename_live(process, address, name))
     return;
-  }
-  if (!loop)
-    KEY_FIND_OR_ADD(process->labels, address, label);
-  snprintf(loop ? loop->name : label->text, LABEL_MAX + 1, "%.*s", (int)length, length ? text : "");
+  KEY_FIND_OR_ADD(process->labels, address, label);
+  memcpy(label->text, name, sizeof name);
 }

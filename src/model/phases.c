@@ -4,8 +4,9 @@
 static struct run_span *run_open(struct model *model, uint16_t depth, uint64_t address,
                                  uint64_t mode) {
   struct thread *thread = model->thread;
-  struct run_span *run = &span_open(model, SPAN_RUN, depth)->run;
+  spans_close(model, depth, false);
   struct loop *loop = loop_at(model, address);
+  struct run_span *run = &span_open(model, SPAN_RUN, depth)->run;
   CLEAR_FACTS(run);
   run->loop = HOLD(loop);
   run->mode = mode <= UV_RUN_NOWAIT ? (uv_run_mode)mode : UV_RUN_DEFAULT;

@@ -11,7 +11,7 @@ struct subject {
   uv_async_t async;
   int left;
   char log[4096];
-  long counts[UVTRACE_EVENT_MARK + 1];
+  long counts[UVTRACE_EVENT_LOST + 1];
 };
 
 static void append(struct subject *subject, const char *a, const char *b) {

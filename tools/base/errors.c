@@ -31,6 +31,11 @@ void fail_with(int status, const char *format, ...) {
   quick_exit(status);
 }
 
+void out_of_memory(void) {
+  fputs("uvtrace: out of memory\n", stderr);
+  quick_exit(STATUS_FAILED);
+}
+
 size_t spelling_distance(const char *a, const char *b) {
   enum { LONGEST = 63 };
   size_t row[LONGEST + 1], length = strnlen(b, LONGEST);

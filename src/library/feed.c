@@ -1,0 +1,196 @@
+/* Takes each record from the probe to the model of its loop's watch. */
+#include "library/guard.h"
+#include "library/labels.h"
+
+#include <unistd.h>
+
+THREAD_LOCAL struct watch *busy_watch;
+static THREAD_LOCAL int own_tid;
+
+int thread_id(void) {
+  return own_tid ? own_tid : (own_tid = gettid());
+}
+
+void forget_thread_id(void) {
+  own_tid = 0;
+}
+
+static inline void select_thread(struct watch *watch, int tid) {
+  if (watch->tid == tid)
+    return;
+  watch->tid = tid;
+  model_add_record(
+      watch->model,
+      &(struct record){.type = RECORD_THREAD, .thread = {(uint64_t)watch->pid, (uint64_t)tid}},
+      NULL);
+}
+
+void feed_record(struct watch *watch, int tid, struct record record, const char *text) {
+  select_thread(watch, tid);
+  namer_add_record(watch->namer, &record, text);
+}
+
+/* The greatest depth puts each call inside whatever its thread has open by now. */
+static void feed_send(struct watch *watch, const struct send *send) {
+  struct record call = {
+      .type = RECORD_CALL,
+      .depth = UINT16_MAX,
+      .flags = API_uv_async_send | OBJECT_ASYNC << CALL_TYPE_SHIFT,
+      .time = send->time,
+      .call = {.site = send->site, .loop = (uintptr_t)watch->loop, .handle = send->handle}};
+  feed_record(watch, send->tid, call, NULL);
+  feed_record(watch, send->tid, (struct record){.type = RECORD_RETURN, .depth = UINT16_MAX}, NULL);
+}
+
+static void feed_sends(struct watch *watch) {
+  struct sends *sends = &watch->sends;
+  size_t count = sends_take(sends);
+  for (size_t i = 0; i < count;
+       i++) /* counted as lost until they are fed, in case memory runs out */
+    sends->lost += sends->taken[i].count;
+  for (struct send *send = sends->taken; send < sends->taken + count; send++) {
+    for (; watch->model && send->count; send->count--) {
+      feed_send(watch, send);
+      sends->lost--;
+    }
+  }
+  uint64_t lost = atomic_exchange(&sends->lost, 0);
+  if (lost)
+    tell_loss(watch, lost, "too many different calls of uv_async_send came between two events");
+}
+
+static bool ends_something(const struct record *record) {
+  return record->type == RECORD_RETURN || record->type == RECORD_LEAVE ||
+         record->type == RECORD_WAKE || record->type == RECORD_MARK;
+}
+
+/* A new model reads the loop's handles, so it begins on the thread that runs the loop, outside any
+ * callback. Each failed attempt costs time, so they become ever rarer. */
+static bool may_begin_again(const struct watch *watch, const struct record *record) {
+  const struct run *run = probe_link->find_run(watch->loop);
+  bool is_beginning =
+      record->type == RECORD_WAIT ||
+      (record->type == RECORD_CALL && (record->flags & CALL_API_MASK) == API_uv_run);
+  return is_beginning && record->depth == (run ? run->depth + 1 : 0) &&
+         watch->carried.lost >= watch->carried.retry_at;
+}
+
+static void feed_unguarded(struct watch *watch, struct record *record, const char *text) {
+  uint64_t serial = atomic_load_explicit(&labels_serial, memory_order_relaxed);
+  if (serial > watch->names_serial)
+    labels_apply(watch);
+  if (atomic_load_explicit(&watch->sends.has_any, memory_order_relaxed))
+    feed_sends(watch);
+  if (!record)
+    return;
+  if (serial)
+    labels_before_record(watch, record);
+  select_thread(watch, thread_id());
+  namer_add_record(watch->namer, record, text);
+}
+
+static bool try_to_feed(struct watch *watch, struct record *record, const char *text) {
+  bool has_memory;
+  GUARD_MEMORY(has_memory, feed_unguarded(watch, record, text));
+  return has_memory;
+}
+
+static void tell_lack_of_memory(struct watch *watch, const struct record *record) {
+  uint64_t lost = watch->model || (record && ends_something(record));
+  watch_abandon_model(watch);
+  for (size_t i = watch->sends.has_any ? sends_take(&watch->sends) : 0; i > 0; i--)
+    lost += watch->sends.taken[i - 1].count;
+  lost += atomic_exchange(&watch->sends.lost, 0);
+  watch->carried.lost += lost;
+  if (lost)
+    tell_loss(watch, lost, "uvtrace ran out of memory");
+}
+
+/* With no record, it feeds only what is waiting. */
+static void feed(struct watch *watch, struct record *record, const char *text) {
+  busy_watch = watch;
+  if (!watch->model && record && may_begin_again(watch, record) &&
+      !watch_begin_model(watch, watch->loop))
+    watch->carried.retry_at = watch->carried.lost + MIN(watch->carried.lost, 4096);
+  if (!watch->model || !try_to_feed(watch, record, text))
+    tell_lack_of_memory(watch, record);
+  busy_watch = NULL;
+}
+
+void feed_waiting_sends(struct watch *watch) {
+  if (!busy_watch)
+    feed(watch, NULL, NULL);
+}
+
+static void hand_out(const uv_loop_t *loop, const struct record *original, const char *text,
+                     uint64_t time) {
+  bool is_for_all = original->type == RECORD_NOTICE || (original->type == RECORD_MARK && !loop);
+  bool is_watched = false;
+  for (struct watch *watch = loop || is_for_all ? watches : NULL; watch; watch = watch->next) {
+    const uv_loop_t *watched = watch->loop;
+    if (!watched || (watched != loop && !is_for_all))
+      continue;
+    struct record record;
+    memcpy(&record, original, record_size(original->type, 0));
+    record.time = time;
+    pthread_mutex_lock(&watch->lock);
+    if (watch->loop == watched)
+      feed(watch, &record, text);
+    watch_unlock(watch);
+    is_watched = true;
+    if (!is_for_all)
+      break;
+  }
+  if (!atomic_load_explicit(&labels_serial, memory_order_relaxed))
+    return;
+  if (!is_watched)
+    labels_before_record(NULL, original);
+  labels_after_record(original);
+}
+
+static void keep_send(const uv_loop_t *loop, const struct record *call) {
+  for (struct watch *watch = watches; watch; watch = watch->next)
+    if (watch->loop == loop)
+      sends_add(&watch->sends,
+                (struct send){call->call.handle, call->call.site, monotonic_ns(), thread_id()});
+}
+
+extern void __tsan_init(void) __attribute__((weak));
+
+/* ThreadSanitizer sees no locks inside its own epoll_wait, which is where a wait is recorded, and
+ * would report races in every hook. Under it, waits are handed out with the thread's next record.
+ * Returns whether this record was put off. */
+static bool put_off_waits(const uv_loop_t *loop, const struct record *record) {
+  enum { WAITS_KEPT = 8 };
+  static _Thread_local struct {
+    const uv_loop_t *loop;
+    struct record records[WAITS_KEPT];
+    size_t count;
+  } waits;
+  if (record->type == RECORD_WAIT && waits.count + 2 > WAITS_KEPT)
+    waits.count -= 2; /* many waits in a row become fewer, longer ones */
+  if ((record->type == RECORD_WAIT || record->type == RECORD_WAKE) && waits.count < WAITS_KEPT) {
+    struct record *kept = &waits.records[waits.count++];
+    memcpy(kept, record, record_size(record->type, 0));
+    kept->time = monotonic_ns();
+    waits.loop = loop;
+    return true;
+  }
+  for (size_t i = 0; i < waits.count; i++)
+    hand_out(waits.loop, &waits.records[i], NULL, waits.records[i].time);
+  waits.count = 0;
+  return false;
+}
+
+void listen_to_probe(const uv_loop_t *loop, const struct record *record, const char *text) {
+  if (record->type == RECORD_CALL && (record->flags & CALL_API_MASK) == API_uv_async_send) {
+    keep_send(loop, record);
+    return;
+  }
+  /* What a hook does is not reported to hooks, and names have a table of their own. */
+  if (busy_watch || record->type == RECORD_LABEL ||
+      (record->type == RECORD_RETURN && record->flags & RETURN_OF_SEND))
+    return;
+  if (!__tsan_init || !put_off_waits(loop, record))
+    hand_out(loop, record, text, monotonic_ns());
+}
