@@ -41,7 +41,7 @@ libuv_dir = libuv.get_variable(pkgconfig: 'libdir', default_value: get_option('p
 libuv_rpath = libuv_dir.startswith('/usr/lib') ? '' : libuv_dir
 libdw = dependency('libdw')
 threads = dependency('threads')
-demangler = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
+demangler = cc.find_library('stdc++') # for __cxa_demangle
 cc.has_header('uthash.h', required: true)
 cc.has_header_symbol('dlfcn.h', '_dl_find_object', args: '-D_GNU_SOURCE', required: true)
 

@@ -36,7 +36,10 @@ core = static_library(
   'model/spans.c',
   'model/stalls.c',
   'names/binary.c',
+  'names/debug_info.c',
+  'names/demangle.c',
   'names/namer.c',
+  'names/owner.c',
   'text/banner.c',
   'text/batch.c',
   'text/describe.c',
@@ -62,7 +65,6 @@ probe_link_args = [
   # The library's own locking must pass a sanitizer that comes before it.
   '-Wl,--export-dynamic-symbol=pthread_mutex_lock',
   '-Wl,-z,now',
-  '-Wl,--exclude-libs,libiberty.a',
   '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map',
 ]
 

@@ -2,15 +2,21 @@
 #include "names/namer.h"
 
 #include "event/api.h"
+#include "event/owners.h"
+#include "names/owner.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* An address with neither of these tags is that of a function. */
 #define RETURN_ADDRESS (UINT64_C(1) << 63) /* look up the byte before it */
+#define RUNNING_ADDRESS (UINT64_C(1) << 62)
 
+/* The names of one address: more than one where functions were inlined. */
 struct known {
   uint64_t key;
-  uint32_t id;
+  uint32_t first_id, count; /* the innermost comes first, and the ids are consecutive */
+  uint64_t users;           /* a bit for each that is the user's */
   UT_hash_handle hh;
 };
 
@@ -18,6 +24,7 @@ struct file {
   uint64_t key; /* of its identity, so that a rebuilt file is another file */
   char *path;
   struct binary *binary;
+  bool is_installed;
   struct known *known;
   UT_hash_handle hh;
 };
@@ -43,12 +50,12 @@ struct namer {
   struct file *files;
   struct known *elsewhere;
   uint32_t last_id;
-  struct place place;
+  struct places places;
   struct buffer text;
   struct {
     uint64_t address;
     const struct space *space;
-    uint32_t id;
+    const struct known *known;
   } recent[512];
 };
 
@@ -77,8 +84,11 @@ void namer_free(struct namer *namer) {
   TABLE_DESTROY(namer->spaces, free_space);
   TABLE_DESTROY(namer->files, free_file);
   TABLE_DESTROY(namer->elsewhere, free);
-  buffer_free(&namer->place.function);
-  buffer_free(&namer->place.file);
+  for (size_t i = 0; i < INLINED_MAX; i++) {
+    buffer_free(&namer->places.at[i].function);
+    buffer_free(&namer->places.at[i].file);
+  }
+  buffer_free(&namer->places.compiled_file);
   buffer_free(&namer->text);
   free(namer);
 }
@@ -130,7 +140,8 @@ static struct file *find_file(struct namer *namer, const char *path) {
   KEY_FIND(namer->files, key, file);
   if (!file) {
     file = NEW(struct file);
-    *file = (struct file){key, copy_text(path, strlen(path)), .binary = binary_open(path)};
+    *file = (struct file){key, copy_text(path, strlen(path)), binary_open(path),
+                          is_installed_binary(path)};
     KEY_ADD(namer->files, file);
   }
   free(real);
@@ -140,22 +151,30 @@ static struct file *find_file(struct namer *namer, const char *path) {
 void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
                       const char *path) {
   struct space *space = namer->space;
-  size_t kept = 0;
-  for (size_t i = 0; i < space->count; i++) {
-    struct module *module = &space->modules[i];
-    if (module->bias == bias && module->start == start && module->end == end)
-      return;
-  }
-  for (size_t i = 0; i < space->count; i++) /* what overlaps has been unloaded, or is the same */
-    if (space->modules[i].end <= start || space->modules[i].start >= end)
-      space->modules[kept++] = space->modules[i];
   char *full = !*path                         ? format_text("%s", space->executable)
                : *path == '/' || *path == '[' ? format_text("%s", path)
                                               : format_text("%s/%s", space->directory, path);
-  *ITEM_AT(space->modules, space->capacity, kept) =
-      (struct module){start, end, bias, find_file(namer, full)};
-  space->count = kept + 1;
+  struct module added = {start, end, bias, find_file(namer, full)};
+  bool is_readable = added.file->binary != NULL;
   free(full);
+  /* After dlclose, another file often gets the very same addresses. But a file that can no longer
+   * be read, such as one that has been deleted, is taken for the one that is known there. */
+  for (const struct module *module = space->modules; module < space->modules + space->count;
+       module++)
+    if (module->bias == bias && module->start == start &&
+        (module->file == added.file || (!is_readable && module->end == end)))
+      return;
+  size_t kept = 0;
+  for (size_t i = 0; i < space->count; i++) /* what overlaps has been unloaded */
+    if (space->modules[i].end <= start || space->modules[i].start >= end)
+      space->modules[kept++] = space->modules[i];
+  *ITEM_AT(space->modules, space->capacity, kept) = added;
+  space->count = kept + 1;
+  memset(namer->recent, 0, sizeof namer->recent);
+}
+
+void namer_forget_modules(struct namer *namer) {
+  namer->space->count = 0;
   memset(namer->recent, 0, sizeof namer->recent);
 }
 
@@ -164,12 +183,6 @@ static const struct module *find_module(const struct space *space, uint64_t addr
     if (address >= space->modules[i].start && address < space->modules[i].end)
       return &space->modules[i];
   return NULL;
-}
-
-/* The vDSO and generated code have no path. */
-static bool is_system_path(const char *path) {
-  return *path != '/' || strstr(path, "/libuv.so") || !strncmp(path, "/usr/", 5) ||
-         !strncmp(path, "/lib", 4) || !strncmp(path, "/opt/", 5);
 }
 
 /* Where the source was built, or else beside the binary, as the installed examples have it. */
@@ -184,101 +197,141 @@ static char *find_source(const char *file, const char *module) {
   return found;
 }
 
-static uint32_t add_name(struct namer *namer, struct known **table, uint64_t key, unsigned flags,
-                         const char *module, uint64_t time) {
-  struct place *place = &namer->place;
-  char *source = find_source(buffer_text(&place->file), module);
-  const char *file = source ? source : place->file.data;
-  bool is_users = flags & NAME_SCRIPT ? strncmp(file, "node:", 5) != 0
-                  : source
-                      ? strncmp(source, "/usr/include/", 13) != 0 && !strstr(module, "/libuvtrace")
-                      : !is_system_path(module) && !namer->space->is_node;
-  append_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s",
-                buffer_text(&place->function), 0, file, 0, module);
-
-  struct known *known = NEW(struct known);
-  known->key = key;
-  known->id = ++namer->last_id;
-  KEY_ADD(*table, known);
-  struct record record = {.type = RECORD_NAME,
-                          .flags = (uint16_t)(flags | (is_users ? 0 : NAME_INSTALLED)),
-                          .length = (uint16_t)namer->text.length,
-                          .time = time,
-                          .name = {known->id, (uint64_t)place->line}};
-  namer->sink.add(namer->sink.context, &record, namer->text.data);
-  if (source && is_users && namer->hooks.on_source)
-    namer->hooks.on_source(namer->hooks.context, source);
-  free(source);
-  return known->id;
+/* Returns the NAME flags that say whose code a place is. `file` is NULL for generated code. */
+static unsigned find_owner(struct namer *namer, const struct file *file, struct place *place,
+                           const char *source) {
+  if (!file)
+    return NAME_INSTALLED;
+  if (binary_kind(file->binary) == BINARY_UVTRACE)
+    return NAME_INSTALLED | NAME_UVTRACE;
+  if (namer->places.is_libuvs)
+    return NAME_INSTALLED | NAME_LIBUV;
+  if (!source)
+    return file->is_installed || binary_kind(file->binary) == BINARY_LIBC || namer->space->is_node
+               ? NAME_INSTALLED
+               : 0;
+  char *compiled_file = realpath(buffer_text(&namer->places.compiled_file), NULL);
+  bool is_installed = is_installed_source(buffer_text(&place->function), source, compiled_file);
+  free(compiled_file);
+  return is_installed ? NAME_INSTALLED : 0;
 }
 
-static uint32_t name_in_module(struct namer *namer, const struct module *module, uint64_t tagged,
-                               uint64_t time) {
+/* Returns whether the place is the user's. */
+static bool add_name(struct namer *namer, const struct file *file, struct place *place,
+                     unsigned flags, uint64_t time) {
+  const char *module = file ? file->path : "";
+  char *source = find_source(buffer_text(&place->file), module);
+  const char *shown = source ? source : place->file.data;
+  flags |= !(flags & NAME_SCRIPT)            ? find_owner(namer, file, place, source)
+           : strncmp(shown, "node:", 5) == 0 ? NAME_INSTALLED
+                                             : 0;
+  append_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s",
+                buffer_text(&place->function), 0, shown, 0, module);
+  struct record record = {.type = RECORD_NAME,
+                          .flags = (uint16_t)flags,
+                          .length = (uint16_t)namer->text.length,
+                          .time = time,
+                          .name = {++namer->last_id, (uint64_t)place->line}};
+  namer->sink.add(namer->sink.context, &record, namer->text.data);
+  if (source && !(flags & NAME_INSTALLED) && namer->hooks.on_source)
+    namer->hooks.on_source(namer->hooks.context, source);
+  free(source);
+  return !(flags & NAME_INSTALLED);
+}
+
+static const struct known *add_names(struct namer *namer, struct file *file, uint64_t key,
+                                     unsigned flags, uint64_t time) {
+  struct known *known = NEW(struct known), **table = file ? &file->known : &namer->elsewhere;
+  *known = (struct known){key, namer->last_id + 1, (uint32_t)namer->places.count};
+  for (size_t i = 0; i < known->count; i++)
+    known->users |= (uint64_t)add_name(namer, file, &namer->places.at[i], flags, time) << i;
+  KEY_ADD(*table, known);
+  return known;
+}
+
+static const struct known *name_in_module(struct namer *namer, const struct module *module,
+                                          uint64_t tagged, uint64_t time) {
   struct file *file = module->file;
   uint64_t key = tagged - module->bias;
   struct known *known;
   KEY_FIND(file->known, key, known);
   if (known)
-    return known->id;
+    return known;
 
-  uint64_t offset = key & SITE_ADDRESS_MASK, tail = (key & ~RETURN_ADDRESS) >> SITE_TAIL_SHIFT;
+  uint64_t offset = key & SITE_ADDRESS_MASK, tags = key & (RETURN_ADDRESS | RUNNING_ADDRESS);
+  uint64_t tail = (key - tags) >> SITE_TAIL_SHIFT;
   uint64_t jump = file->binary && tail && tail <= API_COUNT
                       ? binary_find_tail_call(file->binary, offset, apis[tail - 1].name)
                       : 0;
   if (file->binary)
-    binary_find(file->binary, jump ? jump : offset - (!tail && key & RETURN_ADDRESS),
-                &namer->place);
-  if (!namer->place.function.length)
-    append_format(&namer->place.function, "%s+0x%llx", basename(file->path),
-                  (unsigned long long)offset);
-  return add_name(namer, &file->known, key, tail && !jump ? NAME_LINE_INFERRED : 0, file->path,
-                  time);
+    binary_find(file->binary, jump ? jump : offset - (!tail && tags == RETURN_ADDRESS),
+                tail ? !jump : !tags, &namer->places);
+  struct buffer *outermost = &namer->places.at[namer->places.count - 1].function;
+  if (!outermost->length)
+    append_format(outermost, "%s+0x%llx", basename(file->path), (unsigned long long)offset);
+  return add_names(namer, file, key, tail && !jump ? NAME_LINE_INFERRED : 0, time);
 }
 
 /* Generated code moves, so it is known by its name and never by its address. */
-static uint32_t name_elsewhere(struct namer *namer, bool is_script, uint64_t time) {
-  struct place *place = &namer->place;
+static const struct known *name_elsewhere(struct namer *namer, bool is_script, uint64_t time) {
+  struct place *place = &namer->places.at[0];
   if (!is_script)
     append(&place->function, "(generated code)");
   uint64_t key = mix_bytes(mix_bytes((uint64_t)place->line, place->file.data, place->file.length),
                            place->function.data, place->function.length);
   struct known *known;
   KEY_FIND(namer->elsewhere, key, known);
-  return known ? known->id
-               : add_name(namer, &namer->elsewhere, key, is_script ? NAME_SCRIPT : 0, "", time);
+  return known ? known : add_names(namer, NULL, key, is_script ? NAME_SCRIPT : 0, time);
 }
 
-static uint32_t name_of(struct namer *namer, uint64_t tagged, uint64_t time) {
+static struct place *clear_places(struct places *places) {
+  places->count = 1;
+  places->is_libuvs = false;
+  places->compiled_file.length = places->at[0].function.length = places->at[0].file.length = 0;
+  places->at[0].line = 0;
+  return &places->at[0];
+}
+
+static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64_t time) {
+  static const struct known nothing = {.count = 1};
   uint64_t address = tagged & SITE_ADDRESS_MASK;
   size_t slot = mix(0, tagged) % COUNT_OF(namer->recent);
   if (!address)
-    return 0;
+    return &nothing;
   if (namer->recent[slot].address == tagged && namer->recent[slot].space == namer->space)
-    return namer->recent[slot].id;
+    return namer->recent[slot].known;
 
-  namer->place.function.length = namer->place.file.length = 0;
-  namer->place.line = 0;
+  struct place *place = clear_places(&namer->places);
   const struct module *module = find_module(namer->space, address);
-  bool is_script =
-      !module && namer->hooks.find_elsewhere(namer->hooks.context, (int)namer->space->key, address,
-                                             &namer->place);
+  bool is_script = !module && namer->hooks.find_elsewhere(namer->hooks.context,
+                                                          (int)namer->space->key, address, place);
   if (!module && (is_script || !(module = find_module(namer->space, address))))
     return name_elsewhere(namer, is_script, time);
-  uint32_t id = name_in_module(namer, module, tagged, time);
+  const struct known *known = name_in_module(namer, module, tagged, time);
   namer->recent[slot].address = tagged;
   namer->recent[slot].space = namer->space;
-  return namer->recent[slot].id = id;
+  return namer->recent[slot].known = known;
+}
+
+/* Where a wrapper was inlined into the user's function, this is the user's line. */
+static uint32_t name_of(struct namer *namer, uint64_t tagged, uint64_t time) {
+  const struct known *known = names_of(namer, tagged, time);
+  return known->first_id + (known->users ? (uint32_t)__builtin_ctzll(known->users) : 0);
 }
 
 static void name_stack(struct namer *namer, struct record *record, const char *text) {
   uint32_t ids[STACK_MAX];
-  size_t count = MIN(record->length / sizeof(uint64_t), STACK_MAX);
-  for (size_t i = 0; i < count; i++) {
+  size_t count = 0;
+  for (size_t i = 0; i < record->length / sizeof(uint64_t) && count < STACK_MAX; i++) {
     uint64_t address;
     memcpy(&address, text + i * sizeof address, sizeof address);
     bool is_running_here = i == 0 && record->type == RECORD_STALL;
-    ids[i] =
-        htole32(name_of(namer, address | (is_running_here ? 0 : RETURN_ADDRESS), record->time));
+    const struct known *known = names_of(
+        namer, address | (is_running_here ? RUNNING_ADDRESS : RETURN_ADDRESS), record->time);
+    /* A library's inlined frames must not crowd the user's out. */
+    for (uint32_t j = 0; j < known->count && count < STACK_MAX; j++)
+      if (count < STACK_MAX / 2 || known->users >> j & 1 || j + 1 == known->count)
+        ids[count++] = htole32(known->first_id + j);
   }
   record->length = (uint16_t)(count * sizeof *ids);
   namer->sink.add(namer->sink.context, record, (const char *)ids);

@@ -23,5 +23,8 @@ void namer_select(struct namer *namer, int pid);
 void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
                       const char *path);
 
+/* For when a library has been unloaded. find_elsewhere is then asked about each module anew. */
+void namer_forget_modules(struct namer *namer);
+
 /* Changes the record in place and passes it on. Only its own fields need to be there. */
 void namer_add_record(struct namer *namer, struct record *record, const char *text);

@@ -1,6 +1,6 @@
 /* Numbers, names and untrusted text, as they are written. */
 #include "base/json.h"
-#include "names/binary.h"
+#include "names/demangle.h"
 #include "suite.h"
 
 #include <inttypes.h>
@@ -76,6 +76,15 @@ START_TEST(symbols_lose_their_templates_parameters_and_suffixes)
     WRITES("a::b", append_short_symbol, "_ZN1a12_GLOBAL__N_11bEv");
     WRITES("a::operator<<", append_short_symbol, "_ZN1alsEi");
     WRITES("f::{lambda#1}::operator()", append_short_symbol, "_ZZ1fvENKUlvE_clEv");
+    WRITES("f", append_short_symbol, "f");
+    WRITES("std::__invoke_impl", append_short_symbol,
+           "_ZSt13__invoke_implIvRPFvvEJEET_St14__invoke_otherOT0_DpOT1_");
+    WRITES("std::__invoke", append_short_name, "void std::__invoke<int>(int&&)");
+    WRITES("main::$_1", append_short_name, "main::$_1::__invoke(uv_timer_s*)");
+    WRITES("a::operator<", append_short_name, "bool a::operator< <int>(int const&) const &");
+    WRITES("a::operator bool", append_short_name, "a::operator bool() const");
+    WRITES("cooperator::constant", append_short_name,
+           "T const& cooperator<T>::constant[abi:cxx11]()");
   }
 END_TEST
 

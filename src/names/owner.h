@@ -1,0 +1,11 @@
+/* Decides whether code is the user's own, or something that they installed or copied in. */
+#pragma once
+
+#include <stdbool.h>
+
+/* For an executable or library whose source is not at hand. */
+bool is_installed_binary(const char *path);
+
+/* For a function whose source is. `compiled_file` is the file that included `source`, or NULL; both
+ * are real paths. */
+bool is_installed_source(const char *function, const char *source, const char *compiled_file);
