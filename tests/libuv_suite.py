@@ -18,6 +18,9 @@ TRIES = 2
 # These resolve names or address other hosts.
 LEFT_OUT = re.compile("^getaddrinfo|^getnameinfo|multicast|^udp_connect|^udp_send_hang_loop|^tcp_connect_timeout"
                       "|^tcp_close_while_connecting|^threadpool_cancel_get")
+# These skip themselves on Linux or without a terminal, and fs_copyfile expects a refusal that root never gets.
+CANNOT_PASS = {"fs_event_watch_dir_recursive", "poll_close_doesnt_corrupt_stack", "poll_closesocket", "spawn_quoted_path",
+               "tty", "fs_copyfile"}
 
 
 def run(*words, **options):
@@ -54,6 +57,7 @@ def is_sound(recording: Path) -> bool:
 def run_suite(runner: str) -> bool:
     binary = HOME / "build" / runner
     names = [line.split()[0] for line in run(binary, "--list").splitlines() if not LEFT_OUT.search(line)]
+    names = [name for name in names if name not in CANNOT_PASS]
     (HOME / runner).mkdir(exist_ok=True)
     problems = []
     for name in names:
@@ -63,7 +67,7 @@ def run_suite(runner: str) -> bool:
         elif passes(binary, name):
             problems.append(f"{name} fails only when traced")
         else:
-            problems.append(f"{name} fails untraced too, so it shows nothing; mend the set-up, or add it to LEFT_OUT")
+            problems.append(f"{name} fails untraced too, so it shows nothing; mend the set-up, or add it to CANNOT_PASS")
     print(f"{runner}: {len(names) - len(problems)} of {len(names)} tests pass traced", *problems, sep="\n  ", flush=True)
     return bool(names) and not problems
 

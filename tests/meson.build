@@ -42,6 +42,7 @@ e2e_tests = [
   'exact',
   'export',
   'findings',
+  'format',
   'harness',
   'lessons',
   'linking',

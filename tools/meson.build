@@ -26,7 +26,7 @@ build_to_pkg_config = run_command(
   check: true,
 )
 
-tool_dependencies = [core_dependencies, dependency('json-c'), dependency('zlib')]
+tool_dependencies = [core_dependencies, dependency('json-c'), dependency('libzstd'), dependency('zlib')]
 tool_args = [
   '-DBIN_TO_LIB="@0@"'.format(bin_to_lib.stdout().strip()),
   '-DBUILD_TO_PKG_CONFIG="@0@"'.format(build_to_pkg_config.stdout().strip()),

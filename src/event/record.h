@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* X(id, member, fields...). Every field is 64 bits. Recordings hold these numbers: only append.
+/* X(id, member, fields...). Every field is 64 bits. Recordings hold these numbers, so only append:
+ * a row to the list, or a field to its row. Neither needs a new format version, since an older
+ * reader skips what it does not know, and a field that a recording lacks reads as 0.
  * Code addresses become the ids of NAME records before they are stored. */
 #define RECORD_MAP(X) \
   X(THREAD, thread, pid, tid) \
@@ -47,7 +49,13 @@ enum record_type {
           RECORD_COUNT
 };
 
-enum { RECORD_MAX_FIELDS = 13, RECORD_MAX_TEXT = UINT16_MAX, LABEL_MAX = 63, STACK_MAX = 64 };
+#define RECORD_LAYOUT(id, member, ...) \
+  struct { \
+    uint64_t __VA_ARGS__; \
+  } member;
+
+enum { RECORD_MAX_FIELDS = sizeof(union {RECORD_MAP(RECORD_LAYOUT)}) / sizeof(uint64_t) };
+enum { RECORD_MAX_TEXT = UINT16_MAX, LABEL_MAX = 63, STACK_MAX = 64 };
 
 /* In a ring, a record is its header, its own fields and `length` bytes of text, padded to 8. */
 struct record {
@@ -58,17 +66,11 @@ struct record {
   uint64_t time;
   union {
     uint64_t field[RECORD_MAX_FIELDS];
-#define X(id, member, ...) \
-  struct { \
-    uint64_t __VA_ARGS__; \
-  } member;
-    RECORD_MAP(X)
-#undef X
+    RECORD_MAP(RECORD_LAYOUT)
   };
 };
 
 enum { RECORD_HEADER = offsetof(struct record, field) };
-_Static_assert(sizeof(struct record) == 16 + 8 * RECORD_MAX_FIELDS, "RECORD_MAX_FIELDS is right");
 
 /* Static, so that sizes are constants in the probe's hot path. */
 static const uint8_t record_fields[RECORD_COUNT] = {

@@ -134,6 +134,40 @@ static void echo_back(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer
   }
 }
 
+static uv_pipe_t writing_end, reading_end;
+static uv_timer_t watchdog;
+
+/* A write, a timer's restart and a handle's whole life. The read that follows starts the next. */
+static void start_round(void) {
+  static char message[32];
+  uv_buf_t buffer = uv_buf_init(message, sizeof message);
+  uv_timer_t *short_lived = malloc(sizeof *short_lived);
+  MUST(uv_write(malloc(sizeof(uv_write_t)), STREAM(&writing_end), &buffer, 1, free_request));
+  MUST(uv_timer_start(&watchdog, close_timer, 60000, 0));
+  MUST(uv_timer_init(LOOP, short_lived));
+  uv_close(HANDLE(short_lived), free_handle);
+}
+
+static void end_round(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
+  if (MUST((int)count) == 0)
+    return;
+  if (++done < size) {
+    start_round();
+    return;
+  }
+  uv_close(HANDLE(&writing_end), NULL);
+  uv_close(HANDLE(&reading_end), NULL);
+  uv_close(HANDLE(&watchdog), NULL);
+}
+
+static void rounds(const char *unused) {
+  open_pair(LOOP, &writing_end, &reading_end);
+  MUST(uv_timer_init(LOOP, &watchdog));
+  MUST(uv_read_start(STREAM(&reading_end), give_buffer, end_round));
+  start_round();
+  run_loop();
+}
+
 static uv_tcp_t server, *clients;
 static struct sockaddr_in address;
 
@@ -221,6 +255,7 @@ int main(int argc, char **argv) {
                                         {"threads", threads},
                                         {"timers", timers},
                                         {"churn", churn},
+                                        {"rounds", rounds},
                                         {"stat", stats},
                                         {"connections", connections},
                                         {"echo", echo},

@@ -23,7 +23,7 @@ class Machines(Case):
 
     def test_a_disk_that_fills_up_keeps_what_fitted_and_counts_the_rest(self):
         (self.dir / "small").mkdir()
-        result = self.after_mounting(["-t", "tmpfs", "-o", "size=200k", "none", "small"],
+        result = self.after_mounting(["-t", "tmpfs", "-o", "size=20k", "none", "small"],
                                      '"$0" record -o small/trace.uvt "$1" spin 100000; cp small/trace.uvt .',
                                      program("hardships"))
         self.assertEqual(result.stdout, "spun 100000\n")

@@ -65,7 +65,7 @@ class Survival(Case):
 
     def test_a_full_disk_costs_events_that_are_counted(self):
         result = self.record(HARDSHIPS, "spin", 100_000,
-                             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)))
+                             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
         self.assertEqual(result.stdout, "spun 100000\n")
         self.assertIn("events were lost", result.stderr)
         report = self.report()
@@ -92,12 +92,12 @@ class Survival(Case):
         self.assertEqual((len(of(events, "callback")), len(of(events, "work"))), (4, 1))
 
     def test_keep_last_is_bounded_and_keeps_old_names(self):
-        self.record("--keep-last", "256K", HARDSHIPS, "spin", 500_000)
+        self.record("--keep-last", "64K", HARDSHIPS, "spin", 500_000)
         self.assertEqual(os.listdir(self.dir), ["trace.uvt"])
-        self.assertLessEqual(self.recording.stat().st_size, 256 << 10)
+        self.assertLessEqual(self.recording.stat().st_size, 64 << 10)
         numbers = [e["iteration"] for e in of(self.events(), "callback", function="on_spin", object="idle#1")]
         self.assertEqual(numbers, list(range(500_001 - len(numbers), 500_001)))
-        self.assertTrue(5000 < len(numbers) < 100_000)
+        self.assertTrue(1000 < len(numbers) < 400_000)
         line = marked_line("hardships.c", "old-timer")
         self.assertIn(f"timer#1 was never closed. It was created at hardships.c:{line}", self.show())
         self.uvtrace("diagram", self.recording)
@@ -129,8 +129,8 @@ class Survival(Case):
         for at in [16, 48, 51, *random.Random(2).sample(range(12, len(data)), 30)]:
             self.recording.write_bytes(data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1:])
             self.assertRefused(["report", self.recording], "damaged")
-        self.recording.write_bytes(data[:8] + struct.pack("<I", 2) + data[12:])
-        self.assertRefused(["show", self.recording], "format version 2")
+        self.recording.write_bytes(data[:8] + struct.pack("<I", 3) + data[12:])
+        self.assertRefused(["show", self.recording], "format version 3")
 
     def test_a_version_1_recording_opens(self):
         """It is of the tcp-echo example, on libuv 1.44.2."""

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "findings/findings.h"
-#include "recording/format.h"
+#include "recording/decoder.h"
 #include "text/text.h"
 #include "views/json_lines.h"
 #include "views/order_check.h"
 #include "views/stats.h"
 
 static inline void feed_block(struct model *model, const unsigned char *bytes, size_t size) {
-  decode_block(bytes, size, (struct record_sink){model_add_record, model});
+  decode_block(bytes, size, (struct record_sink){model_add_record, model}, &(struct skipped){0});
   model_finish(model, 0);
 }
 

@@ -1,5 +1,6 @@
 /* The model takes any records at all. What it makes of true ones is tested on real programs. */
 #include "../fuzz/every_view.h"
+#include "recording/encoder.h"
 #include "suite.h"
 
 /* Small numbers, so that records often speak of the same threads, loops and objects. */
@@ -18,12 +19,14 @@ static struct record random_record(uint64_t *seed, uint64_t time) {
 }
 
 static struct buffer random_block(uint64_t seed) {
-  struct codec codec = {0};
+  struct encoder encoder = {0};
   struct buffer block = {0};
   for (uint64_t i = 0, time = 0; i < 400; i++) {
     struct record record = random_record(&seed, time += next_random(&seed) % 40000000);
-    encode_record(&codec, &block, &record, "\1\0\0\0b\n\033");
+    encode_record(&encoder, &record, "\1\0\0\0b\n\033");
   }
+  take_block_contents(&encoder, &block);
+  encoder_free(&encoder);
   return block;
 }
 

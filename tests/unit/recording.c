@@ -1,6 +1,7 @@
 /* The encoding of records. */
 #include "event/api.h"
-#include "recording/format.h"
+#include "recording/decoder.h"
+#include "recording/encoder.h"
 #include "suite.h"
 
 enum { COUNT = 3000 };
@@ -20,60 +21,71 @@ static void compare(void *context, const struct record *record, const char *text
 
 static void ignore(void *context, const struct record *record, const char *text) {}
 
-static void encode_random(struct replay *replay, struct buffer *block, uint64_t seed) {
-  struct codec codec = {0};
-  uint64_t time = 0;
+static bool decode(const struct buffer *block, size_t length, struct record_sink sink) {
+  return decode_block((unsigned char *)block->data, length, sink, &(struct skipped){0});
+}
+
+/* An odd seed has few different headers, which keep their slots. An even one has too many. */
+static void encode_random(struct replay *replay, struct encoder *encoder, uint64_t seed) {
+  uint64_t time = 0, flags = seed % 2 ? 1 : 0xfc0f;
   for (size_t i = 0; i < COUNT; i++) {
     struct record *record = &replay->records[i];
     uint64_t dice = next_random(&seed);
-    *record =
-        (struct record){(uint16_t)(1 + dice % (RECORD_COUNT - 1)), (uint16_t)(dice >> 8 & 1),
-                        (uint16_t)(dice >> 16), dice >> 32 & 7, time += dice >> (20 + i % 44)};
+    *record = (struct record){(uint16_t)(1 + dice % (RECORD_COUNT - 1)), (uint16_t)(dice >> 8 & 1),
+                              (uint16_t)(dice >> 16 & flags), dice >> 32 & 7,
+                              time += dice >> (20 + i % 44)};
     for (int field = 0; field < RECORD_MAX_FIELDS; field++)
       record->field[field] = next_random(&seed) % 3 ? 5 : next_random(&seed) >> i % 64;
     memcpy(replay->texts[i], &dice, sizeof dice);
-    encode_record(&codec, block, record, replay->texts[i]);
+    encode_record(encoder, record, replay->texts[i]);
   }
 }
 
 START_TEST(random_records_come_back_as_they_were)
   {
     static struct replay replay;
+    struct encoder encoder = {0};
+    struct buffer block = {0};
     for (uint64_t seed = 0; seed < 10; seed++) {
-      struct buffer block = {0};
       replay.next = 0;
-      encode_random(&replay, &block, seed);
-      ck_assert(decode_block((unsigned char *)block.data, block.length,
-                             (struct record_sink){compare, &replay}));
+      encode_random(&replay, &encoder, seed);
+      take_block_contents(&encoder, buffer_clear(&block));
+      ck_assert(decode(&block, block.length, (struct record_sink){compare, &replay}));
       ck_assert_uint_eq(replay.next, COUNT);
-      buffer_free(&block);
     }
+    buffer_free(&block);
+    encoder_free(&encoder);
   }
 END_TEST
 
 START_TEST(a_record_cut_anywhere_is_refused)
   {
-    struct codec codec = {0};
+    struct encoder encoder = {0};
     struct buffer block = {0};
-    encode_record(&codec, &block,
-                  &(struct record){RECORD_CALL, 1, 2, 4, 1000, .call = {300, 70000}}, "text");
-    for (size_t length = 1; length < block.length; length++)
-      ck_assert(
-          !decode_block((unsigned char *)block.data, length, (struct record_sink){ignore, NULL}));
+    struct record record = {RECORD_CALL, 1, 2, 4, 1000, .call = {300, 70000}};
+    for (size_t cut = 0, whole = 2; cut < whole; cut++) {
+      encode_record(&encoder, &record, "text");
+      whole = encoder.records.length;
+      encoder.records.length -= cut;
+      take_block_contents(&encoder, buffer_clear(&block));
+      ck_assert_int_eq(decode(&block, block.length, (struct record_sink){ignore, NULL}), cut == 0);
+    }
     buffer_free(&block);
+    encoder_free(&encoder);
   }
 END_TEST
 
 START_TEST(a_repeated_record_takes_its_tag_and_its_time)
   {
-    struct codec codec = {0};
-    struct buffer block = {0};
+    struct encoder encoder = {0};
     struct record record = {RECORD_ENTER, 1, 2, 0, 1000, .enter = {3, UINT64_C(0x7ffd12345678)}};
-    encode_record(&codec, &block, &record, NULL);
-    record.time += 100;
-    encode_record(&codec, buffer_clear(&block), &record, NULL);
-    ck_assert_uint_eq(block.length, 2);
-    buffer_free(&block);
+    size_t before = 0;
+    for (int i = 0; i < 3; i++, record.time += 100) {
+      before = open_block_size(&encoder);
+      encode_record(&encoder, &record, NULL);
+    }
+    ck_assert_uint_eq(open_block_size(&encoder) - before, 2);
+    encoder_free(&encoder);
   }
 END_TEST
 

@@ -4,9 +4,12 @@
 #include "base/buffer.h"
 #include "event/record.h"
 
+#include <zlib.h>
+
 #define RECORDING_MAGIC "\x89UVT\r\n\x1a\n"
 
-enum { FORMAT_VERSION = 1, BLOCK_MAX = 256 << 10 };
+/* BLOCK_MAX bounds a block both as it is stored and once it is decompressed. */
+enum { FORMAT_VERSION = 2, BLOCK_MAX = 256 << 10 };
 
 /* Rewritten as the recording grows. */
 struct file_header {
@@ -25,19 +28,26 @@ struct block_header {
 _Static_assert(sizeof(struct file_header) == 48 && sizeof(struct block_header) == 12, "no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are written as they are");
 
-uint32_t checksum_of(const void *bytes, size_t length);
+static inline uint32_t checksum_of(const void *bytes, size_t length) {
+  return (uint32_t)crc32_z(0, bytes, length);
+}
 
-/* Each record is stored as its difference from the last one of its type in the same block. */
-struct codec {
-  uint64_t time;
-  struct record last[RECORD_COUNT];
-};
+static inline uint32_t header_checksum(const struct file_header *header) {
+  return checksum_of(header, offsetof(struct file_header, checksum));
+}
 
-void encode_record(struct codec *codec, struct buffer *block, const struct record *record,
-                   const char *text);
+/* A record is stored as its difference from an earlier one, which waits in a numbered slot. Its
+ * first byte names the slot. With TAG_CHANGED a mask follows, which says what differs. */
+enum { SLOT_COUNT = 128, TAG_CHANGED = 0x80 };
+enum { MASK_NEW_HEADER = 1, MASK_TEXT = 2, MASK_FIELD_SHIFT = 2 };
 
-/* Appends the block, with its header, to `out`, and begins the next. */
-void seal_block(struct codec *codec, struct buffer *block, struct buffer *out);
+_Static_assert(RECORD_MAX_FIELDS <= 64 - MASK_FIELD_SHIFT, "the mask has a bit for each field");
 
-/* False if the bytes are not whole records. */
-bool decode_block(const unsigned char *bytes, size_t length, struct record_sink sink);
+/* Maps 0, -1, 1, -2 and so on to 0, 1, 2, 3, so that a small difference is a small number. */
+static inline uint64_t to_zigzag(uint64_t difference) {
+  return difference << 1 ^ (0 - (difference >> 63));
+}
+
+static inline uint64_t from_zigzag(uint64_t number) {
+  return number >> 1 ^ (0 - (number & 1));
+}

@@ -1,5 +1,7 @@
 tool_sources += files(
-  'codec.c',
+  'decoder.c',
+  'encoder.c',
+  'format_1.c',
   'reader.c',
   'writer.c',
 )

@@ -33,7 +33,7 @@ static bool fill(struct reader *reader, size_t size) {
 }
 
 static bool is_intact(const struct file_header *header) {
-  return header->checksum == checksum_of(header, offsetof(struct file_header, checksum));
+  return header->checksum == header_checksum(header);
 }
 
 void reader_refresh(struct reader *reader) {
@@ -70,18 +70,34 @@ bool reader_open(struct reader *reader, int fd, const char *path) {
   return is_intact(&reader->header) || refuse(reader, "is damaged in its header");
 }
 
-bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
+static bool decode(struct reader *reader, const unsigned char *bytes, size_t length,
+                   struct record_sink sink) {
+  if (reader->header.version == 1) {
+    reader->decoded += length;
+    return decode_format_1_block(bytes, length, sink);
+  }
+  if (!reader->decompressor && !(reader->decompressor = ZSTD_createDCtx()))
+    fail("out of memory");
+  void *contents = buffer_room(&reader->contents, BLOCK_MAX);
+  size_t size = ZSTD_decompressDCtx(reader->decompressor, contents, BLOCK_MAX, bytes, length);
+  if (ZSTD_isError(size))
+    return false;
+  reader->decoded += size;
+  return decode_block(contents, size, sink, &reader->skipped);
+}
+
+bool reader_feed_sink(struct reader *reader, struct record_sink sink, uint64_t most) {
   struct block_header block;
-  for (uint64_t start = reader->offset; reader->offset < reader->limit &&
-                                        reader->offset - start < most &&
-                                        fill(reader, sizeof block);) {
+  for (uint64_t start = reader->decoded; reader->offset < reader->limit &&
+                                         reader->decoded - start < most &&
+                                         fill(reader, sizeof block);) {
     memcpy(&block, reader->input.data, sizeof block);
     bool is_sound = block.length == ~block.inverted_length && block.length <= BLOCK_MAX;
     if (is_sound && !fill(reader, sizeof block + block.length))
       break;
     const unsigned char *bytes = (unsigned char *)reader->input.data + sizeof block;
     if (!is_sound || block.checksum != checksum_of(bytes, block.length) ||
-        !decode_block(bytes, block.length, (struct record_sink){model_add_record, model}))
+        !decode(reader, bytes, block.length, sink))
       return refuse(reader, "is damaged in the block at byte %llu",
                     (unsigned long long)reader->offset);
     reader->offset += reader->input.length;
@@ -90,13 +106,37 @@ bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
   return !*reader->problem;
 }
 
+void reader_free(struct reader *reader) {
+  buffer_free(&reader->input);
+  buffer_free(&reader->contents);
+  ZSTD_freeDCtx(reader->decompressor);
+  reader->decompressor = NULL;
+}
+
 void reader_finish(struct reader *reader, struct model *model) {
   bool is_complete = reader->offset == reader->header.length;
   if (reader->header.lost && is_complete)
     model_add_record(
         model, &(struct record){.type = RECORD_LOST, .lost.count = reader->header.lost}, NULL);
   model_finish(model, is_complete && !reader->header.lost ? MIN(reader->header.now, INT64_MAX) : 0);
-  buffer_free(&reader->input);
+  reader_free(reader);
+}
+
+static void tell_what_was_skipped(const struct reader *reader) {
+#define X(id, noun, of_what) {noun, of_what},
+  static const struct { const char *noun, *of_what; } words[UNKNOWN_COUNT] = {UNKNOWN_MAP(X)};
+#undef X
+  struct buffer list = {0};
+  for (int i = 0; i < UNKNOWN_COUNT; i++) {
+    if (!reader->skipped.counts[i])
+      continue;
+    append(&list, list.length ? ", " : "");
+    append_plural(&list, reader->skipped.counts[i], words[i].noun);
+    append_format(&list, " %s", words[i].of_what);
+  }
+  if (list.length)
+    tell("%s comes from a newer uvtrace; this one skipped %s", reader->path, buffer_text(&list));
+  buffer_free(&list);
 }
 
 static void tell_what_is_missing(const struct reader *reader, const struct model *model) {
@@ -110,19 +150,21 @@ static void tell_what_is_missing(const struct reader *reader, const struct model
          reader->path);
   if (model->lost)
     tell("%s is incomplete: %llu events were lost", reader->path, (unsigned long long)model->lost);
+  tell_what_was_skipped(reader);
 }
 
 void read_recording(const char *path, struct model *model, unsigned how) {
-  enum { STEP = 8 << 20 };
+  enum { STEP = 4 << 20 };
   struct reader reader;
   int fd = open(path, O_RDONLY | O_CLOEXEC);
   if (fd < 0)
     fail("cannot open %s: %m", path);
   bool is_read = reader_open(&reader, fd, path), has_progress = false;
   for (uint64_t before = 0; is_read && reader.offset != before && !ferror(stdout);) {
+    uint64_t decoded = reader.decoded;
     before = reader.offset;
     is_read = reader_feed(&reader, model, STEP);
-    if (how & READ_WITH_PROGRESS && reader.offset - before >= STEP && isatty(STDERR_FILENO)) {
+    if (how & READ_WITH_PROGRESS && reader.decoded - decoded >= STEP && isatty(STDERR_FILENO)) {
       fprintf(stderr, "\r\033[Kuvtrace: reading, %.0f%%",
               100.0 * (double)reader.offset / (double)MAX(reader.header.length, reader.offset));
       has_progress = true;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "model/model.h"
-#include "recording/format.h"
+#include "recording/decoder.h"
+
+#include <zstd.h>
 
 struct reader {
   int fd;
@@ -10,20 +12,30 @@ struct reader {
   struct file_header header;
   bool is_live;
   uint64_t offset, limit;
-  struct buffer input;
+  uint64_t decoded; /* bytes so far, after decompression */
+  struct skipped skipped;
+  struct buffer input, contents;
+  ZSTD_DCtx *decompressor;
   char problem[160]; /* why the file was refused */
 };
 
 /* These return false, with `problem` set, for a file that is refused. */
 bool reader_open(struct reader *reader, int fd, const char *path);
 
-/* Reads the whole blocks that are there, until about `most` bytes have been read. */
-bool reader_feed(struct reader *reader, struct model *model, uint64_t most);
+/* Reads the whole blocks that are there, until about `most` bytes have been decoded. */
+bool reader_feed_sink(struct reader *reader, struct record_sink sink, uint64_t most);
+
+static inline bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
+  return reader_feed_sink(reader, (struct record_sink){model_add_record, model}, most);
+}
 
 /* Takes in the header as it is now, to follow a recording that is being written. */
 void reader_refresh(struct reader *reader);
 
-/* Ends the model, and frees the reader but not its descriptor. */
+/* Leaves the descriptor open. */
+void reader_free(struct reader *reader);
+
+/* Ends the model, and frees the reader. */
 void reader_finish(struct reader *reader, struct model *model);
 
 enum { READ_QUIETLY = 1, READ_WITH_PROGRESS = 2 };

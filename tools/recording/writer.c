@@ -4,24 +4,22 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "model/model.h"
-#include "recording/format.h"
+#include "recording/encoder.h"
 
 #include <errno.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-enum { BLOCK_TARGET = 64 << 10 };
-
-struct encoder {
-  struct codec codec;
-  struct buffer block, sealed;
+struct blocks {
+  struct encoder open;
+  struct buffer sealed;
 };
 
 struct file_writer {
   int fd, error;
   struct file_header header;
-  struct encoder encoder;
+  struct blocks encoder;
   size_t block_target;
   uint64_t unwritten; /* records */
 
@@ -31,8 +29,8 @@ struct file_writer {
   bool was_over_limit;
   struct model *model;
   struct record speaker;
-  struct encoder sources;
-  struct encoder state; /* the model as it was when the file was `state_offset` long */
+  struct blocks sources;
+  struct blocks state; /* the model as it was when the file was `state_offset` long */
   uint64_t state_offset;
 };
 
@@ -44,7 +42,7 @@ static bool write_all(int fd, const void *bytes, size_t length) {
 }
 
 static struct file_header *sealed_header(struct file_writer *writer) {
-  writer->header.checksum = checksum_of(&writer->header, offsetof(struct file_header, checksum));
+  writer->header.checksum = header_checksum(&writer->header);
   return &writer->header;
 }
 
@@ -71,19 +69,19 @@ struct file_writer *writer_new(int fd, const char *path, uint64_t keep_last) {
   return writer;
 }
 
-static void seal(struct encoder *encoder) {
-  seal_block(&encoder->codec, &encoder->block, &encoder->sealed);
+static void seal(struct blocks *encoder) {
+  seal_block(&encoder->open, &encoder->sealed);
 }
 
 static void encode_aside(void *context, const struct record *record, const char *text) {
-  struct encoder *encoder = context;
-  encode_record(&encoder->codec, &encoder->block, record, text);
-  if (encoder->block.length >= BLOCK_TARGET)
+  struct blocks *encoder = context;
+  encode_record(&encoder->open, record, text);
+  if (open_block_size(&encoder->open) >= BLOCK_TARGET)
     seal(encoder);
 }
 
 static void save_state(struct file_writer *writer) {
-  struct encoder *state = &writer->state;
+  struct blocks *state = &writer->state;
   model_save(writer->model, (struct record_sink){encode_aside, state});
   encode_aside(state, &writer->speaker, NULL);
   seal(state);
@@ -156,16 +154,16 @@ void writer_add_record(void *context, const struct record *record, const char *t
     if (record->type == RECORD_THREAD)
       memcpy(&writer->speaker, record, record_size(RECORD_THREAD, 0));
     if (record->type == RECORD_SOURCE) {
-      size_t kept = writer->sources.sealed.length + writer->sources.block.length;
+      size_t kept = writer->sources.sealed.length + open_block_size(&writer->sources.open);
       if (kept + record->length > writer->limit / 8)
         return;
       encode_aside(&writer->sources, record, text);
     }
     model_add_record(writer->model, record, text);
   }
-  encode_record(&writer->encoder.codec, &writer->encoder.block, record, text);
+  encode_record(&writer->encoder.open, record, text);
   writer->unwritten += record->type != RECORD_THREAD;
-  if (writer->encoder.block.length >= writer->block_target)
+  if (open_block_size(&writer->encoder.open) >= writer->block_target)
     write_block(writer);
 }
 
@@ -177,8 +175,8 @@ void writer_flush(struct file_writer *writer, uint64_t now) {
   (void)!pwrite(writer->fd, sealed_header(writer), sizeof writer->header, 0);
 }
 
-static void free_encoder(struct encoder *encoder) {
-  buffer_free(&encoder->block);
+static void free_encoder(struct blocks *encoder) {
+  encoder_free(&encoder->open);
   buffer_free(&encoder->sealed);
 }
 
