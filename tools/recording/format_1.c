@@ -1,5 +1,6 @@
 /* Decodes the blocks that release 0.1 wrote. Their layout is fixed here, so that it does not change
  * when event/record.h grows. A field that has been added since then reads as 0. */
+#include "event/owners.h"
 #include "recording/cursor.h"
 #include "recording/decoder.h"
 
@@ -31,6 +32,25 @@ static inline const char *take_changes(struct cursor *cursor, struct record *rec
   return mask & HAS_TEXT ? take_text(cursor, record) : "";
 }
 
+/* Release 0.1 had no flags for uvtrace's and libuv's code. A NAME's text ends with its module. */
+static uint16_t owner_flags(const char *text, size_t length) {
+  const char *name = text + length;
+  while (name > text && name[-1] && name[-1] != '/')
+    name--;
+  char module[64];
+  snprintf(module, sizeof module, "%.*s", (int)(text + length - name), name);
+  if (strcmp(module, "libuvtrace-probe.so") == 0 || strcmp(module, "libuvtrace.so.0.1.0") == 0)
+    return NAME_UVTRACE;
+  return is_libuv_soname(module) ? NAME_LIBUV : 0;
+}
+
+/* Passes on a record whose flags are written differently today. */
+static void add_upgraded(struct record record, const char *text, struct record_sink sink) {
+  if (record.type == RECORD_NAME)
+    record.flags |= owner_flags(text, record.length);
+  sink.add(sink.context, &record, text);
+}
+
 bool decode_format_1_block(const unsigned char *bytes, size_t length, struct record_sink sink) {
   struct record last_of_type[TYPE_COUNT] = {0};
   struct cursor cursor = {bytes, bytes + length};
@@ -45,7 +65,10 @@ bool decode_format_1_block(const unsigned char *bytes, size_t length, struct rec
     const char *text = tag & TAG_CHANGED ? take_changes(&cursor, record) : "";
     if (cursor.failed || time > INT64_MAX)
       return false;
-    sink.add(sink.context, record, text);
+    if (type == RECORD_NAME)
+      add_upgraded(*record, text, sink);
+    else
+      sink.add(sink.context, record, text);
   }
   return true;
 }
