@@ -44,6 +44,7 @@ e2e_tests = [
   'findings',
   'format',
   'harness',
+  'jobs',
   'lessons',
   'linking',
   'machines',

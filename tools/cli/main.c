@@ -1,6 +1,9 @@
 /* Picks the command. */
 #include "cli/cli.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #define X(name) &name##_command,
 static const struct command *const commands[] = {COMMAND_MAP(X)};
 #undef X
@@ -42,7 +45,16 @@ static int dispatch(int argc, char **argv) {
   return nearest->run(argc - 1, argv + 1);
 }
 
+/* Otherwise the first file that uvtrace opens would get a closed stream's number, and its text.
+ * The stand-in can be neither read nor written, and a program that is started does not get it. */
+static void reserve_closed_streams(void) {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
+      fail("cannot reserve descriptor %d, which is closed: %m", fd);
+}
+
 int main(int argc, char **argv) {
+  reserve_closed_streams();
   int status = dispatch(argc, argv);
   if (fflush(stdout) != 0 || ferror(stdout))
     fail("cannot write to standard output: %m");

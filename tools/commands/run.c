@@ -120,8 +120,10 @@ static int run(int argc, char **argv) {
   sem_post(&viewer.progress);
   pthread_join(viewer.thread, NULL);
   close(viewer.fd);
-  /* A reader that has seen enough, such as head, is no failure, and the status is the program's. */
-  if (viewer.write_error && viewer.write_error != EPIPE)
+  /* A reader that has seen enough, such as head, is no failure, and the status is the program's.
+   * Nor is a closed standard output, if the recording is kept. */
+  if (viewer.write_error && viewer.write_error != EPIPE &&
+      (viewer.write_error != EBADF || viewer.is_spool))
     fail_with(status ? status : STATUS_FAILED, "cannot write the trace: %s",
               strerror(viewer.write_error));
   __fpurge(stdout);

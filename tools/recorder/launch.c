@@ -78,6 +78,8 @@ struct child launch(char **argv, struct rings *rings, const char *libuv, const s
   for (int i = 0; i < 2; i++) {
     int ends[2] = {-1, STDOUT_FILENO + i};
     struct stat stream = {0};
+    if (fcntl(STDOUT_FILENO + i, F_GETFD) & FD_CLOEXEC)
+      continue; /* it stands in for a closed stream, which the program finds closed too */
     if (rings->session->takes_output) {
       if (pipe2(ends, O_CLOEXEC) != 0)
         fail("cannot make a pipe: %m");

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,8 +30,11 @@ struct recorder {
 
 static void pass_signals_on(struct recorder *recorder) {
   for (struct arrival signal; signals_next(&recorder->signals, recorder->child.pid, &signal);) {
-    recorder->is_unwanted |= signal.number != SIGUSR1 && signal.number != SIGUSR2 &&
-                             (recorder->has_ended || signal.number != SIGHUP);
+    recorder->is_unwanted |= signal.number == SIGINT || signal.number == SIGTERM ||
+                             signal.number == SIGQUIT ||
+                             (signal.number == SIGHUP && recorder->has_ended);
+    if (recorder->has_ended && signal.number == SIGTSTP)
+      raise(SIGSTOP);
     if (recorder->has_ended)
       continue;
     if (signal.number == SIGINT && recorder->options.takes_output && ++recorder->interrupts > 1)
@@ -60,11 +64,24 @@ static void take_unplaced_output(struct recorder *recorder, struct collection *c
   }
 }
 
+/* The trace has no reader, so the program's next write must fail as it would without uvtrace. */
+static void close_output(struct recorder *recorder) {
+  struct stat out, error;
+  bool is_shared = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
+                   out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+  for (int i = 0; i < (is_shared ? 2 : 1); i++) {
+    if (recorder->child.output[i] >= 0)
+      close(recorder->child.output[i]);
+    recorder->child.output[i] = -1;
+  }
+}
+
 static void take_turn(struct recorder *recorder) {
   bool is_behind = merger_is_behind(recorder->merger);
   struct pollfd fds[] = {{recorder->signals.fd, POLLIN},
                          {recorder->child.output[0], POLLIN},
-                         {recorder->child.output[1], POLLIN}};
+                         {recorder->child.output[1], POLLIN},
+                         {recorder->child.output[0] >= 0 ? STDOUT_FILENO : -1}};
   int tick = recorder->is_calm ? IDLE_TICK_MS : BUSY_TICK_MS;
   if (poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
     pass_signals_on(recorder);
@@ -75,6 +92,8 @@ static void take_turn(struct recorder *recorder) {
   if (fds[1].revents || fds[2].revents)
     take_unplaced_output(recorder, collection);
   rings_empty(&recorder->rings, collection);
+  if (fds[3].revents)
+    close_output(recorder);
   recorder->is_calm = collection->size <= RING_SIZE / 8 && recorder->options.stall_ns >= STALL_NS;
   merger_give(recorder->merger, collection);
 }
@@ -128,10 +147,19 @@ static void explain_empty_trace(struct recorder *recorder, const struct outcome 
                       silence);
 }
 
+/* A shell waits for uvtrace, and takes the terminal back only when that stops. */
+static int wait_for_end(struct recorder *recorder) {
+  for (int status;; take_turn(recorder)) {
+    if (waitpid(recorder->child.pid, &status, WNOHANG | WUNTRACED) == 0)
+      continue;
+    if (!WIFSTOPPED(status))
+      return status;
+    signals_stop_with(&recorder->signals, recorder->child.pid, WSTOPSIG(status));
+  }
+}
+
 static int follow(struct recorder *recorder) {
-  int status;
-  while (waitpid(recorder->child.pid, &status, WNOHANG) == 0)
-    take_turn(recorder);
+  int status = wait_for_end(recorder);
   recorder->has_ended = true;
 
   /* A program without a trace so far stays open, for the notice that may have to explain that. */

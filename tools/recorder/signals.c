@@ -4,9 +4,11 @@
 #include "recorder/signals.h"
 
 #include "base/errors.h"
+#include "base/files.h"
 #include "base/memory.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -15,6 +17,11 @@
 
 /* pkill and systemd go through the processes one by one. */
 enum { WITNESS_PATIENCE_NS = 5000000 };
+
+struct request {
+  enum { ASK_FOR_SENDER, WATCH_STOPPED_PROGRAM, END_WATCH } what;
+  int signal, program;
+};
 
 /* So that a pattern for pkill matches the witness when it matches the program, and not when it
  * matches uvtrace alone. */
@@ -26,25 +33,51 @@ static void hide_own_name(const char *target) {
   memcpy(program_invocation_name, name, MIN(length, sizeof name - 1));
 }
 
-/* Answers each signal's number with its sender, or with -1. It ends when the recorder does. */
+static void tell_sender(int number) {
+  sigset_t set;
+  siginfo_t info;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  int got = sigtimedwait(&set, &info, &(struct timespec){.tv_nsec = WITNESS_PATIENCE_NS});
+  int sender = got == number ? info.si_pid : -1;
+  send(0, &sender, sizeof sender, 0);
+}
+
+static bool is_stopped(int pid) {
+  struct buffer status = {0};
+  char *path = format_text("/proc/%d/status", pid);
+  bool stopped = read_file(path, &status, 1 << 20) && strcasestr(status.data, "\nState:\tT");
+  buffer_free(&status);
+  free(path);
+  return stopped;
+}
+
+/* A stopped recorder cannot notice that someone has continued, or killed, the program alone. */
+static void wake_recorder_with(int program) {
+  enum { LOOK_EVERY_MS = 50 };
+  int recorder = getppid();
+  while (poll(&(struct pollfd){0, POLLIN}, 1, LOOK_EVERY_MS) == 0)
+    if (!is_stopped(program))
+      kill(recorder, SIGCONT);
+}
+
+/* The witness ends when the recorder does. */
 static _Noreturn void bear_witness(int line) {
   dup2(line, 0);
   closefrom(1);
-  for (int number; read(0, &number, sizeof number) == sizeof number;) {
-    sigset_t set;
-    siginfo_t info;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    int got = sigtimedwait(&set, &info, &(struct timespec){.tv_nsec = WITNESS_PATIENCE_NS});
-    int sender = got == number ? info.si_pid : -1;
-    send(0, &sender, sizeof sender, 0);
+  for (struct request request; read(0, &request, sizeof request) == sizeof request;) {
+    if (request.what == ASK_FOR_SENDER)
+      tell_sender(request.signal);
+    else if (request.what == WATCH_STOPPED_PROGRAM)
+      wake_recorder_with(request.program);
   }
   _exit(0);
 }
 
 /* Blocked, not ignored, so that the program inherits nothing of this. */
 void signals_take(struct signals *signals, const char *target) {
-  static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+  static const int taken[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+                              SIGUSR2, SIGCHLD, SIGTSTP, SIGCONT};
   sigset_t set;
   int ends[2];
   sigemptyset(&set);
@@ -67,9 +100,13 @@ void signals_take(struct signals *signals, const char *target) {
   signals->line = ends[0];
 }
 
+static bool ask_witness(const struct signals *signals, struct request request) {
+  return send(signals->line, &request, sizeof request, 0) == sizeof request;
+}
+
 static bool was_witnessed(const struct signals *signals, int number, int sender) {
   int answer;
-  return send(signals->line, &number, sizeof number, 0) == sizeof number &&
+  return ask_witness(signals, (struct request){ASK_FOR_SENDER, .signal = number}) &&
          recv(signals->line, &answer, sizeof answer, 0) == sizeof answer && answer == sender;
 }
 
@@ -78,13 +115,24 @@ bool signals_next(struct signals *signals, int program, struct arrival *arrival)
   do
     if (read(signals->fd, &info, sizeof info) != sizeof info)
       return false;
-  while (info.ssi_signo == SIGCHLD);
+  while (info.ssi_signo == SIGCHLD || (int)info.ssi_pid == signals->witness);
   int number = (int)info.ssi_signo, sender = (int)info.ssi_pid;
   bool was_for_all = was_witnessed(signals, number, sender);
   /* What the program sends to its parent is not for itself. */
   *arrival =
       (struct arrival){number, sender == program || (was_for_all && getpgid(program) == getpgrp())};
   return true;
+}
+
+void signals_stop_with(struct signals *signals, int program, int number) {
+  sigset_t set, blocked;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  ask_witness(signals, (struct request){WATCH_STOPPED_PROGRAM, .program = program});
+  raise(number);
+  pthread_sigmask(SIG_UNBLOCK, &set, &blocked);
+  pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+  ask_witness(signals, (struct request){END_WATCH});
 }
 
 void signals_release(struct signals *signals) {

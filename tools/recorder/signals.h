@@ -21,4 +21,7 @@ void signals_take(struct signals *signals, const char *target);
 /* False when no more have arrived. */
 bool signals_next(struct signals *signals, int program, struct arrival *arrival);
 
+/* Stops uvtrace with the signal that has stopped the program. Returns once either is continued. */
+void signals_stop_with(struct signals *signals, int program, int number);
+
 void signals_release(struct signals *signals);
