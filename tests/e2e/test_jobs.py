@@ -35,13 +35,13 @@ class Jobs(Case):
                 self.assertEqual(texts(self.events()), ["resumed"])
 
     def test_ctrl_z_stops_both(self) -> None:
-        job, pid = self.start_job("record", "read line; exit 5")
-        for target in (-job.pid, job.pid):
-            os.kill(target, signal.SIGTSTP)
+        for send in (os.killpg, os.kill):
+            job, pid = self.start_job("record", "read line; exit 5")
+            send(job.pid, signal.SIGTSTP)
             self.assertEqual((self.stop_signal(job), state(pid)), (signal.SIGTSTP, "T"))
             os.killpg(job.pid, signal.SIGCONT)
-        job.communicate("\n", TIMEOUT)
-        self.assertEqual(job.returncode, 5)
+            job.communicate("\n", TIMEOUT)
+            self.assertEqual(job.returncode, 5)
 
     def test_ctrl_z_does_not_stop_uvtrace_if_the_program_goes_on(self) -> None:
         job, _ = self.start_job("record", "trap 'exit 6' TSTP; kill -TSTP 0; read line")
