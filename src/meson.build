@@ -5,7 +5,7 @@ arch_dir = 'arch' / host_machine.cpu_family()
 if not fs.is_dir(arch_dir)
   error('uvtrace supports x86-64 and arm64. Another processor needs a folder in src/arch.')
 endif
-arch_entry = files(arch_dir / 'entry.S')
+preload_arch_sources = files(arch_dir / 'entry.S', arch_dir / 'observed.S')
 
 event_sources = files('event/order.c', 'event/tables.c')
 events = static_library(

@@ -33,6 +33,12 @@ void announce_module_slowly(const void *code) {
   emit(NULL, &record, path);
 }
 
+/* For when the recorder may not have got the announcements. */
+void forget_announced_modules(void) {
+  memset(this_thread.modules, 0, sizeof this_thread.modules);
+  this_thread.executable.end = NULL;
+}
+
 extern const char __start_uvtrace_dispatch[] __attribute__((visibility("hidden")));
 extern const char __stop_uvtrace_dispatch[] __attribute__((visibility("hidden")));
 
@@ -43,26 +49,45 @@ static uintptr_t call_site(const struct call *call, uintptr_t frame) {
   return site;
 }
 
-static size_t format_address(const struct sockaddr *address, char *out, size_t size) {
-  char host[INET6_ADDRSTRLEN];
-  const struct sockaddr_in *v4 = (const void *)address;
-  const struct sockaddr_in6 *v6 = (const void *)address;
-  if (address->sa_family == AF_INET && inet_ntop(AF_INET, &v4->sin_addr, host, sizeof host))
-    return (size_t)snprintf(out, size, "%s:%u", host, ntohs(v4->sin_port));
-  if (address->sa_family == AF_INET6 && inet_ntop(AF_INET6, &v6->sin6_addr, host, sizeof host))
-    return (size_t)snprintf(out, size, "[%s]:%u", host, ntohs(v6->sin6_port));
-  return 0;
+static char *append_number(char *out, unsigned number) {
+  unsigned scale = 1;
+  while (number / scale >= 10)
+    scale *= 10;
+  for (; scale; scale /= 10)
+    *out++ = (char)('0' + number / scale % 10);
+  return out;
 }
 
-/* Apart, so that only these calls pay for the buffer: some run on small stacks. */
-static __attribute__((noinline)) void emit_with_built_text(const struct call *call,
-                                                           struct record *record) {
-  char text[2 * TEXT_MAX + 8];
-  if (call->address)
-    record->length = (uint16_t)format_address(call->address, text, sizeof text);
-  else
-    record->length = (uint16_t)snprintf(text, sizeof text, "%.*s to %.*s", TEXT_MAX, call->text,
-                                        TEXT_MAX, call->second_text);
+static char *append_ipv4(char *out, const uint8_t *bytes) {
+  for (int i = 0; i < 4; i++)
+    out = append_number(i ? stpcpy(out, ".") : out, bytes[i]);
+  return out;
+}
+
+/* Not snprintf, and inet_ntop only for IPv6: both take over a kilobyte of stack. */
+static __attribute__((noinline)) void emit_with_address(const struct call *call,
+                                                        struct record *record) {
+  char text[INET6_ADDRSTRLEN + sizeof "[]:65535"] = "[", *end = text;
+  const struct sockaddr_in *v4 = (const void *)call->address;
+  const struct sockaddr_in6 *v6 = (const void *)call->address;
+  if (call->address->sa_family == AF_INET) {
+    end = append_ipv4(text, (const uint8_t *)&v4->sin_addr);
+    end = append_number(stpcpy(end, ":"), ntohs(v4->sin_port));
+  } else if (call->address->sa_family == AF_INET6 &&
+             inet_ntop(AF_INET6, &v6->sin6_addr, text + 1, INET6_ADDRSTRLEN)) {
+    end = append_number(stpcpy(text + strlen(text), "]:"), ntohs(v6->sin6_port));
+  }
+  record->length = (uint16_t)(end - text);
+  emit(call->loop, record, text);
+}
+
+/* Takes only as much stack as the two paths need: some calls run on small stacks. */
+static __attribute__((noinline)) void emit_with_two_paths(const struct call *call,
+                                                          struct record *record) {
+  size_t first = strnlen(call->text, TEXT_MAX), second = strnlen(call->second_text, TEXT_MAX);
+  char *text = __builtin_alloca(first + sizeof " to " + second);
+  char *end = mempcpy(stpcpy(mempcpy(text, call->text, first), " to "), call->second_text, second);
+  record->length = (uint16_t)(end - text);
   emit(call->loop, record, text);
 }
 
@@ -92,8 +117,10 @@ static void emit_call(struct call *call, uintptr_t site) {
   record.call.b = call->b;
   announce_module((const void *)(site & SITE_ADDRESS_MASK));
   announce_module((const void *)call->callback);
-  if (call->address || (call->text && call->second_text)) {
-    emit_with_built_text(call, &record);
+  if (call->address) {
+    emit_with_address(call, &record);
+  } else if (call->text && call->second_text) {
+    emit_with_two_paths(call, &record);
   } else if (call->bytes) {
     record.length = (uint16_t)(call->count < TEXT_MAX ? call->count : TEXT_MAX);
     emit(call->loop, &record, call->bytes);

@@ -174,6 +174,6 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
 
 uint64_t monotonic_ns(void) {
   struct timespec now;
-  read_clock(CLOCK_MONOTONIC, &now);
+  read_clock(probe.has_no_fine_clock ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC, &now);
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }

@@ -37,14 +37,17 @@ struct run {
   uint8_t mode, step, clock_reads;
 };
 
+/* A thread's end of a ring. `head` and `limit` count bytes from the ring's first record. */
 struct writer {
+  uint64_t head, limit;
+  uintptr_t origin; /* plus `head`, the address of the next record */
   struct ring *ring;
   char *data;
-  uint64_t head, limit;
-  bool dropping;
+  uint32_t size;
+  bool is_dropping, cannot_map;
 };
 
-enum { RUNS_KEPT = 8, MODULES_KEPT = 4 };
+enum { WRITER_COUNT = 2, RUNS_KEPT = 8, MODULES_KEPT = 4 };
 
 struct probe_thread {
   struct run *active_run; /* set while control is in uv_run, and not in a callback */
@@ -53,7 +56,8 @@ struct probe_thread {
   uint16_t depth;
   unsigned run_count;
   function callback; /* the innermost one running */
-  struct writer writers[2];
+  int writers_pid;   /* differs from *probe.pid if the writers may belong to another process */
+  struct writer writers[WRITER_COUNT];
   struct call *submitting; /* a request that is on its way to the pool */
   struct run runs[RUNS_KEPT];
   struct announced {
@@ -80,6 +84,11 @@ struct probe_state {
   _Atomic bool poll_inlined; /* uv__io_poll has no frame of its own */
   unsigned version, libuv_flags;
   struct session *session;
+  int *pid;                  /* in a page that the kernel zeroes in a forked child */
+  _Atomic bool is_sandboxed; /* there is a seccomp filter, so any system call may be fatal */
+  bool has_no_fine_clock;    /* in seccomp's strict mode, reading one is fatal too */
+  void (*write_to_ring)(struct record *record, const void *text);
+  void (*mark_busy)(bool is_busy); /* starts or ends the recorder's watch for a stall */
   _Atomic probe_listener listener;
   uv_loop_t *_Atomic default_loop;
   uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
@@ -119,6 +128,7 @@ struct call {
 void call_begin(struct call *call, uintptr_t frame);
 int call_end(struct call *call, int result);
 void announce_module_slowly(const void *code);
+void forget_announced_modules(void);
 
 /* The executable is never unloaded, so its addresses need no second look. */
 static inline void announce_module(const void *code) {
@@ -170,7 +180,9 @@ void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned fl
                        uint64_t b, uint64_t c);
 
 static inline uint64_t probe_time(void) {
-  return LIKELY(probe.counts_cycles) ? arch_read_cycles() : monotonic_ns();
+  if (LIKELY(probe.counts_cycles))
+    return arch_read_cycles();
+  return probe.has_no_fine_clock ? 0 : monotonic_ns(); /* the recorder fills a 0 in */
 }
 
 /* Writes a record without text straight into the ring, if that is all there is to do. A server pays
@@ -182,18 +194,19 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
     uint64_t word;
   } header = {{type, depth, (uint16_t)flags, 0}};
   struct writer *writer = &this_thread.writers[0];
-  if (!LIKELY(probe_sinks() == SINK_RING && !this_thread.writing))
+  if (!LIKELY(probe_sinks() == SINK_RING && !this_thread.writing &&
+              this_thread.writers_pid == *probe.pid))
     return false;
   this_thread.writing = 1;
   atomic_signal_fence(memory_order_seq_cst);
   uint64_t end = writer->head + record_size(type, 0);
   bool fits = end <= writer->limit;
   if (LIKELY(fits)) {
-    uint64_t *out = (uint64_t *)(void *)(writer->data + writer->head % RING_SIZE);
+    uint64_t *out = (uint64_t *)(writer->origin + writer->head);
     __builtin_prefetch(out + 64, 1); /* the recorder's core had these lines last */
     out[0] = header.word;
     for (unsigned i = 0; i < record_fields[type]; i++)
-      ((volatile uint64_t *)out)[2 + i] = fields[i]; /* not a memcpy: see copy_out */
+      ((volatile uint64_t *)out)[2 + i] = fields[i]; /* not a memcpy: see copy_out in the preload */
     uint64_t time = out[1] = probe_time();
     writer->head = end;
     atomic_store_explicit(&writer->ring->head, end, memory_order_release);

@@ -1,15 +1,25 @@
+# Trapping needs no runtime, so the preload can be sanitized inside programs that have none.
+preload_sanitizer = []
+if 'undefined' in get_option('b_sanitize')
+  preload_sanitizer = ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error']
+endif
+
 preload = shared_library(
   'uvtrace-probe',
   probe_sources,
   event_sources,
   'built_in.c',
-  arch_entry,
+  preload_arch_sources,
+  'children.c',
   'node.c',
+  'observed.c',
   'output.c',
+  'ring_claim.c',
+  'ring_writer.c',
   'stack.c',
   'start.c',
   'stdio.c',
-  c_args: [probe_args, '-DPATCH_MODULE="libuvtrace-patch.so"'],
+  c_args: [probe_args, preload_sanitizer, '-DPATCH_MODULE="libuvtrace-patch.so"'],
   link_args: [probe_link_args, '-static-libgcc'],
   include_directories: tool_includes,
   dependencies: libuv_headers,
@@ -24,6 +34,7 @@ if host_machine.cpu_family() == 'x86_64'
   runtime_parts += shared_library(
     'uvtrace-patch',
     'patch.c',
+    c_args: preload_sanitizer,
     include_directories: tool_includes,
     dependencies: cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
     gnu_symbol_visibility: 'hidden',

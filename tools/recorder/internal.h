@@ -6,6 +6,7 @@
 #include "base/install.h"
 #include "event/record.h"
 #include "event/session.h"
+#include "recorder/segments.h"
 
 #include <limits.h>
 #include <semaphore.h>
@@ -26,26 +27,35 @@ struct moment {
   uint64_t ticks, ns;
 };
 
+/* All that the main thread took from the rings in one turn. */
 struct collection {
   struct collection *prev, *next;
   struct chunk *chunks;
   size_t size;
-  /* Read before the rings were. So whatever caused a record that is older than this is here too,
-   * or in an earlier collection. */
+  /* The time just before the rings were read. Every record that is older is in this collection or
+   * an earlier one, so those can be put in order; newer ones wait for the next collection. */
   struct moment cut;
   bool is_last;
 };
 
 /* rings.c */
+/* What the recorder knows about a ring, kept where the program cannot overwrite it. */
+struct ring_reader {
+  struct segment segment;
+  uint64_t busy_since, next_sample_age;
+  bool is_gone;
+};
+
 struct rings {
   struct session *session;
-  int id, root;
+  int id;                /* of the session's segment */
+  int root;              /* the pid of the program that uvtrace started */
+  uint32_t count, limit; /* of rings so far, and at most */
+  uint32_t spare_count;  /* free rings after the last turn */
+  bool has_told_of_shortage;
   uint64_t stall_ns, swept_at;
   struct moment origin;
-  struct watched {
-    uint64_t since, next_sample;
-    bool is_gone;
-  } threads[RING_LIMIT];
+  struct ring_reader readers[RING_LIMIT];
 };
 
 void rings_create(struct rings *rings);

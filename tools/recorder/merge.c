@@ -28,10 +28,12 @@ struct merger {
   struct scripts scripts;
   struct source *sources;
   struct chunk *chunks;
-  struct moment anchor;
+  struct moment anchor; /* the previous cut; ticks are turned into nanoseconds from there */
   double ns_per_tick;
-  uint64_t time, horizon, round, seen_in_round[RING_LIMIT];
-  int pid, tid;
+  uint64_t time;                                    /* of the last record written, in nanoseconds */
+  uint64_t cut_ticks;                               /* of the collection being merged */
+  uint64_t search, last_search_of_ring[RING_LIMIT]; /* these count calls of find_oldest */
+  int pid, tid;                                     /* of the last record written */
   struct outcome outcome;
 };
 
@@ -100,10 +102,10 @@ static void note_process(struct merger *merger, const struct record *record, con
     scripts_forget(&merger->scripts, merger->pid);
 
   if (record->type == RECORD_GONE)
-    merger->pid = -1; /* the namer has to be told again */
+    merger->pid = -1; /* so that the next record selects its process in the namer again */
 }
 
-/* Passes on the chunk's records that are older than `bound`, and at least one. */
+/* Passes on the chunk's next record, and then those that are older than `bound`. */
 static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bound) {
   if (chunk->pid != merger->pid || chunk->tid != merger->tid) {
     merger->pid = chunk->pid;
@@ -118,8 +120,8 @@ static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bou
     struct record *record = head_of(chunk);
     const char *text = (const char *)record + record_size(record->type, 0);
     chunk->at += record_size(record->type, record->length);
-    /* A record that was published late, by a thread that lost its core, gets the time of now. */
-    int64_t ticks = (int64_t)(MIN(record->time, merger->horizon) - merger->anchor.ticks);
+    /* Times never go back: a record that its thread published late gets the latest time so far. */
+    int64_t ticks = (int64_t)(MIN(record->time, merger->cut_ticks) - merger->anchor.ticks);
     uint64_t ns =
         merger->anchor.ns + (uint64_t)(int64_t)((double)MAX(ticks, 0) * merger->ns_per_tick);
     record->time = merger->time = MAX(merger->time, ns);
@@ -135,10 +137,11 @@ static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bou
   } while (has_record(chunk) && head_of(chunk)->time < bound);
 }
 
-/* The chunk whose next record is the oldest, and the time of the one after that. */
+/* Returns the chunk whose next record is the oldest, and lowers `bound` to the time of any other
+ * chunk's next record. Of one ring's chunks only the first can be next. Frees used-up chunks. */
 static struct chunk *find_oldest(struct merger *merger, uint64_t *bound) {
   struct chunk *oldest = NULL, *chunk, *next;
-  merger->round++;
+  merger->search++;
   DL_FOREACH_SAFE (merger->chunks, chunk, next) {
     if (!has_record(chunk)) {
       DL_DELETE(merger->chunks, chunk);
@@ -146,10 +149,10 @@ static struct chunk *find_oldest(struct merger *merger, uint64_t *bound) {
       free(chunk);
       continue;
     }
-    if (chunk->ring >= 0 && merger->seen_in_round[chunk->ring] == merger->round)
+    if (chunk->ring >= 0 && merger->last_search_of_ring[chunk->ring] == merger->search)
       continue;
     if (chunk->ring >= 0)
-      merger->seen_in_round[chunk->ring] = merger->round;
+      merger->last_search_of_ring[chunk->ring] = merger->search;
     uint64_t time = head_of(chunk)->time;
     if (!oldest || time < head_of(oldest)->time) {
       time = oldest ? head_of(oldest)->time : *bound;
@@ -163,7 +166,7 @@ static struct chunk *find_oldest(struct merger *merger, uint64_t *bound) {
 static void merge(struct merger *merger, struct collection *collection) {
   uint64_t cut = collection->is_last ? UINT64_MAX : collection->cut.ticks;
   DL_CONCAT(merger->chunks, collection->chunks);
-  merger->horizon = collection->cut.ticks;
+  merger->cut_ticks = collection->cut.ticks;
   if (collection->cut.ticks > merger->anchor.ticks)
     merger->ns_per_tick = (double)(collection->cut.ns - merger->anchor.ns) /
                           (double)(collection->cut.ticks - merger->anchor.ticks);

@@ -5,6 +5,7 @@ tool_sources += files(
   'rings.c',
   'sample.c',
   'scripts.c',
+  'segments.c',
   'signals.c',
   'unwind.c',
 )

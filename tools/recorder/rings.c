@@ -4,15 +4,16 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <uv.h>
 
+/* How often every ring's thread is checked for having ended. */
 static const uint64_t SWEEP_NS = 50000000;
+
+enum { SPARE_RINGS = 32 };
 
 /* The counter is right across cores and sleep states only where the kernel itself relies on it. */
 static bool kernel_trusts_cycles(void) {
@@ -24,22 +25,69 @@ static bool kernel_trusts_cycles(void) {
   return trusts;
 }
 
+/* Keeps enough free rings for the threads that will start before the next turn: twice as many as
+ * started since the last one. */
+static void supply_rings(struct rings *rings) {
+  struct session *session = rings->session;
+  uint32_t spare = 0;
+  for (uint32_t i = RESERVE_RING_COUNT; i < rings->count; i++) {
+    struct ring *ring = &session->rings[i];
+    spare += ring->state == RING_FREE;
+    uint32_t denied = RING_DENIED;
+    if (ring->state == RING_DENIED && rings->readers[i].segment.data) {
+      segment_give_to_user(rings->readers[i].segment.id, ring->user);
+      atomic_compare_exchange_strong(&ring->state, &denied, RING_CLAIMED);
+    }
+  }
+  uint32_t wanted = MAX(SPARE_RINGS, 2 * (rings->spare_count - MIN(spare, rings->spare_count)));
+  for (uint32_t i = RESERVE_RING_COUNT; i < rings->limit && spare < wanted; i++) {
+    struct segment *segment = &rings->readers[i].segment;
+    if (segment->data)
+      continue;
+    if (!(*segment = segment_create(RING_SIZE)).data)
+      break;
+    session->rings[i].segment = segment->id;
+    session->rings[i].state = RING_FREE;
+    session->ring_count = rings->count = MAX(rings->count, i + 1);
+    spare++;
+  }
+  rings->spare_count = spare;
+  if (spare == 0) /* ended threads may be holding them all */
+    rings->swept_at = 0;
+}
+
+/* Traced threads see from this lock, with no system call, that the recorder has been killed. */
+static void lock_for_life(pthread_mutex_t *mutex) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  if (pthread_mutex_init(mutex, &attributes) == 0)
+    pthread_mutex_lock(mutex);
+  pthread_mutexattr_destroy(&attributes);
+}
+
 void rings_create(struct rings *rings) {
-  /* Only touched pages take memory, but a limit on address space must stay the program's own. */
+  struct segment segment = segment_create(sizeof(struct session));
+  struct session *session = rings->session = segment.data;
+  if (!session || getrandom(&session->token, sizeof session->token, 0) < 0)
+    fail("cannot create shared memory: %m");
+  rings->id = segment.id;
+  session->recorder = getpid();
+  lock_for_life(&session->recorder_alive);
+  session->counts_cycles = kernel_trusts_cycles();
+  for (uint32_t i = 0; i < RESERVE_RING_COUNT; i++) {
+    rings->readers[i].segment.data = session->reserve_data[i];
+    session->rings[i].state = RING_FREE;
+  }
+  session->ring_count = rings->count = RESERVE_RING_COUNT;
+
+  /* The recorder maps every ring. Under a limit on address space, most is left for its other work.
+   */
   struct rlimit space;
   getrlimit(RLIMIT_AS, &space);
-  uint32_t count = (uint32_t)MAX(MIN(space.rlim_cur / 16 / RING_SIZE, RING_LIMIT), 2);
-  while ((rings->id = shmget(IPC_PRIVATE, (count + 1) * (size_t)RING_SIZE, 0600 | SHM_NORESERVE)) <
-         0)
-    if ((count /= 2) == 0)
-      fail("cannot create shared memory: %m");
-  struct session *session = rings->session = shmat(rings->id, NULL, 0);
-  shmctl(rings->id, IPC_RMID, NULL); /* Linux lets others attach until the last user has gone */
-  if (session == MAP_FAILED || getrandom(&session->token, sizeof session->token, 0) < 0)
-    fail("cannot attach shared memory: %m");
-  session->recorder = getpid();
-  session->ring_count = count;
-  session->counts_cycles = kernel_trusts_cycles();
+  rings->limit = (uint32_t)MIN(RESERVE_RING_COUNT + space.rlim_cur / 8 / RING_SIZE, RING_LIMIT);
+  supply_rings(rings);
   rings->origin = rings_now(rings);
 }
 
@@ -73,19 +121,16 @@ struct chunk *collection_add(struct collection *collection, int pid, int tid, st
   return chunk;
 }
 
-static uint32_t rings_in_use(const struct rings *rings) {
-  return MIN(rings->session->rings_used, RING_LIMIT);
-}
-
 static void empty_ring(struct rings *rings, int index, struct collection *collection) {
   struct ring *ring = &rings->session->rings[index];
   uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire), tail = ring->tail;
   if (head == tail)
     return;
-  while (tail < head && head - tail <= RING_SIZE) {
-    size_t size = MIN(head - tail, RING_SIZE - tail % RING_SIZE);
+  uint64_t capacity = ring_size((uint32_t)index);
+  while (tail < head && head - tail <= capacity) {
+    size_t size = MIN(head - tail, capacity - tail % capacity);
     memcpy(add_chunk(collection, index, ring->pid, ring->tid, size)->data,
-           ring_data(rings->session, ring) + tail % RING_SIZE, size);
+           (char *)rings->readers[index].segment.data + tail % capacity, size);
     tail += size;
   }
   atomic_store_explicit(&ring->tail, head, memory_order_release);
@@ -110,17 +155,22 @@ static void retire_ring(struct rings *rings, int index, struct collection *colle
                                    .flags = ring->pid == ring->tid ? GONE_PROCESS : 0,
                                    .time = rings_now(rings).ticks},
                    NULL);
-  madvise(ring_data(rings->session, ring), MIN(ring->head + 1, RING_SIZE), MADV_REMOVE);
+  struct segment segment = rings->readers[index].segment;
+  bool is_reserve = is_reserve_ring((uint32_t)index);
+  if (!is_reserve)
+    segment_destroy(&segment);
+  rings->readers[index] = (struct ring_reader){.segment = segment};
   ring->head = ring->tail = ring->busy_since = 0;
-  rings->threads[index] = (struct watched){0};
-  ring->state = RING_FREE;
+  ring->is_released = ring->is_being_written = false;
+  ring->state = is_reserve ? RING_FREE : RING_ABSENT;
+  rings->session->is_out_of_rings = false;
 }
 
 static bool is_open(const struct rings *rings, uint32_t index) {
-  return rings->session->rings[index].state == RING_OPEN;
+  return rings->session->rings[index].state == RING_OPEN && rings->readers[index].segment.data;
 }
 
-/* A process that its parent has not collected yet still takes signals. */
+/* A signal of 0 is not enough for a process: it succeeds until the parent has waited for it. */
 static bool has_ended(int pid, int tid) {
   if (tgkill(pid, tid, 0) != 0 && errno == ESRCH)
     return true;
@@ -132,14 +182,13 @@ static bool has_ended(int pid, int tid) {
   return process.revents;
 }
 
-/* A forked child is attached from its first moment, and has a ring by the time it runs another
- * program. Only uv_spawn's has none. */
+/* A forked child has the session mapped until it runs another program, and a ring by then. The
+ * child of uv_spawn has neither while it starts, so the probe leaves its pid in the session. */
 enum survivors rings_find_survivors(const struct rings *rings) {
-  struct shmid_ds segment;
-  bool is_shared = shmctl(rings->id, IPC_STAT, &segment) == 0 && segment.shm_nattch > 1;
+  bool is_shared = segment_is_mapped_elsewhere(rings->id);
   int spawned = rings->session->last_spawned;
   bool is_any = is_shared || (spawned > 0 && !has_ended(spawned, spawned));
-  for (uint32_t i = 0; i < rings_in_use(rings); i++) {
+  for (uint32_t i = 0; i < rings->count; i++) {
     const struct ring *ring = &rings->session->rings[i];
     if (!is_open(rings, i) || has_ended(ring->pid, ring->tid))
       continue;
@@ -150,43 +199,71 @@ enum survivors rings_find_survivors(const struct rings *rings) {
   return is_any ? SURVIVORS_SOME : SURVIVORS_NONE;
 }
 
-void rings_empty(struct rings *rings, struct collection *collection) {
-  collection->cut = rings_now(rings);
-  uint32_t count = rings_in_use(rings);
-  /* Ended threads are looked for first, so that their last records are in this collection. */
-  if (collection->cut.ns - rings->swept_at > SWEEP_NS) {
-    rings->swept_at = collection->cut.ns;
-    for (uint32_t i = 0; i < count; i++) {
-      const struct ring *ring = &rings->session->rings[i];
-      rings->threads[i].is_gone = is_open(rings, i) && has_ended(ring->pid, ring->tid);
-    }
-    report_loss(rings, collection, rings->root, 0, &rings->session->lost);
-  }
-  for (uint32_t i = 0; i < count; i++)
-    if (is_open(rings, i))
-      empty_ring(rings, (int)i, collection);
-  for (uint32_t i = 0; i < count; i++)
-    if (rings->threads[i].is_gone)
-      retire_ring(rings, (int)i, collection);
+/* A ring that is still mapped has a writer, whatever its ids say: they mean something else in
+ * another pid namespace. */
+static bool has_lost_its_writer(const struct rings *rings, uint32_t index) {
+  const struct ring *ring = &rings->session->rings[index];
+  return has_ended(ring->pid, ring->tid) &&
+         (is_reserve_ring(index) || ring->is_released ||
+          !segment_is_mapped_elsewhere(rings->readers[index].segment.id));
 }
 
-/* The first sample comes a little early, so that a stall just over the limit has one too. Later
- * ones come ever more rarely, but the last never stands for more time than all before it. */
+static void report_shortage(struct rings *rings, struct collection *collection) {
+  static const char notice[] =
+      "a thread could not get shared memory for its events, which are counted as lost; the cause "
+      "is a limit on memory, a seccomp filter, or too many threads";
+  if (rings->session->lost && !rings->has_told_of_shortage) {
+    rings->has_told_of_shortage = true;
+    collection_add(collection, rings->root, 0,
+                   (struct record){.type = RECORD_NOTICE,
+                                   .length = sizeof notice - 1,
+                                   .time = rings_now(rings).ticks},
+                   notice);
+  }
+  report_loss(rings, collection, rings->root, 0, &rings->session->lost);
+}
+
+void rings_empty(struct rings *rings, struct collection *collection) {
+  collection->cut = rings_now(rings);
+  bool sweeps = collection->cut.ns - rings->swept_at > SWEEP_NS;
+  if (sweeps) {
+    rings->swept_at = collection->cut.ns;
+    report_shortage(rings, collection);
+  }
+  /* Ended threads are looked for first, so that their last records are in this collection. */
+  for (uint32_t i = 0; i < rings->count; i++)
+    rings->readers[i].is_gone =
+        is_open(rings, i) &&
+        (sweeps || is_reserve_ring(i) || rings->session->rings[i].is_released) &&
+        has_lost_its_writer(rings, i);
+  for (uint32_t i = 0; i < rings->count; i++)
+    if (is_open(rings, i))
+      empty_ring(rings, (int)i, collection);
+  for (uint32_t i = 0; i < rings->count; i++)
+    if (rings->readers[i].is_gone)
+      retire_ring(rings, (int)i, collection);
+  supply_rings(rings);
+}
+
+/* The first sample comes a little early, so that a stall just over the limit has one too. Each
+ * later one comes when the stall is half as old again, so a long stall takes few samples. */
 void rings_sample_stalls(struct rings *rings, struct collection *collection) {
   struct moment now = rings_now(rings);
   double ns_per_tick =
       (double)(now.ns - rings->origin.ns + 1) / (double)(now.ticks - rings->origin.ticks + 1);
-  for (uint32_t i = 0; i < rings_in_use(rings); i++) {
+  for (uint32_t i = 0; i < rings->count; i++) {
     struct ring *ring = &rings->session->rings[i];
-    struct watched *thread = &rings->threads[i];
+    struct ring_reader *reader = &rings->readers[i];
     uint64_t since = atomic_load_explicit(&ring->busy_since, memory_order_relaxed);
-    if (since != thread->since)
-      *thread = (struct watched){since, rings->stall_ns / 4 * 3};
+    if (since != reader->busy_since) {
+      reader->busy_since = since;
+      reader->next_sample_age = rings->stall_ns / 4 * 3;
+    }
     uint64_t age =
         since && since < now.ticks ? (uint64_t)((double)(now.ticks - since) * ns_per_tick) : 0;
-    if (!since || age < thread->next_sample || !is_open(rings, i))
+    if (!since || age < reader->next_sample_age || !is_open(rings, i))
       continue;
-    thread->next_sample = age + age / 2;
+    reader->next_sample_age = age + age / 2;
     struct record record = {.type = RECORD_STALL, .time = rings_now(rings).ticks};
     struct sample *sample =
         sample_take(ring->pid, ring->tid, ring->pid == rings->root, &ring->busy_since);
@@ -200,7 +277,7 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
 void rings_empty_thoroughly(struct rings *rings, struct collection *collection) {
   rings->swept_at = 0;
   rings_empty(rings, collection);
-  for (uint32_t i = 0; i < rings_in_use(rings); i++) {
+  for (uint32_t i = 0; i < rings->count; i++) {
     struct ring *ring = &rings->session->rings[i];
     report_loss(rings, collection, ring->pid, ring->tid, &ring->lost);
   }
