@@ -45,6 +45,9 @@ enum event_type {
   EVENT_MARK,
   EVENT_NOTICE,
 
+  /* mistake; it comes from a view that checks rules, not from the model */
+  EVENT_MISTAKE,
+
   /* lost */
   EVENT_LOST,
 
@@ -68,9 +71,17 @@ struct event {
       struct text_slice text;
       unsigned flags; /* OUTPUT_* */
     } message;
+    const struct mistake *mistake;
     uint64_t lost; /* how many records */
     const struct source_part *source;
   };
+};
+
+/* A rule that the program has just broken. */
+struct mistake {
+  const char *code, *severity;
+  const struct code *site;
+  struct text_slice message; /* safe for a terminal */
 };
 
 struct source_part {

@@ -1,7 +1,7 @@
 /* Where views keep their own data about a thing in the model. */
 #pragma once
 
-enum { MODEL_VIEWS = 8 };
+enum { MODEL_VIEWS = 24 };
 
 /* One pointer for each view, at the slot that model_add_view gave it. The model never reads them.
  */

@@ -196,9 +196,25 @@ static void on_message(void *view, const struct event *event) {
   end_line(lines, own, line, event->message.flags);
 }
 
+/* No filter but the process's hides a mistake. */
+static void on_mistake(void *view, const struct event *event) {
+  struct lines *lines = view;
+  const struct mistake *mistake = event->mistake;
+  struct thread_lines *own = shown_thread(lines, event->thread);
+  if (!own)
+    return;
+  append_format(buffer_clear(&lines->scratch), "%s: %s: ", mistake->severity, mistake->code);
+  append_bytes(&lines->scratch, mistake->message.bytes, mistake->message.length);
+  struct line *line = begin_line(lines, own, LINE_NOTE, indent_in(event->thread->top));
+  line->is_error = true;
+  line->site = mistake->site;
+  set_text(own->batch, line, lines->scratch.data, lines->scratch.length);
+  end_line(lines, own, line, 0);
+}
+
 const event_handler span_line_handlers[EVENT_COUNT] = {
     [EVENT_CALLBACK] = on_callback, [EVENT_CALLBACK_END] = on_callback_end,
     [EVENT_CALL] = on_call,         [EVENT_CALL_END] = on_call,
     [EVENT_DELIVERY] = on_delivery, [EVENT_OUTPUT] = on_message,
-    [EVENT_MARK] = on_message,
+    [EVENT_MARK] = on_message,      [EVENT_MISTAKE] = on_mistake,
 };

@@ -1,51 +1,59 @@
 """Each finding on its broken program, and nothing on the fixed twin."""
 
+import functools
+import importlib
 import os
 import re
 import signal
 
-from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, libuv, marked_line, program, wait_until, warnings
+from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, libuv, marked_line, program, wait_until
+from twins import Twin, with_twins
 
 MISTAKES = program("mistakes")
-CODES = {
-    "unclosed-handle": "timer#1 was stopped but never closed",
-    "close-not-finished": "timer#1 is closing",
-    "keeps-alive": "async#1 is active",
-    "busy-loop": "idle#1 was active",
-    "stall": r"on_stall \(timer#1\) held the loop for \d+ ms; its thread was computing",
-    "sync-io": r"uv_fs_read .* blocked it for \d+ ms",
-    "pool-wait": r"fs#1 .* queued for \d+ ms.*work#\d .*mistakes.c:\d+.*Then it ran for .* for delivery",
-    "stale-clock": "timer#1 was set for 150 ms",
-    "timer-starves-loop": "timer#1 .* fired 50 times",
-    "wrong-thread": "uv_timer_start on timer#1 was called on thread",
-    "nested-run": "default loop",
-    "reused-while-closing": "timer#1",
-    "missing-fs-cleanup": r"fs#1 \(uv_fs_stat\)",
-    "write-backlog": r"pipe#1 had [\d,]{9} bytes queued.* oldest write was \d+ ms old",
-    "fork-without-loop-fork": "uv_timer_start on timer#1",
-}
+SHORT_STALL = ("--stall", "140ms")  # for mistakes that hold the loop for 150 ms, and for their twins
+twin = functools.partial(Twin, "mistakes.c")
+TWINS = [
+    twin("unclosed-handle", "timer#1 was stopped but never closed"),
+    twin("close-not-finished", "timer#1 is closing"),
+    twin("keeps-alive", "async#1 is active", status=128 + signal.SIGALRM),
+    twin("busy-loop", "idle#1 was active"),
+    twin("stall", r"on_stall \(timer#1\) held the loop for \d+ ms; its thread was computing", options=SHORT_STALL),
+    twin("sync-io", r"uv_fs_read .* blocked it for \d+ ms", options=SHORT_STALL, also=("stall",), is_first=False),
+    twin("pool-wait", r"fs#1 .* queued for \d+ ms.*work#\d .*mistakes.c:\d+.*Then it ran for .* for delivery"),
+    twin("stale-clock", "timer#1 was set for 150 ms"),
+    twin("timer-starves-loop", "timer#1 .* fired 50 times", libuv="1.44.2"),
+    twin("wrong-thread", "uv_timer_start on timer#1 was called on thread"),
+    twin("nested-run", "default loop"),
+    twin("reused-while-closing", "timer#1"),
+    twin("missing-fs-cleanup", r"fs#1 \(uv_fs_stat\)", count=20),
+    twin("write-backlog", r"pipe#1 had [\d,]{9} bytes queued.* oldest write was \d+ ms old"),
+    twin("fork-without-loop-fork", "uv_timer_start on timer#1"),
+]
 
 
+def rule_codes() -> set[str]:
+    sources = "".join(path.read_text() for path in SOURCE.glob("tools/**/*.c"))
+    return set(re.findall(r'\.code =\s*"([a-z0-9-]+)"', sources))
+
+
+@with_twins(TWINS)
 class Findings(Case):
-    def check_code(self, code):
-        options = ["--libuv", libuv("1.44.2")] if code == "timer-starves-loop" else []
-        # These two mistakes hold the loop for 150 ms, and their twins are held to the same limit.
-        options += ["--stall", "140ms"] if code in ("stall", "sync-io") else NO_STALLS
-        self.record(*options, MISTAKES, code, status=128 + signal.SIGALRM if code == "keeps-alive" else 0)
-        finding, = [f for f in warnings(self.report()) if (f["code"], code) != ("stall", "sync-io")]
-        self.assertEqual((finding["code"], finding["line"]), (code, marked_line("mistakes.c", code)))
-        self.assertEqual(finding["file"], str(SOURCE / "tests/programs/mistakes.c"))
-        self.assertRegex(finding["message"], CODES[code])
-        self.assertEqual(finding["count"], 20 if code == "missing-fs-cleanup" else 1)
-        self.assertRegex(self.uvtrace("report", "--fail-on", "warning", self.recording, status=1).stdout,
-                         f"(?s){code}  mistakes.c:{finding['line']}.*Fix: ")
-
-        self.record(*options, MISTAKES, code, "fixed")
-        self.assertEqual(self.report()["findings"], [])
-        self.uvtrace("report", "--fail-on", "warning", self.recording)
+    def test_every_rule_has_a_broken_program_and_a_fixed_twin(self):
+        modules = [importlib.import_module(path.stem) for path in SOURCE.glob("tests/e2e/test_*.py")]
+        self.assertEqual({twin.code for module in modules for twin in getattr(module, "TWINS", [])}, rule_codes())
 
     def test_the_manual_explains_every_code(self):
-        self.assertEqual(re.findall(r"^## `(.*)`", (SOURCE / "docs/findings.md").read_text(), re.M), list(CODES))
+        manual = "".join(path.read_text() for path in SOURCE.glob("docs/findings*.md"))
+        self.assertEqual(set(re.findall(r"^##+ `(.*)`", manual, re.M)), rule_codes())
+
+    def test_a_broken_rule_is_in_the_trace_after_its_call_and_has_its_places(self):
+        line = marked_line("mistakes.c", "reused-while-closing")
+        call_event, told = self.trace(MISTAKES, "reused-while-closing")[-2:]
+        self.assertEqual((call_event["line"], told["event"], told["line"]), (line, "finding", line))
+        for text in self.show(), self.uvtrace("run", MISTAKES, "reused-while-closing").stdout:
+            self.assertRegex(text, rf"uv_timer_init .*mistakes.c:{line}\n +error: reused-while-closing: ")
+        self.assertRegex(text, rf"mistakes.c:{line - 3}  uv_close began to close it\n +libuv: ")
+        self.assertEqual([place["line"] for place in self.report()["findings"][0]["related"]], [line - 4, line - 3])
 
     def test_newer_libuv_does_not_let_a_timer_starve_the_loop(self):
         self.record(*NO_STALLS, "--libuv", libuv("1.48.0"), MISTAKES, "timer-starves-loop")
@@ -115,7 +123,3 @@ class Findings(Case):
         self.record(program("behaviours"), "reset")
         self.assertEqual([(e["function"], e["error"]) for e in self.report()["loops"][0]["errors"]],
                          [("uv_read_start", "ECONNRESET")])
-
-
-for _code in CODES:
-    setattr(Findings, f"test_{_code.replace('-', '_')}_and_its_twin", lambda self, code=_code: self.check_code(code))

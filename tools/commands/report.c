@@ -51,8 +51,7 @@ static int run(int argc, char **argv) {
     findings_print(findings, stdout,
                    (struct findings_style){colour, false, all ? SIZE_MAX / 8 : FINDINGS_SHOWN});
   }
-  const struct finding *gravest = findings_sorted(findings);
-  int status = gravest && gravest->severity >= fail_on ? STATUS_DIFFERS : 0;
+  int status = findings_reach(findings, fail_on) ? STATUS_DIFFERS : 0;
   buffer_free(&out);
   findings_free(findings);
   stats_free(stats);

@@ -1,5 +1,6 @@
 /* uvtrace show */
 #include "cli/cli.h"
+#include "findings/findings.h"
 #include "recording/reader.h"
 #include "text/text.h"
 #include "views/json_lines.h"
@@ -18,11 +19,13 @@ static int run(int argc, char **argv) {
   how.text.lines.unfolded |= filter->min_duration > 0;
   void *view =
       how.json ? (void *)json_lines_new(model, stdout, *filter) : text_new(model, stdout, how.text);
+  struct findings *findings = findings_new(model, 0);
   read_recording(path, model, output_is_file() ? READ_WITH_PROGRESS : 0);
   if (how.json)
     json_lines_free(view);
   else
     text_free(view);
+  findings_free(findings);
   model_free(model);
   return 0;
 }

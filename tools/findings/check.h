@@ -1,4 +1,4 @@
-/* What the checks share. Each file of checks is a table of handlers that get `struct findings`. */
+/* What a file of checks uses. It defines one `struct checks`, which tables.c lists. */
 #pragma once
 
 #include "findings/findings.h"
@@ -6,41 +6,70 @@
 
 #define MS UINT64_C(1000000)
 
-struct findings {
-  struct model *model;
-  struct finding *all;
-  uint64_t stall_ns;
-  unsigned timing_slot, lifetime_slot, misuse_slot; /* for VIEW_DATA */
-  struct pool_state *pools;
+/* The `view` that a table's handlers get. */
+struct checker {
+  struct findings *findings;
+  const struct model *model;
+  const struct checks *checks;
+  unsigned slot;       /* its own, for VIEW_DATA, if the table has `uses_slot` */
+  unsigned first_rule; /* the position of its first rule among all rules */
+  void *state;         /* `state_size` zeroed bytes */
 };
 
+struct checks {
+  const struct rule *rules;
+  size_t rule_count;
+  event_handler handlers[EVENT_COUNT];
+  bool uses_slot;
+  size_t state_size;
+  void (*free_state)(void *state); /* frees what the state points to; may be NULL */
+};
+
+#define RULES(table) .rules = (table), .rule_count = COUNT_OF(table)
+
+/* tables.c */
+extern const struct checks *const check_tables[];
+extern const size_t check_table_count;
+
 struct occurrence {
-  enum finding_code code;
-  enum severity severity;
+  const struct rule *rule;
   const struct code *site;
   const struct stack *stack;
-  const char *fix;
-  uint64_t weight; /* the heaviest occurrence gives the message */
-  uint64_t group;  /* keeps occurrences at one site apart */
-  uint64_t time;
+  const char *fix;     /* where this case has better advice than the rule's; it must stay valid */
+  uint64_t weight;     /* the heaviest occurrence gives the message; of equals, the first */
+  uint64_t group;      /* keeps occurrences at one site apart */
+  uint64_t time;       /* if not the event's */
+  bool is_note;        /* milder than the rule's severity */
   bool is_update;      /* of the last occurrence, so not counted */
   bool concerns_hosts; /* the user can act on it even if no code of theirs is in sight */
 };
 
 /* Returns the finding, with an empty message to write, or NULL if it has a heavier one. */
-struct finding *add_occurrence_to(struct finding **table, const struct event *event,
-                                  struct occurrence occurrence);
+struct finding *add_occurrence(struct checker *checker, const struct event *event,
+                               struct occurrence occurrence);
 
-static inline struct finding *add_occurrence(struct findings *findings, const struct event *event,
-                                             struct occurrence occurrence) {
-  return add_occurrence_to(&findings->all, event, occurrence);
-}
+/* Does nothing without a site. `what` continues the place: "uv_timer_init made it". */
+void add_related(struct finding *finding, const struct code *site, const char *what, ...)
+    __attribute__((format(printf, 3, 4)));
 
-void findings_merge(struct findings *findings, struct finding **table);
-void findings_discard(struct finding **table);
+/* The earliest mistake in the event's process that can have this effect, or NULL. */
+struct finding *find_cause(struct checker *checker, const struct event *event, enum effect effect);
+
+/* Folds a consequence into its cause, which becomes an error. The caller goes on from "This
+ * explains " with, say, "the SIGSEGV in closing, 2 us later." */
+struct buffer *begin_explanation(struct finding *cause);
+
+/* For findings that count only if something else fails to happen: a table of the check's own. */
+struct finding *add_tentative(struct checker *checker, struct finding **table,
+                              const struct event *event, struct occurrence occurrence);
+void confirm_tentative(struct checker *checker, struct finding **table);
+void discard_tentative(struct finding **table);
+
+/* In nanoseconds. */
+uint64_t stall_limit(const struct checker *checker);
+
+/* Where a wrapper or a runtime made a call, the user's line is further up its stack. */
+const struct code *users_site(const struct code *site, const struct stack *stack);
 
 /* Whether a frame says anything to a user: not the probe's, and not a runtime's glue. */
 bool is_telling_frame(const struct code *frame);
-
-extern const event_handler lifetime_checks[EVENT_COUNT], timing_checks[EVENT_COUNT],
-    queue_checks[EVENT_COUNT], misuse_checks[EVENT_COUNT];

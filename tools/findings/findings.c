@@ -1,9 +1,8 @@
-/* Groups occurrences into findings, and finds the user's own line in each. */
-#include "findings/check.h"
+/* Groups occurrences into findings, finds the user's own line in each, and puts causes first. */
+#include "event/owners.h"
+#include "findings/internal.h"
 
-#define X(id, code) code,
-const char *const finding_codes[FINDING_COUNT] = {FINDING_MAP(X)};
-#undef X
+#include <stdarg.h>
 
 const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};
 
@@ -11,42 +10,72 @@ struct findings *findings_new(struct model *model, uint64_t stall_ns) {
   struct findings *findings = NEW(struct findings);
   findings->model = model;
   findings->stall_ns = stall_ns;
-  findings->timing_slot = model_add_view(model, timing_checks, findings);
-  findings->lifetime_slot = model_add_view(model, lifetime_checks, findings);
-  model_listen(model, queue_checks, findings);
-  findings->misuse_slot = model_add_view(model, misuse_checks, findings);
+  findings->checkers = allocate(check_table_count * sizeof(struct checker));
+  unsigned rules = 0;
+  for (size_t i = 0; i < check_table_count; i++) {
+    const struct checks *checks = check_tables[i];
+    struct checker *checker = &findings->checkers[i];
+    *checker = (struct checker){findings, model, checks, .first_rule = rules,
+                                .state = checks->state_size ? allocate(checks->state_size) : NULL};
+    if (checks->uses_slot)
+      checker->slot = model_add_view(model, checks->handlers, checker);
+    else
+      model_listen(model, checks->handlers, checker);
+    rules += (unsigned)checks->rule_count;
+  }
+  announcements_begin(findings);
   return findings;
 }
 
-static void free_finding(struct finding *finding) {
-  buffer_free(&finding->message);
+static void clear_details(struct finding *finding) {
+  while (finding->related_count)
+    free(finding->related[--finding->related_count].what);
   free(finding->stack);
+  buffer_clear(&finding->message);
+}
+
+static void free_finding(struct finding *finding) {
+  clear_details(finding);
+  buffer_free(&finding->message);
+  buffer_free(&finding->explains);
   free(finding);
 }
 
-void findings_discard(struct finding **table) {
+void discard_tentative(struct finding **table) {
   TABLE_DESTROY(*table, free_finding);
 }
 
 void findings_free(struct findings *findings) {
-  findings_discard(&findings->all);
+  for (struct checker *checker = findings->checkers;
+       checker < findings->checkers + check_table_count; checker++) {
+    if (checker->checks->free_state)
+      checker->checks->free_state(checker->state);
+    free(checker->state);
+  }
+  struct announcement *untold, *next;
+  LL_FOREACH_SAFE (findings->announcements, untold, next)
+    free(untold);
+  discard_tentative(&findings->all);
+  free(findings->checkers);
   free(findings);
 }
 
+uint64_t stall_limit(const struct checker *checker) {
+  return checker->findings->stall_ns ? checker->findings->stall_ns : checker->model->stall_ns;
+}
+
 bool is_telling_frame(const struct code *frame) {
-  return !strstr(frame->module, "/libuvtrace") && strncmp(frame->function, "Builtins_", 9) != 0 &&
+  return !(frame->flags & NAME_UVTRACE) && strncmp(frame->function, "Builtins_", 9) != 0 &&
          strcmp(frame->function, "(generated code)") != 0;
 }
 
-/* Where a wrapper or a runtime made the call, the user's line is further up the stack. */
-static const struct code *find_users_site(const struct occurrence *occurrence) {
-  for (unsigned i = 0;
-       !is_users(occurrence->site) && occurrence->stack && i < occurrence->stack->count; i++) {
-    const struct code *frame = occurrence->stack->frames[i];
+const struct code *users_site(const struct code *site, const struct stack *stack) {
+  for (unsigned i = 0; !is_users(site) && stack && i < stack->count; i++) {
+    const struct code *frame = stack->frames[i];
     if (is_users(frame) && frame->file && is_telling_frame(frame))
       return frame;
   }
-  return occurrence->site;
+  return site;
 }
 
 static struct stack *copy_stack(const struct stack *stack) {
@@ -63,60 +92,123 @@ static bool outweighs(enum severity severity, uint64_t weight, const struct find
   return severity != finding->severity ? severity > finding->severity : weight > finding->weight;
 }
 
-struct finding *add_occurrence_to(struct finding **table, const struct event *event,
-                                  struct occurrence occurrence) {
-  const struct code *site = find_users_site(&occurrence);
+struct finding *add_tentative(struct checker *checker, struct finding **table,
+                              const struct event *event, struct occurrence occurrence) {
+  const struct rule *rule = occurrence.rule;
+  const struct code *site = users_site(occurrence.site, occurrence.stack);
   /* How an installed program uses libuv is for its authors to judge. */
-  if (!is_users(site) && !occurrence.concerns_hosts)
-    occurrence.severity = SEVERITY_NOTE;
+  bool is_note = occurrence.is_note || (!is_users(site) && !occurrence.concerns_hosts);
+  enum severity severity = is_note ? SEVERITY_NOTE : rule->severity;
 
   struct finding *finding;
-  uint64_t key = mix(mix(mix(0, occurrence.code), site ? site->id : 0), occurrence.group);
+  uint64_t key = mix(mix(mix(0, (uintptr_t)rule), site ? site->id : 0), occurrence.group);
   KEY_FIND(*table, key, finding);
   if (finding) {
     finding->count += !occurrence.is_update;
-    if (!outweighs(occurrence.severity, occurrence.weight, finding))
+    if (!outweighs(severity, occurrence.weight, finding))
       return NULL;
   } else {
     finding = NEW(struct finding);
-    *finding = (struct finding){.key = key, .code = occurrence.code, .count = 1, .site = site};
+    *finding = (struct finding){.key = key, .rule = rule, .count = 1, .site = site};
+    finding->position = checker->first_rule + (unsigned)(rule - checker->checks->rules);
     KEY_ADD(*table, finding);
   }
-  finding->severity = occurrence.severity;
+  clear_details(finding);
+  finding->severity = severity;
   finding->weight = occurrence.weight;
   finding->time = occurrence.time ? occurrence.time : event->time;
   finding->pid = event->thread->process->pid;
   finding->tid = event->thread->tid;
-  finding->fix = occurrence.fix;
-  free(finding->stack);
+  finding->fix = occurrence.fix ? occurrence.fix : rule->fix;
   finding->stack = copy_stack(occurrence.stack);
-  buffer_clear(&finding->message);
   return finding;
 }
 
-void findings_merge(struct findings *findings, struct finding **table) {
+struct finding *add_occurrence(struct checker *checker, const struct event *event,
+                               struct occurrence occurrence) {
+  struct finding *finding = add_tentative(checker, &checker->findings->all, event, occurrence);
+  if (finding && finding->count == 1 && !occurrence.is_update &&
+      finding->rule->rank == RANK_CAUSE && finding->severity != SEVERITY_NOTE)
+    announce_soon(checker->findings, event, finding);
+  return finding;
+}
+
+void confirm_tentative(struct checker *checker, struct finding **table) {
   struct finding *finding, *next, *known;
   HASH_ITER (hh, *table, finding, next) {
     HASH_DEL(*table, finding);
-    KEY_FIND(findings->all, finding->key, known);
+    KEY_FIND(checker->findings->all, finding->key, known);
     if (known) {
       known->count += finding->count;
       free_finding(finding);
     } else {
-      KEY_ADD(findings->all, finding);
+      KEY_ADD(checker->findings->all, finding);
     }
   }
 }
 
-static int by_gravity(const struct finding *a, const struct finding *b) {
+void add_related(struct finding *finding, const struct code *site, const char *what, ...) {
+  if (!site || finding->related_count == RELATED_MAX)
+    return;
+  char words[256];
+  va_list arguments;
+  va_start(arguments, what);
+  vsnprintf(words, sizeof words, what, arguments);
+  va_end(arguments);
+  finding->related[finding->related_count++] =
+      (struct related){site, copy_text(words, strlen(words))};
+}
+
+struct finding *find_cause(struct checker *checker, const struct event *event, enum effect effect) {
+  struct finding *cause = NULL;
+  for (struct finding *finding = checker->findings->all; finding; finding = finding->hh.next) {
+    if (!(finding->rule->effects & effect) || finding->pid != event->thread->process->pid)
+      continue;
+    /* A note is an installed program's habit, so any mistake of the user's is more likely. */
+    if (!cause || (finding->severity == SEVERITY_NOTE) < (cause->severity == SEVERITY_NOTE) ||
+        ((finding->severity == SEVERITY_NOTE) == (cause->severity == SEVERITY_NOTE) &&
+         finding->time < cause->time))
+      cause = finding;
+  }
+  return cause;
+}
+
+struct buffer *begin_explanation(struct finding *cause) {
+  cause->severity = SEVERITY_ERROR;
+  append(&cause->explains, cause->explains.length ? " It also explains " : "This explains ");
+  return &cause->explains;
+}
+
+static int compare(uint64_t a, uint64_t b) {
+  return (a > b) - (a < b);
+}
+
+/* Notes come last, whatever their rule. */
+static unsigned standing(const struct finding *finding) {
+  if (finding->severity == SEVERITY_NOTE)
+    return 0;
+  return 1 + (finding->explains.length ? RANK_CAUSE : finding->rule->rank);
+}
+
+static int causes_first(const struct finding *a, const struct finding *b) {
+  if (standing(a) != standing(b))
+    return compare(standing(b), standing(a));
   if (a->severity != b->severity)
-    return a->severity > b->severity ? -1 : 1;
-  if (a->code != b->code)
-    return a->code < b->code ? -1 : 1;
-  return (a->weight < b->weight) - (a->weight > b->weight);
+    return compare(b->severity, a->severity);
+  if (standing(a) > 1 + RANK_SYMPTOM)
+    return compare(a->time, b->time);
+  return a->position != b->position ? compare(a->position, b->position)
+                                    : compare(b->weight, a->weight);
 }
 
 const struct finding *findings_sorted(struct findings *findings) {
-  HASH_SORT(findings->all, by_gravity);
+  HASH_SORT(findings->all, causes_first);
   return findings->all;
+}
+
+bool findings_reach(const struct findings *findings, enum severity severity) {
+  const struct finding *finding = findings->all;
+  while (finding && finding->severity < severity)
+    finding = finding->hh.next;
+  return finding != NULL;
 }

@@ -1,58 +1,46 @@
-/* Findings: what went wrong with a loop, where, and how to fix it. docs/findings.md has the rules.
- */
+/* Findings: what went wrong with a loop, where, and how to fix it. See docs/findings.md. */
 #pragma once
 
+#include "findings/rule.h"
 #include "model/model.h"
 
-/* X(id, code) */
-#define FINDING_MAP(X) \
-  X(UNCLOSED_HANDLE, "unclosed-handle") \
-  X(CLOSE_NOT_FINISHED, "close-not-finished") \
-  X(KEEPS_ALIVE, "keeps-alive") \
-  X(BUSY_LOOP, "busy-loop") \
-  X(STALL, "stall") \
-  X(SYNC_IO, "sync-io") \
-  X(POOL_WAIT, "pool-wait") \
-  X(STALE_CLOCK, "stale-clock") \
-  X(TIMER_STARVES_LOOP, "timer-starves-loop") \
-  X(WRONG_THREAD, "wrong-thread") \
-  X(NESTED_RUN, "nested-run") \
-  X(REUSED_WHILE_CLOSING, "reused-while-closing") \
-  X(MISSING_FS_CLEANUP, "missing-fs-cleanup") \
-  X(WRITE_BACKLOG, "write-backlog") \
-  X(FORK_WITHOUT_LOOP_FORK, "fork-without-loop-fork")
+enum { RELATED_MAX = 8 };
 
-#define X(id, code) FINDING_##id,
-enum finding_code { FINDING_MAP(X) FINDING_COUNT };
-#undef X
+/* Another place that matters to a finding, such as the call that made its handle. */
+struct related {
+  const struct code *site;
+  char *what;
+};
 
-enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT };
-
-extern const char *const finding_codes[FINDING_COUNT];
-extern const char *const severity_names[SEVERITY_COUNT];
-
-/* All occurrences of one code at one place. The details are those of the worst. */
+/* All occurrences of one rule at one place. The details are those of the worst. */
 struct finding {
   uint64_t key;
-  enum finding_code code;
+  const struct rule *rule;
   enum severity severity;
   uint64_t count, weight, time;
   uint64_t subject; /* the number of the object in the message */
   int pid, tid;
-  const struct code *site;
+  const struct code *site; /* the user's line to change */
   struct stack *stack;
   struct buffer message;
+  struct related related[RELATED_MAX]; /* in the order in which they happened */
+  unsigned related_count;
   const char *fix;
-  const char *state; /* of a stalled thread */
+  struct buffer explains; /* the crash or hang that followed from it, as sentences */
+  const char *state;      /* of a stalled thread */
+  unsigned position;      /* of its rule among all rules */
   UT_hash_handle hh;
 };
 
-/* With a `stall_ns` of 0, the limit is the recording's own. */
+/* With a `stall_ns` of 0, the limit is the recording's own. Views that were made before this get an
+ * EVENT_MISTAKE when a rule is first broken at a line. */
 struct findings *findings_new(struct model *model, uint64_t stall_ns);
 void findings_free(struct findings *findings);
 
-/* After model_finish: the gravest first, linked by `hh.next`. */
+/* After model_finish: causes first, then endings, then the rest; linked by `hh.next`. */
 const struct finding *findings_sorted(struct findings *findings);
+
+bool findings_reach(const struct findings *findings, enum severity severity);
 
 struct findings_style {
   bool colour;

@@ -4,26 +4,52 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-static struct finding **pending_of(const struct findings *findings, const struct loop *loop) {
-  return (struct finding **)&VIEW_DATA(loop, findings->lifetime_slot);
+enum { UNCLOSED_HANDLE, CLOSE_NOT_FINISHED, KEEPS_ALIVE, MISSING_FS_CLEANUP };
+
+static const struct rule rules[] = {
+    [UNCLOSED_HANDLE] = {.code = "unclosed-handle",
+                         .severity = SEVERITY_WARNING,
+                         .statement = "a loop can be closed only when all of its handles have been "
+                                      "closed and its requests have finished",
+                         .source = "uv_loop_close, in \"uv_loop_t\"",
+                         .fix = "Close it, and run the loop once more."},
+    [CLOSE_NOT_FINISHED] = {.code = "close-not-finished",
+                            .severity = SEVERITY_WARNING,
+                            .statement = "a loop can be closed only when all of its handles have "
+                                         "been closed and its requests have finished",
+                            .source = "uv_loop_close, in \"uv_loop_t\"",
+                            .fix = "Run the loop before uv_loop_close."},
+    [KEEPS_ALIVE] = {.code = "keeps-alive",
+                     .severity = SEVERITY_WARNING,
+                     .is_list = true,
+                     .fix = "Close it with uv_close when it has done its job, or uv_unref it if "
+                            "the loop need not wait for it."},
+    [MISSING_FS_CLEANUP] = {.code = "missing-fs-cleanup",
+                            .severity = SEVERITY_WARNING,
+                            .statement = "every finished file request needs uv_fs_req_cleanup",
+                            .source = "uv_fs_req_cleanup, in \"File system operations\"",
+                            .fix = "Call uv_fs_req_cleanup when you are done with each request, "
+                                   "before you free or reuse it."},
+};
+
+static struct finding **pending_of(const struct checker *checker, const struct loop *loop) {
+  return (struct finding **)&VIEW_DATA(loop, checker->slot);
 }
 
 /* Trying to close, and tidying up on EBUSY, is a sound way to end. So these wait with the loop, and
  * count only if it is never closed. */
 static void on_call_end(void *view, const struct event *event) {
-  struct findings *findings = view;
+  struct checker *checker = view;
   const struct call_span *call = event->call;
   if (call->api != API_uv_loop_close || call->result != UV_EBUSY || !call->loop ||
-      findings->model->lost)
+      checker->model->lost)
     return;
-  struct finding **pending = pending_of(findings, call->loop);
-  findings_discard(pending);
+  struct finding **pending = pending_of(checker, call->loop);
+  discard_tentative(pending);
   for (const struct object *object = call->loop->objects; object; object = object->next) {
-    struct finding *finding = add_occurrence_to(
-        pending, event,
-        (struct occurrence){.code = object->closing ? FINDING_CLOSE_NOT_FINISHED
-                                                    : FINDING_UNCLOSED_HANDLE,
-                            .severity = SEVERITY_WARNING,
+    struct finding *finding = add_tentative(
+        checker, pending, event,
+        (struct occurrence){.rule = &rules[object->closing ? CLOSE_NOT_FINISHED : UNCLOSED_HANDLE],
                             .site = object->closing ? object->asked : object->created,
                             .stack = object->closing ? NULL : object->stack,
                             .fix = closing_advice(object)});
@@ -37,9 +63,9 @@ static void on_call_end(void *view, const struct event *event) {
 static void on_loop_end(void *view, const struct event *event) {
   const struct call_span *call = as_call(event->thread->top);
   if (call && call->loop == event->loop && apis[call->api].role == ROLE_LOOP_CLOSE)
-    findings_discard(pending_of(view, event->loop));
+    discard_tentative(pending_of(view, event->loop));
   else
-    findings_merge(view, pending_of(view, event->loop));
+    confirm_tentative(view, pending_of(view, event->loop));
 }
 
 /* An asynchronous request keeps a copy of its path, and some results are allocated. */
@@ -53,18 +79,15 @@ static bool holds_memory(const struct object *request) {
   return holds;
 }
 
-static void add_uncleaned(struct findings *findings, const struct event *event,
+static void add_uncleaned(struct checker *checker, const struct event *event,
                           const struct object *request, bool is_lost) {
-  if (!holds_memory(request) || findings->model->lost)
+  if (!holds_memory(request) || checker->model->lost)
     return;
-  struct finding *finding = add_occurrence(
-      findings, event,
-      (struct occurrence){.code = FINDING_MISSING_FS_CLEANUP,
-                          .severity = is_lost ? SEVERITY_WARNING : SEVERITY_NOTE,
-                          .site = request->created,
-                          .time = request->created_at,
-                          .fix = "Call uv_fs_req_cleanup when you are done with each request, "
-                                 "before you free or reuse it."});
+  struct finding *finding = add_occurrence(checker, event,
+                                           (struct occurrence){.rule = &rules[MISSING_FS_CLEANUP],
+                                                               .is_note = !is_lost,
+                                                               .site = request->created,
+                                                               .time = request->created_at});
   if (finding) {
     append_object(&finding->message, request);
     append_format(&finding->message,
@@ -78,7 +101,7 @@ static void on_uncleaned(void *view, const struct event *event) {
 }
 
 /* One request left over at exit costs nothing. Several from one place are a leak. */
-static void check_left_uncleaned(struct findings *findings, const struct event *event) {
+static void check_left_uncleaned(struct checker *checker, const struct event *event) {
   const struct code *recent[4] = {0};
   for (const struct object *request = event->thread->process->uncleaned; request;
        request = request->next) {
@@ -88,7 +111,7 @@ static void check_left_uncleaned(struct findings *findings, const struct event *
     for (size_t i = 0; i < COUNT_OF(recent); i++)
       is_repeat |= recent[i] == request->created;
     recent[request->number % COUNT_OF(recent)] = request->created;
-    add_uncleaned(findings, event, request, is_repeat);
+    add_uncleaned(checker, event, request, is_repeat);
   }
 }
 
@@ -104,22 +127,20 @@ static const char *advice_for(const struct object *object) {
   if (is_request(object->type))
     return "A request holds the loop until its callback. Let it finish, cancel it, or close its "
            "handle.";
-  return "Close it with uv_close when it has done its job, or uv_unref it if the loop need not "
-         "wait for it.";
+  return rules[KEEPS_ALIVE].fix;
 }
 
-static void list_holders(struct findings *findings, const struct event *event,
+static void list_holders(struct checker *checker, const struct event *event,
                          const struct loop *loop) {
   const struct runtime *runtime = event->thread->process->runtime;
-  /* A server is meant to stay alive. */
-  enum severity severity = is_serving(loop) ? SEVERITY_NOTE : SEVERITY_WARNING;
+  bool is_meant_to_stay = is_serving(loop);
   for (const struct object *object = loop->objects; object; object = object->next) {
     struct finding *finding =
         !keeps_loop_alive(object) || object->closing
             ? NULL
-            : add_occurrence(findings, event,
-                             (struct occurrence){.code = FINDING_KEEPS_ALIVE,
-                                                 .severity = severity,
+            : add_occurrence(checker, event,
+                             (struct occurrence){.rule = &rules[KEEPS_ALIVE],
+                                                 .is_note = is_meant_to_stay,
                                                  .site = object->created,
                                                  .stack = object->stack,
                                                  .group = object->type,
@@ -154,9 +175,10 @@ static void on_process_ending(void *view, const struct event *event) {
   check_left_uncleaned(view, event);
 }
 
-const event_handler lifetime_checks[EVENT_COUNT] = {
-    [EVENT_CALL_END] = on_call_end,
-    [EVENT_LOOP_END] = on_loop_end,
-    [EVENT_UNCLEANED] = on_uncleaned,
-    [EVENT_PROCESS_ENDING] = on_process_ending,
-};
+const struct checks lifetime_checks = {RULES(rules), .uses_slot = true,
+                                       .handlers = {
+                                           [EVENT_CALL_END] = on_call_end,
+                                           [EVENT_LOOP_END] = on_loop_end,
+                                           [EVENT_UNCLEANED] = on_uncleaned,
+                                           [EVENT_PROCESS_ENDING] = on_process_ending,
+                                       }};

@@ -1,8 +1,11 @@
 tool_sources += files(
+  'announce.c',
   'findings.c',
   'lifetime.c',
   'misuse.c',
   'print.c',
   'queues.c',
+  'stack.c',
+  'tables.c',
   'timing.c',
 )

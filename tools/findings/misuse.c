@@ -1,6 +1,41 @@
 /* Checks on calls that libuv does not allow. */
 #include "findings/check.h"
 
+enum { WRONG_THREAD, NESTED_RUN, REUSED_WHILE_CLOSING, FORK_WITHOUT_LOOP_FORK };
+
+static const struct rule rules[] = {
+    [WRONG_THREAD] = {.code = "wrong-thread",
+                      .severity = SEVERITY_ERROR,
+                      .rank = RANK_CAUSE,
+                      .effects = EFFECT_ANY,
+                      .statement =
+                          "a loop and its handles are not thread-safe, apart from uv_async_send",
+                      .source = "\"The I/O loop\", in \"Design overview\"",
+                      .fix = "Only uv_async_send is safe from another thread, and a mutex does not "
+                             "help. Send, and make the call in the async handle's callback."},
+    [NESTED_RUN] = {.code = "nested-run",
+                    .severity = SEVERITY_ERROR,
+                    .rank = RANK_CAUSE,
+                    .effects = EFFECT_ANY,
+                    .statement = "uv_run is not re-entrant",
+                    .source = "uv_run, in \"uv_loop_t\"",
+                    .fix = "Return from the callback, and go on in a later one."},
+    [REUSED_WHILE_CLOSING] = {.code = "reused-while-closing",
+                              .severity = SEVERITY_ERROR,
+                              .rank = RANK_CAUSE,
+                              .effects = EFFECT_ANY,
+                              .statement = "a handle's memory is libuv's until its close callback",
+                              .source = "uv_close, in \"uv_handle_t\"",
+                              .fix = "Reuse or free it in the close callback."},
+    [FORK_WITHOUT_LOOP_FORK] = {.code = "fork-without-loop-fork",
+                                .severity = SEVERITY_ERROR,
+                                .rank = RANK_CAUSE,
+                                .effects = EFFECT_ANY,
+                                .statement = "a child must renew each loop that it goes on using",
+                                .source = "uv_loop_fork, in \"uv_loop_t\"",
+                                .fix = "Call uv_loop_fork in the child before it uses the loop."},
+};
+
 /* A call that touches a loop. uv_run is one too. */
 struct loop_use {
   enum api api;
@@ -9,11 +44,9 @@ struct loop_use {
   const struct object *object; /* may be NULL */
 };
 
-static struct finding *add_error(struct findings *findings, const struct event *event,
-                                 const struct code *site, enum finding_code code, const char *fix) {
-  return add_occurrence(
-      findings, event,
-      (struct occurrence){.code = code, .severity = SEVERITY_ERROR, .site = site, .fix = fix});
+static struct finding *add_error(struct checker *checker, const struct event *event,
+                                 const struct code *site, int rule) {
+  return add_occurrence(checker, event, (struct occurrence){.rule = &rules[rule], .site = site});
 }
 
 static void append_use(struct buffer *out, struct loop_use use) {
@@ -24,15 +57,11 @@ static void append_use(struct buffer *out, struct loop_use use) {
   }
 }
 
-static void check_thread(struct findings *findings, const struct event *event,
-                         struct loop_use use) {
+static void check_thread(struct checker *checker, const struct event *event, struct loop_use use) {
   const struct thread *runner = use.loop->runner;
   if (!runner || runner == event->thread)
     return;
-  struct finding *finding =
-      add_error(findings, event, use.site, FINDING_WRONG_THREAD,
-                "Only uv_async_send is safe from another thread, and a mutex does not help. "
-                "Send, and make the call in the async handle's callback.");
+  struct finding *finding = add_error(checker, event, use.site, WRONG_THREAD);
   if (!finding)
     return;
   append_use(&finding->message, use);
@@ -43,13 +72,12 @@ static void check_thread(struct findings *findings, const struct event *event,
 }
 
 /* Only the first use is named. The loop's view data is set once that has been seen. */
-static void check_fork(struct findings *findings, const struct event *event, struct loop_use use) {
+static void check_fork(struct checker *checker, const struct event *event, struct loop_use use) {
   if (!use.loop->is_inherited || use.api == API_uv_loop_fork ||
-      apis[use.api].role == ROLE_LOOP_CLOSE || VIEW_DATA(use.loop, findings->misuse_slot))
+      apis[use.api].role == ROLE_LOOP_CLOSE || VIEW_DATA(use.loop, checker->slot))
     return;
-  VIEW_DATA(use.loop, findings->misuse_slot) = findings;
-  struct finding *finding = add_error(findings, event, use.site, FINDING_FORK_WITHOUT_LOOP_FORK,
-                                      "Call uv_loop_fork in the child before it uses the loop.");
+  VIEW_DATA(use.loop, checker->slot) = checker;
+  struct finding *finding = add_error(checker, event, use.site, FORK_WITHOUT_LOOP_FORK);
   if (!finding)
     return;
   append(&finding->message, "A forked child called ");
@@ -80,11 +108,7 @@ static void on_run(void *view, const struct event *event) {
   check_fork(view, event, use);
   while (outer && outer->loop != run->loop)
     outer = outer->outer_run;
-  struct finding *finding =
-      outer ? add_error(
-                  view, event, run->site, FINDING_NESTED_RUN,
-                  "uv_run is not re-entrant. Return from the callback, and go on in a later one.")
-            : NULL;
+  struct finding *finding = outer ? add_error(view, event, run->site, NESTED_RUN) : NULL;
   if (finding) {
     append(&finding->message, "uv_run was called on ");
     append_safe(&finding->message, name);
@@ -97,19 +121,18 @@ static void on_replaced(void *view, const struct event *event) {
   const struct call_span *call = as_call(event->thread->top);
   /* The handles of a loop that will never run again are nobody's concern. */
   if (!old->closing || !call || apis[call->api].role != ROLE_INIT || !old->loop ||
-      (old->loop != call->loop && !old->loop->runner) || ((struct findings *)view)->model->lost)
+      (old->loop != call->loop && !old->loop->runner) || ((struct checker *)view)->model->lost)
     return;
-  struct finding *finding =
-      add_error(view, event, call->site, FINDING_REUSED_WHILE_CLOSING,
-                "A handle belongs to libuv until its close callback. Reuse or free it there.");
+  struct finding *finding = add_error(view, event, call->site, REUSED_WHILE_CLOSING);
   if (finding) {
     append_format(&finding->message, "%s reused the memory of ", apis[call->api].name);
     append_object(&finding->message, old);
-    append(&finding->message, ", which was closed at ");
-    append_place(&finding->message, old->asked);
-    append(&finding->message, " and had not had its close callback.");
+    append(&finding->message, ", which had not had its close callback.");
+    add_related(finding, old->created, "it was made");
+    add_related(finding, old->asked, "%s began to close it", apis[old->api].name);
   }
 }
 
-const event_handler misuse_checks[EVENT_COUNT] = {
-    [EVENT_CALL] = on_call, [EVENT_RUN] = on_run, [EVENT_REPLACED] = on_replaced};
+const struct checks misuse_checks = {
+    RULES(rules), .uses_slot = true,
+    .handlers = {[EVENT_CALL] = on_call, [EVENT_RUN] = on_run, [EVENT_REPLACED] = on_replaced}};

@@ -1,9 +1,9 @@
 /* Findings as text and as JSON. */
-#include "findings/check.h"
+#include "findings/internal.h"
 #include "text/text.h"
 #include "views/json_facts.h"
 
-enum { WIDTH = 96, FRAMES_SHOWN = 6 };
+enum { WIDTH = 96 };
 
 static void append_wrapped(struct buffer *out, const char *lead, const char *text) {
   for (size_t indent = 4; *text; lead = "") {
@@ -19,42 +19,34 @@ static void append_wrapped(struct buffer *out, const char *lead, const char *tex
   }
 }
 
-/* The innermost frames, and then the user's own, however deep a runtime has buried them. */
-static void append_stack(struct buffer *out, const struct finding *finding) {
-  const struct stack *stack = finding->stack;
-  bool is_wrapped = stack && stack->count && stack->frames[0] != finding->site;
-  if (!stack ||
-      !(finding->code == FINDING_STALL || is_wrapped || finding->site->flags & NAME_INSTALLED))
-    return;
-  const struct code *const *users = first_users_frame(stack);
-  unsigned first_users = users ? (unsigned)(users - stack->frames) : 0, shown = 0;
-  for (unsigned i = 0; i < stack->count && shown < FRAMES_SHOWN; i++) {
-    const struct code *frame = stack->frames[i];
-    if (first_users > 3 && i >= 1 && i + 1 < first_users) {
-      append(out, i == 1 ? "      ...\n" : "");
-      continue;
-    }
-    if (i > first_users &&
-        (!strncmp(frame->function, "uv_", 3) || strstr(frame->module, "/libuv.")))
-      break;
+static void append_related(struct buffer *out, const struct finding *finding) {
+  struct buffer place = {0};
+  size_t width = 0;
+  for (unsigned i = 0; i < finding->related_count; i++) {
+    append_place(buffer_clear(&place), finding->related[i].site);
+    width = MAX(width, place.length);
+  }
+  buffer_free(&place);
+  for (unsigned i = 0; i < finding->related_count; i++) {
     size_t start = out->length;
     append(out, "      ");
-    append_safe(out, frame->function);
-    pad_to(out, start, 50);
-    if (frame->file)
-      append_place(out, frame);
-    else
-      append_safe(out, basename(frame->module));
+    append_place(out, finding->related[i].site);
+    pad_to(out, start, width + 8);
+    append(out, finding->related[i].what);
     append(out, "\n");
-    shown++;
   }
+}
+
+static void append_rule(struct buffer *out, const struct rule *rule) {
+  char *text = format_text("%s (%s).", rule->statement, rule->source);
+  append_wrapped(out, "libuv: ", text);
+  free(text);
 }
 
 static void append_finding(struct buffer *out, const struct finding *finding, bool colour) {
   static const char *const colours[] = {COLOUR_CYAN, COLOUR_YELLOW, COLOUR_RED};
   append_format(out, "  %s%s: %s%s  ", colour ? colours[finding->severity] : "",
-                severity_names[finding->severity], finding_codes[finding->code],
-                colour ? COLOUR_OFF : "");
+                severity_names[finding->severity], finding->rule->code, colour ? COLOUR_OFF : "");
   append_place(out, finding->site);
   if (finding->count > 1) {
     append(out, "  (");
@@ -63,9 +55,14 @@ static void append_finding(struct buffer *out, const struct finding *finding, bo
   }
   append(out, "\n");
   append_wrapped(out, "", buffer_text((struct buffer *)&finding->message));
-  if (finding->site)
-    append_stack(out, finding);
+  append_related(out, finding);
+  append(out, finding->related_count && has_stack_to_show(finding) ? "    Stack:\n" : "");
+  if (has_stack_to_show(finding))
+    append_finding_stack(out, finding);
+  if (finding->rule->statement)
+    append_rule(out, finding->rule);
   append_wrapped(out, "Fix: ", finding->fix);
+  append_wrapped(out, "", buffer_text((struct buffer *)&finding->explains));
 }
 
 void findings_print(struct findings *findings, FILE *file, struct findings_style style) {
@@ -73,11 +70,11 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
   size_t shown = 0, left_out = 0;
   for (const struct finding *finding = findings_sorted(findings); finding;
        finding = finding->hh.next) {
-    bool is_routine = finding->severity == SEVERITY_NOTE && finding->code != FINDING_KEEPS_ALIVE;
+    bool is_routine = finding->severity == SEVERITY_NOTE && !finding->rule->is_list;
     if (style.is_brief && is_routine)
       continue;
     /* The answer to "why does it hang?" is only useful whole. */
-    if (shown >= style.most * (finding->code == FINDING_KEEPS_ALIVE ? 4 : 1)) {
+    if (shown >= style.most * (finding->rule->is_list ? 4 : 1)) {
       left_out++;
       continue;
     }
@@ -93,13 +90,36 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
   buffer_free(&out);
 }
 
+static void append_details_json(struct buffer *out, struct json_codes *codes,
+                                const struct finding *finding) {
+  json_begin_array(out, "related");
+  for (unsigned i = 0; i < finding->related_count; i++) {
+    json_begin_object(out, NULL);
+    json_string(out, "what", finding->related[i].what);
+    json_function(out, codes, finding->related[i].site);
+    json_end_object(out);
+  }
+  json_end_array(out);
+  if (finding->rule->statement) {
+    json_string(out, "rule", finding->rule->statement);
+    json_string(out, "rule_source", finding->rule->source);
+  }
+  if (finding->explains.length)
+    json_buffer(out, "explains", &finding->explains);
+  struct buffer wrapper = {0};
+  if (append_wrapper(&wrapper, finding))
+    json_buffer(out, "package", &wrapper);
+  buffer_free(&wrapper);
+  json_stack(out, codes, finding->stack);
+}
+
 void append_findings_json(struct buffer *out, struct findings *findings) {
   struct json_codes codes = {0};
   json_begin_array(out, "findings");
   for (const struct finding *finding = findings_sorted(findings); finding;
        finding = finding->hh.next) {
     json_begin_object(out, NULL);
-    json_word(out, "code", finding_codes[finding->code]);
+    json_word(out, "code", finding->rule->code);
     json_word(out, "severity", severity_names[finding->severity]);
     json_buffer(out, "message", &finding->message);
     json_string(out, "fix", finding->fix);
@@ -110,7 +130,7 @@ void append_findings_json(struct buffer *out, struct findings *findings) {
     json_uint(out, "start_ns", since_origin(findings->model, finding->time));
     if (finding->state)
       json_word(out, "state", finding->state);
-    json_stack(out, &codes, finding->stack);
+    append_details_json(out, &codes, finding);
     json_end_object(out);
   }
   json_end_array(out);

@@ -1,6 +1,20 @@
 /* Checks on queues that grow: the thread pool's, and a stream's writes. */
 #include "findings/check.h"
 
+enum { POOL_WAIT, WRITE_BACKLOG };
+
+static const struct rule rules[] = {
+    [POOL_WAIT] = {.code = "pool-wait",
+                   .severity = SEVERITY_WARNING,
+                   .fix = "Raise UV_THREADPOOL_SIZE, start fewer long jobs at once, or "
+                          "give them threads of their own."},
+    [WRITE_BACKLOG] = {.code = "write-backlog",
+                       .severity = SEVERITY_WARNING,
+                       .fix = "libuv's write queue has no limit. Stop writing while "
+                              "uv_stream_get_write_queue_size is high, and go on from "
+                              "the write callback."},
+};
+
 static const uint64_t QUEUED_NS = 20 * MS, BACKLOG_AGE_NS = 100 * MS;
 enum { BACKLOG_BYTES = 1 << 20, HUGE_BACKLOG_BYTES = 64 << 20 };
 
@@ -14,17 +28,21 @@ struct pool_state {
   UT_hash_handle hh;
 };
 
-static struct pool_state *pool_of(const struct findings *findings, const struct event *event) {
+static struct pool_state **pools_of(const struct checker *checker) {
+  return checker->state;
+}
+
+static struct pool_state *pool_of(const struct checker *checker, const struct event *event) {
   struct pool_state *pool;
-  KEY_FIND(findings->pools, event->thread->process->key, pool);
+  KEY_FIND(*pools_of(checker), event->thread->process->key, pool);
   return pool;
 }
 
 static void on_work_end(void *view, const struct event *event) {
-  struct findings *findings = view;
+  struct checker *checker = view;
   const struct object *job = event->callback->object;
   struct pool_state *pool;
-  KEY_FIND_OR_ADD(findings->pools, event->thread->process->key, pool);
+  KEY_FIND_OR_ADD(*pools_of(checker), event->thread->process->key, pool);
   if (event->span->duration < pool->duration && pool->ended >= job->created_at)
     return;
   pool->duration = event->span->duration;
@@ -43,15 +61,12 @@ static void on_work_begin(void *view, const struct event *event) {
     return;
   /* A batch queues behind itself by design, and a crowd of quick jobs has no culprit. */
   bool has_culprit = pool->site != request->created && pool->duration >= QUEUED_NS;
-  struct finding *finding = add_occurrence(
-      view, event,
-      (struct occurrence){.code = FINDING_POOL_WAIT,
-                          .severity = has_culprit ? SEVERITY_WARNING : SEVERITY_NOTE,
-                          .site = request->created,
-                          .stack = request->stack,
-                          .weight = queued,
-                          .fix = "Raise UV_THREADPOOL_SIZE, start fewer long jobs at once, or "
-                                 "give them threads of their own."});
+  struct finding *finding = add_occurrence(view, event,
+                                           (struct occurrence){.rule = &rules[POOL_WAIT],
+                                                               .is_note = !has_culprit,
+                                                               .site = request->created,
+                                                               .stack = request->stack,
+                                                               .weight = queued});
   if (!finding)
     return;
   struct buffer *out = &finding->message;
@@ -68,14 +83,14 @@ static void on_work_begin(void *view, const struct event *event) {
   append(out, "), which ran for ");
   append_duration(out, pool->duration);
   append(out, ".");
-  VIEW_DATA(event->callback->object, ((struct findings *)view)->lifetime_slot) = finding;
+  VIEW_DATA(event->callback->object, ((struct checker *)view)->slot) = finding;
   finding->subject = request->number;
 }
 
 /* The worst request's message gets the rest of its story, once that is known. */
 static void on_delivery(void *view, const struct event *event) {
   const struct object *request = event->callback->object;
-  struct finding *finding = VIEW_DATA(request, ((struct findings *)view)->lifetime_slot);
+  struct finding *finding = VIEW_DATA(request, ((struct checker *)view)->slot);
   if (!finding || finding->subject != request->number)
     return;
   struct work_times times = work_times(request, event->time);
@@ -88,25 +103,19 @@ static void on_delivery(void *view, const struct event *event) {
 }
 
 /* `bytes` includes this write, which is the oldest on its stream. */
-static void check_backlog(struct findings *findings, const struct event *event,
+static void check_backlog(struct checker *checker, const struct event *event,
                           const struct object *write, uint64_t bytes, bool was_sent) {
   uint64_t age = event->time - write->created_at;
   bool is_piling_up = bytes > write->bytes && bytes >= BACKLOG_BYTES &&
                       (age >= BACKLOG_AGE_NS || !was_sent || bytes >= HUGE_BACKLOG_BYTES);
-  struct finding *finding =
-      !is_piling_up
-          ? NULL
-          : add_occurrence(
-                findings, event,
-                (struct occurrence){.code = FINDING_WRITE_BACKLOG,
-                                    .severity = SEVERITY_WARNING,
-                                    .site = write->created,
-                                    .stack = write->stack,
-                                    .weight = bytes,
-                                    .is_update = true,
-                                    .fix = "libuv's write queue has no limit. Stop writing while "
-                                           "uv_stream_get_write_queue_size is high, and go on from "
-                                           "the write callback."});
+  struct finding *finding = !is_piling_up
+                                ? NULL
+                                : add_occurrence(checker, event,
+                                                 (struct occurrence){.rule = &rules[WRITE_BACKLOG],
+                                                                     .site = write->created,
+                                                                     .stack = write->stack,
+                                                                     .weight = bytes,
+                                                                     .is_update = true});
   if (!finding)
     return;
   append_object(&finding->message, write->handle);
@@ -130,20 +139,22 @@ static void on_process_ending(void *view, const struct event *event) {
 }
 
 static void on_process_end(void *view, const struct event *event) {
-  struct findings *findings = view;
-  struct pool_state *pool = pool_of(findings, event);
+  struct checker *checker = view;
+  struct pool_state *pool = pool_of(checker, event);
   if (pool) {
-    HASH_DEL(findings->pools, pool);
+    HASH_DEL(*pools_of(checker), pool);
     buffer_free(&pool->name);
     free(pool);
   }
 }
 
-const event_handler queue_checks[EVENT_COUNT] = {
-    [EVENT_WORK_BEGIN] = on_work_begin,
-    [EVENT_WORK_END] = on_work_end,
-    [EVENT_DELIVERY] = on_delivery,
-    [EVENT_WRITTEN] = on_written,
-    [EVENT_PROCESS_ENDING] = on_process_ending,
-    [EVENT_PROCESS_END] = on_process_end,
-};
+const struct checks queue_checks = {RULES(rules), .uses_slot = true,
+                                    .state_size = sizeof(struct pool_state *),
+                                    .handlers = {
+                                        [EVENT_WORK_BEGIN] = on_work_begin,
+                                        [EVENT_WORK_END] = on_work_end,
+                                        [EVENT_DELIVERY] = on_delivery,
+                                        [EVENT_WRITTEN] = on_written,
+                                        [EVENT_PROCESS_ENDING] = on_process_ending,
+                                        [EVENT_PROCESS_END] = on_process_end,
+                                    }};

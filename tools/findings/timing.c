@@ -1,6 +1,31 @@
 /* Checks on where a loop's time goes: stalls, blocking calls, spinning, and timers that misfire. */
 #include "findings/check.h"
 
+enum { BUSY_LOOP, STALL, SYNC_IO, STALE_CLOCK, TIMER_STARVES_LOOP };
+
+static const struct rule rules[] = {
+    [BUSY_LOOP] = {.code = "busy-loop",
+                   .severity = SEVERITY_WARNING,
+                   .fix = "Stop the idle handle while there is nothing to do, and wait "
+                          "with a timer, an async handle or I/O."},
+    [STALL] = {.code = "stall",
+               .severity = SEVERITY_WARNING,
+               .shows_stack = true,
+               .fix = "Move the work to uv_queue_work, or split it across iterations."},
+    [SYNC_IO] = {.code = "sync-io",
+                 .severity = SEVERITY_WARNING,
+                 .fix = "Give the call a callback, so that it runs off the loop's thread."},
+    [STALE_CLOCK] = {.code = "stale-clock",
+                     .severity = SEVERITY_WARNING,
+                     .statement = "timeouts count from the time that the loop last cached",
+                     .source = "uv_timer_start, in \"uv_timer_t\"",
+                     .fix = "After long work, call uv_update_time before you start the timer."},
+    [TIMER_STARVES_LOOP] =
+        {.code = "timer-starves-loop",
+         .severity = SEVERITY_WARNING,
+         .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."},
+};
+
 static const uint64_t SPIN_NS = 50 * MS, EARLY_NS = 20 * MS;
 enum { SPIN_ITERATIONS = 1000, SPIN_WORK_NS = 20000, REFIRINGS = 10 };
 
@@ -14,13 +39,9 @@ struct timing {
   uint64_t pass; /* counts timers passes */
 };
 
-static struct timing *timing_of(const struct findings *findings, const struct thread *thread) {
-  void **place = &VIEW_DATA(thread, findings->timing_slot);
+static struct timing *timing_of(const struct checker *checker, const struct thread *thread) {
+  void **place = &VIEW_DATA(thread, checker->slot);
   return *place ? *place : (*place = NEW(struct timing));
-}
-
-static uint64_t stall_limit(const struct findings *findings) {
-  return findings->stall_ns ? findings->stall_ns : findings->model->stall_ns;
 }
 
 static void append_stall(struct finding *finding, const struct callback_span *callback,
@@ -50,22 +71,20 @@ static void append_stall(struct finding *finding, const struct callback_span *ca
 }
 
 static void on_callback_end(void *view, const struct event *event) {
-  struct findings *findings = view;
+  struct checker *checker = view;
   const struct callback_span *callback = event->callback;
   const struct process *process = event->thread->process;
   uint64_t held = own_time(&callback->span);
-  if (held < stall_limit(findings) || kinds[callback->kind].step == STEP_NONE ||
-      !callback->function)
+  if (held < stall_limit(checker) || kinds[callback->kind].step == STEP_NONE || !callback->function)
     return;
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
   if (!callback->span.returned && !callback->stall.flags)
     return;
   bool is_waiting = callback->stall.flags & STALL_WAITING;
   struct finding *finding = add_occurrence(
-      findings, event,
+      checker, event,
       (struct occurrence){
-          .code = FINDING_STALL,
-          .severity = SEVERITY_WARNING,
+          .rule = &rules[STALL],
           .site = callback->function,
           .stack = callback->stall.stack,
           .weight = held,
@@ -75,9 +94,8 @@ static void on_callback_end(void *view, const struct event *event) {
           .fix =
               is_waiting
                   ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."
-              : process->runtime
-                  ? process->runtime->stall_fix
-                  : "Move the work to uv_queue_work, or split it across iterations."});
+              : process->runtime ? process->runtime->stall_fix
+                                 : NULL});
   if (finding)
     append_stall(finding, callback, held, process->ending == ENDING_UNSEEN);
 }
@@ -95,8 +113,8 @@ static void on_call_end(void *view, const struct event *event) {
   struct finding *finding = add_occurrence(
       view, event,
       (struct occurrence){
-          .code = FINDING_SYNC_IO,
-          .severity = is_long ? SEVERITY_WARNING : SEVERITY_NOTE,
+          .rule = &rules[SYNC_IO],
+          .is_note = !is_long,
           .site = call->site,
           .stack = call->object->stack,
           .weight = call->span.duration,
@@ -104,7 +122,7 @@ static void on_call_end(void *view, const struct event *event) {
           .fix = is_spawn
                      ? "uv_spawn forks, which takes longer the larger the process is. Spawn early, "
                        "or from a small helper process."
-                     : "Give the call a callback, so that it runs off the loop's thread."});
+                     : NULL});
   if (!finding)
     return;
   append(&finding->message, apis[call->api].name);
@@ -115,7 +133,7 @@ static void on_call_end(void *view, const struct event *event) {
   append(&finding->message, ".");
 }
 
-static void end_spin(struct findings *findings, const struct event *event, struct spin *spin) {
+static void end_spin(struct checker *checker, const struct event *event, struct spin *spin) {
   uint64_t elapsed = spin->end - spin->start, iterations = spin->iterations;
   spin->iterations = 0;
   /* An idle callback that does real work, or a loop with steady I/O, is not spinning. */
@@ -123,14 +141,9 @@ static void end_spin(struct findings *findings, const struct event *event, struc
       spin->events > iterations / 10)
     return;
   struct finding *finding = add_occurrence(
-      findings, event,
-      (struct occurrence){.code = FINDING_BUSY_LOOP,
-                          .severity = SEVERITY_WARNING,
-                          .site = spin->site,
-                          .weight = elapsed,
-                          .time = spin->start,
-                          .fix = "Stop the idle handle while there is nothing to do, and wait "
-                                 "with a timer, an async handle or I/O."});
+      checker, event,
+      (struct occurrence){
+          .rule = &rules[BUSY_LOOP], .site = spin->site, .weight = elapsed, .time = spin->start});
   if (!finding)
     return;
   append_bytes(&finding->message, spin->name.data, spin->name.length);
@@ -171,21 +184,17 @@ static void on_thread_end(void *view, const struct event *event) {
   free(timing);
 }
 
-static void check_stale_clock(struct findings *findings, const struct event *event) {
+static void check_stale_clock(struct checker *checker, const struct event *event) {
   const struct callback_span *callback = event->callback;
   uint64_t asked = callback->object->timer.timeout,
            waited = callback->span.start - callback->timer.armed_at;
   if (!callback->timer.armed_at || asked > UINT64_MAX / MS ||
       waited + MAX(EARLY_NS, asked * MS / 20) > asked * MS)
     return;
-  struct finding *finding = add_occurrence(
-      findings, event,
-      (struct occurrence){.code = FINDING_STALE_CLOCK,
-                          .severity = SEVERITY_WARNING,
-                          .site = callback->asked_at,
-                          .weight = asked * MS - waited,
-                          .fix =
-                              "After long work, call uv_update_time before you start the timer."});
+  struct finding *finding = add_occurrence(checker, event,
+                                           (struct occurrence){.rule = &rules[STALE_CLOCK],
+                                                               .site = callback->asked_at,
+                                                               .weight = asked * MS - waited});
   if (!finding)
     return;
   append_object(&finding->message, callback->object);
@@ -196,23 +205,19 @@ static void check_stale_clock(struct findings *findings, const struct event *eve
 }
 
 /* The timer's view data holds the pass in which it last fired, and how often. */
-static void check_starvation(struct findings *findings, const struct event *event) {
+static void check_starvation(struct checker *checker, const struct event *event) {
   const struct callback_span *callback = event->callback;
-  void **place = &VIEW_DATA(callback->object, findings->timing_slot);
-  uint64_t pass = (uint32_t)timing_of(findings, event->thread)->pass, last = (uintptr_t)*place;
+  void **place = &VIEW_DATA(callback->object, checker->slot);
+  uint64_t pass = (uint32_t)timing_of(checker, event->thread)->pass, last = (uintptr_t)*place;
   uint64_t firings = last >> 32 == pass ? MIN((uint32_t)last + UINT64_C(1), UINT32_MAX) : 1;
   *place = (void *)(uintptr_t)(pass << 32 | firings);
   if (firings < REFIRINGS)
     return;
-  struct finding *finding = add_occurrence(
-      findings, event,
-      (struct occurrence){
-          .code = FINDING_TIMER_STARVES_LOOP,
-          .severity = SEVERITY_WARNING,
-          .site = callback->asked_at,
-          .weight = firings,
-          .is_update = firings > REFIRINGS,
-          .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."});
+  struct finding *finding = add_occurrence(checker, event,
+                                           (struct occurrence){.rule = &rules[TIMER_STARVES_LOOP],
+                                                               .site = callback->asked_at,
+                                                               .weight = firings,
+                                                               .is_update = firings > REFIRINGS});
   if (!finding)
     return;
   append_object(&finding->message, callback->object);
@@ -226,8 +231,11 @@ static void on_timer(void *view, const struct event *event) {
   check_starvation(view, event);
 }
 
-const event_handler timing_checks[EVENT_COUNT] = {
-    [EVENT_TIMER] = on_timer,           [EVENT_CALLBACK_END] = on_callback_end,
-    [EVENT_CALL_END] = on_call_end,     [EVENT_POLL] = on_poll,
-    [EVENT_THREAD_END] = on_thread_end,
-};
+const struct checks timing_checks = {RULES(rules), .uses_slot = true,
+                                     .handlers = {
+                                         [EVENT_TIMER] = on_timer,
+                                         [EVENT_CALLBACK_END] = on_callback_end,
+                                         [EVENT_CALL_END] = on_call_end,
+                                         [EVENT_POLL] = on_poll,
+                                         [EVENT_THREAD_END] = on_thread_end,
+                                     }};

@@ -257,6 +257,20 @@ static void on_message(void *context, const struct event *event) {
   end_line(view, out, NULL);
 }
 
+static void on_mistake(void *context, const struct event *event) {
+  struct json_lines *view = context;
+  const struct mistake *mistake = event->mistake;
+  struct buffer *out = &view->ordered.held;
+  if (view->filter.pid && view->filter.pid != event->thread->process->pid)
+    return;
+  begin(view, out, "finding", event->thread, event->thread->run, event->time);
+  json_word(out, "code", mistake->code);
+  json_word(out, "severity", mistake->severity);
+  json_bytes(out, "message", mistake->message.bytes, mistake->message.length);
+  json_function(out, &view->codes, mistake->site);
+  end_line(view, out, NULL);
+}
+
 static void on_lost(void *context, const struct event *event) {
   struct json_lines *view = context;
   begin(view, &view->ordered.held, "lost", event->thread, NULL, event->time);
@@ -266,12 +280,13 @@ static void on_lost(void *context, const struct event *event) {
 
 struct json_lines *json_lines_new(struct model *model, FILE *out, struct filter filter) {
   static const event_handler handlers[EVENT_COUNT] = {
-      [EVENT_RUN] = on_run,        [EVENT_RUN_END] = on_run,
-      [EVENT_CALLBACK] = on_span,  [EVENT_CALLBACK_END] = on_callback_end,
-      [EVENT_CALL] = on_span,      [EVENT_CALL_END] = on_call_end,
-      [EVENT_WAIT] = on_wait,      [EVENT_POLL] = on_poll,
-      [EVENT_OUTPUT] = on_message, [EVENT_MARK] = on_message,
-      [EVENT_NOTICE] = on_message, [EVENT_LOST] = on_lost,
+      [EVENT_RUN] = on_run,         [EVENT_RUN_END] = on_run,
+      [EVENT_CALLBACK] = on_span,   [EVENT_CALLBACK_END] = on_callback_end,
+      [EVENT_CALL] = on_span,       [EVENT_CALL_END] = on_call_end,
+      [EVENT_WAIT] = on_wait,       [EVENT_POLL] = on_poll,
+      [EVENT_OUTPUT] = on_message,  [EVENT_MARK] = on_message,
+      [EVENT_NOTICE] = on_message,  [EVENT_LOST] = on_lost,
+      [EVENT_MISTAKE] = on_mistake,
   };
   static const event_handler work_handlers[EVENT_COUNT] = {
       [EVENT_WORK_BEGIN] = on_work_begin, [EVENT_WORK_END] = on_work, [EVENT_DELIVERY] = on_work};

@@ -1,0 +1,113 @@
+/* A finding's stack as text: every frame of the user's, and a few words for those around them. */
+#include "event/owners.h"
+#include "findings/internal.h"
+
+enum { FOREIGN_FRAMES_SHOWN = 6, PLACE_COLUMN = 50 };
+
+static const char *last_occurrence(const char *text, const char *part) {
+  const char *last = NULL;
+  for (; (text = strstr(text, part)); text++)
+    last = text;
+  return last;
+}
+
+/* An npm package, a library of headers such as /usr/include/uvw, or else the binary. */
+static void append_package(struct buffer *out, const struct code *frame) {
+  static const char *const folders[] = {"/node_modules/", "/include/"};
+  for (size_t i = 0; frame->file && i < COUNT_OF(folders); i++) {
+    const char *name = last_occurrence(frame->file, folders[i]);
+    if (!name)
+      continue;
+    name += strlen(folders[i]);
+    size_t length = strcspn(name, "/");
+    if (*name == '@' && name[length])
+      length += 1 + strcspn(name + length + 1, "/");
+    append_visible(out, name, length);
+    return;
+  }
+  append_safe(out, basename(*frame->module || !frame->file ? frame->module : frame->file));
+}
+
+/* The position of the user's innermost frame, or the count if there is none. */
+static unsigned first_users(const struct stack *stack) {
+  const struct code *const *frame = first_users_frame(stack);
+  return frame ? (unsigned)(frame - stack->frames) : stack->count;
+}
+
+bool append_wrapper(struct buffer *out, const struct finding *finding) {
+  const struct stack *stack = finding->stack;
+  unsigned first = stack ? first_users(stack) : 0;
+  if (!first || first == stack->count || stack->frames[first - 1]->flags & NAME_LIBUV)
+    return false;
+  append_package(out, stack->frames[first - 1]);
+  return true;
+}
+
+static void append_frame(struct buffer *out, const struct code *frame) {
+  size_t start = out->length;
+  append(out, "      ");
+  append_safe(out, frame->function);
+  pad_to(out, start, PLACE_COLUMN);
+  if (frame->file)
+    append_place(out, frame);
+  else
+    append_package(out, frame);
+}
+
+/* What the user's innermost frame had called, and how far that had got. */
+static void append_callees(struct buffer *out, const struct stack *stack, unsigned first) {
+  const struct code *called = stack->frames[first - 1], *innermost = stack->frames[0];
+  append(out, "        in ");
+  append_safe(out, called->function);
+  append(out, " (");
+  append_package(out, called);
+  append(out, ")");
+  if (strcmp(called->function, innermost->function) != 0) {
+    append(out, ", down to ");
+    append_safe(out, innermost->function);
+  }
+  append(out, "\n");
+}
+
+static void append_users_frames(struct buffer *out, const struct stack *stack, unsigned first) {
+  for (unsigned i = first, last = first; i < stack->count; i++) {
+    if (!is_users(stack->frames[i]) ||
+        (i != first && strcmp(stack->frames[i]->function, "_start") == 0))
+      continue;
+    if (i > last + 1) {
+      append(out, "      ... through ");
+      append_package(out, stack->frames[i - 1]);
+      append(out, "\n");
+    }
+    unsigned repeats = 1;
+    for (; i + 1 < stack->count && stack->frames[i + 1] == stack->frames[i]; i++)
+      repeats++;
+    append_frame(out, stack->frames[i]);
+    if (repeats > 1)
+      append_format(out, "  (%u deep)", repeats);
+    append(out, "\n");
+    if (first && i - repeats + 1 == first)
+      append_callees(out, stack, first);
+    last = i;
+  }
+}
+
+bool has_stack_to_show(const struct finding *finding) {
+  const struct stack *stack = finding->stack;
+  return stack && stack->count &&
+         (finding->rule->shows_stack || stack->frames[0] != finding->site ||
+          !is_users(finding->site));
+}
+
+void append_finding_stack(struct buffer *out, const struct finding *finding) {
+  const struct stack *stack = finding->stack;
+  unsigned first = first_users(stack);
+  if (first < stack->count) {
+    append_users_frames(out, stack, first);
+    return;
+  }
+  for (unsigned i = 0; i < MIN(stack->count, FOREIGN_FRAMES_SHOWN); i++) {
+    append_frame(out, stack->frames[i]);
+    append(out, "\n");
+  }
+}
