@@ -1,6 +1,7 @@
 /* Unwinds a copied stack with libdw. */
 #include "recorder/sample.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <sys/auxv.h>
 
@@ -9,6 +10,8 @@ struct unwinding {
   uint64_t addresses[STACK_MAX];
   size_t count;
   Dwfl *dwfl;
+  uint64_t highest_read;  /* the end of the frames that have been unwound */
+  uint64_t frame_pointer; /* as it was worked out, if the sample lacks it; or 0 */
 };
 
 static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context) {
@@ -19,11 +22,13 @@ static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context) {
 }
 
 static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *context) {
-  const struct sample *sample = ((struct unwinding *)context)->sample;
+  struct unwinding *unwinding = context;
+  const struct sample *sample = unwinding->sample;
   uint64_t offset = address - sample->registers[ARCH_STACK_POINTER];
   if (offset > sample->stack.length || sample->stack.length - offset < sizeof *word)
     return false;
   memcpy(word, sample->stack.data + offset, sizeof *word);
+  unwinding->highest_read = MAX(unwinding->highest_read, address + sizeof *word);
   return true;
 }
 
@@ -33,7 +38,8 @@ static bool set_registers(Dwfl_Thread *thread, void *context) {
   dwfl_thread_state_register_pc(thread, sample->registers[ARCH_PROGRAM_COUNTER]);
   if (sample->has_all_registers)
     return dwfl_thread_state_registers(thread, 0, ARCH_REGISTER_COUNT, sample->registers);
-  /* Without the others, the walk ends at the first function that needs its frame pointer. */
+  if (unwinding->frame_pointer)
+    dwfl_thread_state_registers(thread, ARCH_FRAME_POINTER, 1, &unwinding->frame_pointer);
   return dwfl_thread_state_registers(thread, ARCH_STACK_POINTER, 1,
                                      &sample->registers[ARCH_STACK_POINTER]) &&
          dwfl_thread_state_registers(thread, ARCH_PROGRAM_COUNTER, 1,
@@ -54,6 +60,60 @@ static int add_frame(Dwfl_Frame *frame, void *context) {
     return DWARF_CB_ABORT;
   unwinding->addresses[unwinding->count++] = address;
   return unwinding->count < STACK_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+static void walk(struct unwinding *unwinding) {
+  unwinding->count = 0;
+  unwinding->highest_read = unwinding->sample->registers[ARCH_STACK_POINTER];
+  dwfl_getthread_frames(unwinding->dwfl, unwinding->sample->tid, add_frame, unwinding);
+}
+
+static bool needs_frame_pointer(Dwfl_Module *module, Dwarf_Addr address) {
+  Dwarf_Addr bias;
+  Dwarf_Frame *frame = NULL;
+  Dwarf_Op *rule;
+  size_t length;
+  Dwarf_CFI *tables = dwfl_module_eh_cfi(module, &bias);
+  bool needs = tables && dwarf_cfi_addrframe(tables, address - bias, &frame) == 0 &&
+               dwarf_frame_cfa(frame, &rule, &length) == 0 && length == 1 &&
+               rule->atom == DW_OP_bregx && rule->number == ARCH_FRAME_POINTER;
+  free(frame);
+  return needs;
+}
+
+static size_t least_frame_size(Dwfl_Module *module, Dwarf_Addr address) {
+  Dwarf_Addr bias, offset = address;
+  Elf_Data *code = elf_getdata(dwfl_module_address_section(module, &offset, &bias), NULL);
+  return code && code->d_buf && offset <= code->d_size ? arch_least_frame_size(code->d_buf, offset)
+                                                       : 0;
+}
+
+/* Of a thread that was not stopped, only the stack pointer and the address are known. So the walk
+ * ends at the first function that needs its frame pointer, unless a callee has saved it. That
+ * points to the function's frame record: the first pair of words above its locals of which the
+ * second is a return address. Among the locals lie records of calls that have long returned. */
+static void recover_frame_pointer(struct unwinding *unwinding) {
+  enum { RECORD_SIZE = 16, SEARCH_MAX = 256 << 10 };
+  size_t count = unwinding->count;
+  Dwarf_Addr address = unwinding->addresses[count - 1];
+  Dwfl_Module *module = dwfl_addrmodule(unwinding->dwfl, address);
+  if (!module || !needs_frame_pointer(module, address - (count > 1)))
+    return;
+  uint64_t start =
+      roundup(unwinding->highest_read, RECORD_SIZE) + least_frame_size(module, address);
+  Dwarf_Word returns_to;
+  for (uint64_t at = start;
+       at < start + SEARCH_MAX && read_word(NULL, at + sizeof at, &returns_to, unwinding);
+       at += RECORD_SIZE) {
+    if (!module_at(unwinding->dwfl, returns_to))
+      continue;
+    unwinding->frame_pointer = at;
+    walk(unwinding);
+    /* A pointer to data or to a function ends the walk, or leads out of every module. */
+    if (unwinding->count > count + 2 && module_at(unwinding->dwfl, unwinding->addresses[count + 2]))
+      return;
+  }
+  unwinding->count = count;
 }
 
 /* The vDSO is no file, but every process has the same one. Clocks are read there. */
@@ -110,7 +170,9 @@ size_t sample_unwind(const struct sample *sample, struct namer *namer,
   struct unwinding unwinding = {.sample = sample, .dwfl = dwfl_begin(&finders)};
   report_modules(unwinding.dwfl, &sample->maps);
   if (dwfl_attach_state(unwinding.dwfl, NULL, sample->pid, &readers, &unwinding))
-    dwfl_getthread_frames(unwinding.dwfl, sample->tid, add_frame, &unwinding);
+    walk(&unwinding);
+  if (!sample->has_all_registers && unwinding.count && unwinding.count < STACK_MAX - 2)
+    recover_frame_pointer(&unwinding);
 
   for (size_t i = 0; i < unwinding.count; i++) {
     Dwarf_Addr start, end, bias;

@@ -48,3 +48,8 @@ static inline bool arch_restart_system_call(struct user_regs_struct *r) {
 }
 
 #define ARCH_LEGACY_WAITING_CALLS
+
+/* The frame record is usually at the bottom of the frame. */
+static inline size_t arch_least_frame_size(const uint8_t *code, size_t length) {
+  return 0;
+}

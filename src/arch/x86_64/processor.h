@@ -58,3 +58,25 @@ static inline bool arch_restart_system_call(struct user_regs_struct *r) {
 
 /* Calls that wait, resume after a stop, and that newer architectures do not have. */
 #define ARCH_LEGACY_WAITING_CALLS SYS_poll, SYS_select, SYS_pause
+
+/* How far above the stack pointer a function's frame record lies at least, judging by its prologue:
+ * `mov %rsp, %rbp`, some pushes, and `sub $size, %rsp`. `code` ends at the current instruction. */
+static inline size_t arch_least_frame_size(const uint8_t *code, size_t length) {
+  enum { PROLOGUE_MAX = 48, PAGE = 4096 };
+  const uint8_t *end = code + length - 7, *at = end;
+  size_t size = 0;
+  while (at > code && memcmp(at, "\x48\x89\xe5", 3) != 0)
+    at--;
+  for (const uint8_t *limit = at + PROLOGUE_MAX; length > 7 && at < limit && at < end; at++) {
+    uint32_t step = at[3];
+    if (memcmp(at, "\x48\x81\xec", 3) == 0)
+      memcpy(&step, at + 3, sizeof step);
+    else if (memcmp(at, "\x48\x83\xc4\x80", 4) != 0 && memcmp(at, "\x48\x83\xec", 3) != 0)
+      continue; /* the first of those is `add $-128, %rsp` */
+    size += step;
+    if (step != PAGE) /* stack clash protection goes down a page at a time */
+      break;
+    limit = at + PROLOGUE_MAX;
+  }
+  return size & ~(size_t)15;
+}
