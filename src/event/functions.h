@@ -228,5 +228,13 @@
   ROW_FS(X, futime, FD, (uv_file fd, double x, double y), (fd, x, y), .a = fd) \
   ROW_PATH_TWO(X, chown, uv_uid_t) \
   ROW_PATH_TWO(X, lchown, uv_uid_t) \
-  ROW_FS(X, fchown, FD, (uv_file fd, uv_uid_t x, uv_gid_t y), (fd, x, y), .a = fd)
+  ROW_FS(X, fchown, FD, (uv_file fd, uv_uid_t x, uv_gid_t y), (fd, x, y), .a = fd) \
+  \
+  X(uv_udp_connect, INT, HANDLE, UNKNOWN, PATH, (uv_udp_t *h, const struct sockaddr *to), (h, to), \
+    .handle = h, .address = to) \
+  X(uv_udp_try_send2, INT, HANDLE, UNKNOWN, BYTES, \
+    (uv_udp_t *h, unsigned n, uv_buf_t *v[], unsigned counts[], struct sockaddr *to[], unsigned flags), \
+    (h, n, v, counts, to, flags), .handle = h, .b = flags ? 0 : size_of_datagrams(n, v, counts)) \
+  X(uv_udp_open_ex, INT, HANDLE, UNKNOWN, FD, (uv_udp_t *h, uv_os_sock_t fd, unsigned flags), \
+    (h, fd, flags), .handle = h, .a = fd)
 /* clang-format on */

@@ -1,6 +1,7 @@
 /* The functions that take libuv's names, made from the table in event/functions.h. */
 #include "probe/probe.h"
 
+#include <limits.h>
 #include <string.h>
 
 static inline function wrap(const struct call *call, enum kind kind, function callback) {
@@ -9,6 +10,14 @@ static inline function wrap(const struct call *call, enum kind kind, function ca
   if (callback != call->callback)
     announce_module((const void *)callback);
   return callback_thunk(kind, callback);
+}
+
+static uint64_t size_of_datagrams(unsigned count, uv_buf_t *buffers[], const unsigned counts[]) {
+  uint64_t size = 0;
+  for (unsigned i = 0; buffers && counts && i < count; i++)
+    for (unsigned j = 0; counts[i] <= IOV_MAX && j < counts[i]; j++)
+      size += buffers[i][j].len;
+  return size;
 }
 
 #define REAL(name) ((__typeof__(&name))probe.real[API_##name])

@@ -3,26 +3,32 @@
 import re
 from pathlib import Path
 
-from harness import BUILD, Case, libuv, missing, of, pkg_config, program, texts
+from harness import BUILD, SOURCE, VERSIONS, Case, libuv, missing, of, pkg_config, program, texts
 
-# These take a function, but it is not a callback of any loop.
-NOT_LOOP_CALLBACKS = {"uv_once", "uv_replace_allocator"}
+UNTRACED = {name for line in (SOURCE / "tests/data/untraced-functions.txt").read_text().splitlines()
+            if line.startswith("uv_") for name in line.split()}
 
 
 class Coverage(Case):
-    def check_header(self, header):
-        declarations = re.findall(r"UV_EXTERN[^;(]*?\b(uv_\w+)\s*\(([^;]*)\);", Path(header).read_text())
-        wanted = {name for name, parameters in declarations
-                  if re.search(r"_cb\b|_func\b|\(\*", parameters) or re.search(r"_(start|stop)$", name)}
-        self.assertGreater(len(wanted), 70)
-        exported = set(self.check("nm", "-D", "--defined-only", BUILD / "src/libuvtrace.so").stdout.split())
-        self.assertEqual(wanted - exported, NOT_LOOP_CALLBACKS)
+    def check_header(self, header: str) -> None:
+        declared = dict(re.findall(r"UV_EXTERN[^;(]*?\b(uv_\w+)\s*\(([^;]*)\);", Path(header).read_text()))
+        self.assertGreater(len(declared), 280)
+        traced = set(self.check("nm", "-D", "--defined-only", BUILD / "src/libuvtrace.so").stdout.split())
+        self.assertEqual(declared.keys() - traced - UNTRACED, set())
+        self.assertEqual(traced & UNTRACED, set())
+        self.assertEqual([name for name in UNTRACED if re.search(r"_cb\b", declared.get(name, ""))], [])
 
-    def test_the_installed_header_has_no_callback_function_outside_the_table(self):
-        self.check_header(Path(pkg_config("--variable=includedir", "libuv")[0]) / "uv.h")
+    def test_each_function_of_the_installed_header_is_traced_or_listed_with_a_reason(self) -> None:
+        self.check_header(pkg_config("--variable=includedir", "libuv")[0] + "/uv.h")
 
-    def test_the_newest_header_has_none_either(self):
-        self.check_header(f"{libuv('1.52.1')}/include/uv.h")
+    def test_so_is_each_function_of_every_other_version(self) -> None:
+        for version in VERSIONS:
+            self.check_header(f"{libuv(version)}/include/uv.h")
+
+    def test_the_newer_udp_functions_show_their_arguments(self) -> None:
+        events = self.trace("--libuv", libuv("1.52.1"), program("behaviours"), "newer-udp")
+        self.assertRegex(self.show(), r"(?s)uv_udp_open_ex +udp#1 fd \d+ .*uv_udp_try_send2 +udp#1 12 bytes: 2 ")
+        self.assertEqual([e.get("path") for e in of(events, "call", function="uv_udp_connect")], [*texts(events), None])
 
     def test_libuv_keeps_its_own_rules_and_the_program_its_own_data(self):
         events = self.trace(program("behaviours"), "quirks")

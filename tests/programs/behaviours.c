@@ -128,6 +128,27 @@ static void newer_function(const char *argument) {
   run_loop();
 }
 
+static void newer_udp(const char *argument) {
+  static uv_udp_t udp;
+  static char bytes[8];
+  int (*open_ex)(uv_udp_t *, int, unsigned) =
+      (__typeof__(open_ex))dlsym(RTLD_DEFAULT, "uv_udp_open_ex");
+  int (*try_send2)(uv_udp_t *, unsigned, uv_buf_t **, unsigned *, struct sockaddr **, unsigned) =
+      (__typeof__(try_send2))dlsym(RTLD_DEFAULT, "uv_udp_try_send2");
+  struct sockaddr_in address;
+  uv_buf_t parts[] = {{bytes, 3}, {bytes, 4}, {bytes, 5}};
+  MUST(uv_ip4_addr("127.0.0.1", 0, &address));
+  MUST(uv_udp_init(LOOP, &udp));
+  MUST(open_ex(&udp, socket(AF_INET, SOCK_DGRAM, 0), 0));
+  MUST(uv_udp_bind(&udp, (struct sockaddr *)&address, 0));
+  MUST(uv_udp_getsockname(&udp, (struct sockaddr *)&address, &(int){sizeof address}));
+  MUST(uv_udp_connect(&udp, (struct sockaddr *)&address));
+  MUST(try_send2(&udp, 2, (uv_buf_t *[]){parts, parts + 2}, (unsigned[]){2, 1},
+                 (struct sockaddr *[2]){0}, 0));
+  MUST(uv_udp_connect(&udp, NULL));
+  printf("127.0.0.1:%d\n", ntohs(address.sin_port));
+}
+
 static void close_on_error(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
   if (size < 0)
     close_self(stream);
@@ -196,6 +217,7 @@ int main(int argc, char **argv) {
       {"quirks", quirks},
       {"other-kinds", other_kinds},
       {"newer-function", newer_function},
+      {"newer-udp", newer_udp},
       {"output", output},
       {"repeats", repeats},
       {"reset", reset_by_peer},

@@ -98,7 +98,8 @@ static const char *check_complete(const struct found *found) {
                ? NULL
                : "link-time optimisation has merged libuv's functions into their callers";
   for (int api = 0; api < API_COUNT; api++)
-    if (!found->patches[api].body.start && api != API_uv_pipe_bind2 && api != API_uv_pipe_connect2)
+    if (!found->patches[api].body.start && api != API_uv_pipe_bind2 &&
+        api != API_uv_pipe_connect2 && api != API_uv_udp_try_send2 && api != API_uv_udp_open_ex)
       return "it is stripped, and exports only some of libuv's functions";
   return NULL;
 }
