@@ -65,7 +65,6 @@ probe_link_args = [
   # The library's own locking must pass a sanitizer that comes before it.
   '-Wl,--export-dynamic-symbol=pthread_mutex_lock',
   '-Wl,-z,now',
-  '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map',
 ]
 
 probe_sources = files(
@@ -92,7 +91,7 @@ libuvtrace = shared_library(
   'library/watch.c',
   'library/watch_model.c',
   c_args: probe_args,
-  link_args: probe_link_args,
+  link_args: [probe_link_args, '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map'],
   include_directories: includes,
   link_with: core,
   dependencies: core_dependencies,

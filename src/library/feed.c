@@ -26,6 +26,10 @@ static inline void select_thread(struct watch *watch, int tid) {
 }
 
 void feed_record(struct watch *watch, int tid, struct record record, const char *text) {
+  unsigned unloads = *probe_link->unloads;
+  if (watch->unloads != unloads)
+    namer_forget_modules(watch->namer);
+  watch->unloads = unloads;
   select_thread(watch, tid);
   namer_add_record(watch->namer, &record, text);
 }

@@ -14,13 +14,12 @@ __attribute__((constructor)) static void find_probe(void) {
       first && strcmp(first()->release, UVTRACE_RELEASE) == 0 ? first() : uvtrace_probe_link();
 }
 
-static int check_link_order(void) {
-  if (probe_link->is_in_front())
-    return 0;
-  fputs("uvtrace: this program's calls go to libuv without passing uvtrace. Link a shared libuv, "
-        "after libuvtrace, as `pkg-config --libs uvtrace` does.\n",
-        stderr);
-  return UV_ENOSYS;
+static int check_calls_are_seen(void) {
+  static atomic_flag told = ATOMIC_FLAG_INIT;
+  const char *why = probe_link->why_blind();
+  if (why && !atomic_flag_test_and_set(&told))
+    fprintf(stderr, "uvtrace: cannot trace libuv: %s.\n", why);
+  return why ? UV_ENOSYS : 0;
 }
 
 static struct hook *find_hook(const struct watch *watch, uvtrace_cb cb, const void *data) {
@@ -44,7 +43,7 @@ static int add_hook(struct watch *watch, struct hook hook) {
 }
 
 int uvtrace_subscribe(uv_loop_t *loop, uvtrace_cb cb, void *data) {
-  int result = loop && cb ? check_link_order() : UV_EINVAL;
+  int result = loop && cb ? check_calls_are_seen() : UV_EINVAL;
   if (result != 0)
     return result;
   struct watch *watch = watch_lock(loop, true);
@@ -70,7 +69,7 @@ int uvtrace_unsubscribe(uv_loop_t *loop, uvtrace_cb cb, void *data) {
 }
 
 int uvtrace_print(uv_loop_t *loop, FILE *out) {
-  int result = loop ? check_link_order() : UV_EINVAL;
+  int result = loop ? check_calls_are_seen() : UV_EINVAL;
   if (result != 0)
     return result;
   struct watch *watch = watch_lock(loop, out != NULL);

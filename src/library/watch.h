@@ -31,6 +31,7 @@ struct watch {
 
   struct model *model; /* NULL after memory ran out */
   struct namer *namer;
+  unsigned unloads; /* the probe's count when the namer's modules were last right */
   struct text *text;
   int pid;               /* stays as it was across a fork, and so do the objects */
   int tid;               /* whose records the model expects */

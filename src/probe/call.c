@@ -15,6 +15,10 @@ void announce_module_slowly(const void *code) {
   struct dl_find_object found;
   if (!(probe_sinks() & SINK_RING) || _dl_find_object((void *)code, &found) != 0)
     return;
+  unsigned unloads = probe.unloads;
+  if (this_thread.unloads != unloads)
+    memset(this_thread.modules, 0, sizeof this_thread.modules);
+  this_thread.unloads = unloads;
   for (int i = 0; i < MODULES_KEPT; i++)
     if (this_thread.modules[i].start == found.dlfo_map_start &&
         this_thread.modules[i].end == found.dlfo_map_end)
@@ -131,8 +135,10 @@ static void emit_call(struct call *call, uintptr_t site) {
 }
 
 void call_begin(struct call *call, uintptr_t frame) {
-  if (!atomic_load_explicit(&probe.resolved, memory_order_acquire))
-    resolve_libuv();
+  if (!atomic_load_explicit(&probe.resolved, memory_order_acquire) && !resolve_libuv()) {
+    call->by_user = false;
+    return;
+  }
   if (this_thread.run_count && frame >= run_innermost()->frame)
     run_forget_abandoned(frame);
   call->by_user |= !this_thread.in_libuv;

@@ -6,10 +6,15 @@
 _Thread_local struct probe_thread this_thread;
 struct probe_state probe;
 
-static bool is_in_front(void) {
+static const char *why_blind(void) {
+  if (!resolve_libuv() && probe.refused)
+    return probe.refusal;
   /* Not uv_run: a program that takes a function's address can make dlsym return its own stub. */
-  return (probe.libuv_flags & LIBUV_BUILT_IN) ||
-         FN(dlsym(RTLD_DEFAULT, "uv_loop_fork")) == wrappers[API_uv_loop_fork];
+  if ((probe.libuv_flags & LIBUV_BUILT_IN) ||
+      FN(dlsym(RTLD_DEFAULT, "uv_loop_fork")) == wrappers[API_uv_loop_fork])
+    return NULL;
+  return "this program's calls go to libuv without passing uvtrace. Link a shared libuv, after "
+         "libuvtrace, as `pkg-config --libs uvtrace` does";
 }
 
 static unsigned libuv_version(void) {
@@ -42,7 +47,7 @@ static const struct run *find_run(const uv_loop_t *loop) {
 }
 
 const struct probe_link *uvtrace_probe_link(void) {
-  static const struct probe_link link = {
-      UVTRACE_RELEASE, is_in_front, libuv_version, is_default_loop, set_listener, find_run, emit};
+  static const struct probe_link link = {UVTRACE_RELEASE, why_blind, libuv_version, is_default_loop,
+                                         set_listener,    find_run,  emit,          &probe.unloads};
   return &link;
 }

@@ -1,7 +1,6 @@
 /* Follows uv_run from outside: its waits in epoll, and its reads of the clock. */
 #include "probe/probe.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sys/epoll.h>
 
@@ -88,14 +87,11 @@ int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t fra
 
 /* Link-time optimisation can merge uv__io_poll into uv_run, and then frames tell nothing. */
 static __attribute__((noinline)) void check_poll_inlined(const void *caller) {
-  Dl_info info;
-  int saved = errno;
-  if (dladdr(caller, &info) && FN(info.dli_saddr) == probe.real[API_uv_run]) {
+  if ((uintptr_t)caller - (uintptr_t)probe.run_code.start < probe.run_code.size) {
     probe.poll_inlined = true;
     emit_notice("this libuv has poll inlined into uv_run, so the phases of write, connect, "
                 "shutdown and send callbacks are inferred");
   }
-  errno = saved;
 }
 
 static inline __attribute__((always_inline)) struct run *

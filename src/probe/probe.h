@@ -63,6 +63,7 @@ struct probe_thread {
   struct announced {
     const void *start, *end;
   } executable, modules[MODULES_KEPT];
+  unsigned unloads; /* probe.unloads when `modules` was last right */
   uint64_t stack_budget_spent_until[2];
 };
 
@@ -76,6 +77,11 @@ typedef void (*probe_listener)(const uv_loop_t *loop, const struct record *recor
                                const char *text);
 
 enum { SINK_RING = 1, SINK_LISTENER = 2 };
+
+struct code_range {
+  uint8_t *start;
+  size_t size;
+};
 
 struct probe_state {
   _Atomic unsigned sinks;
@@ -98,6 +104,10 @@ struct probe_state {
   void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
   void (*take_stack)(bool for_request, uintptr_t site);
   function real[API_COUNT];
+  struct code_range run_code; /* of the real uv_run */
+  _Atomic unsigned unloads;   /* changes with each dlclose */
+  _Atomic bool refused;       /* this libuv cannot be traced, so the wrappers only pass calls on */
+  char refusal[128];          /* why */
 };
 
 extern struct probe_state probe;
@@ -158,9 +168,10 @@ struct uv__work *pool_work_of(void *request, enum object_type type);
 void *pool_request_of(struct uv__work *work, enum object_type type);
 
 /* resolve.c */
-void resolve_libuv(void);
+bool resolve_libuv(void); /* false if it cannot be traced */
 void resolve_announce(void);
-int resolve_missing(void); /* stands in for a function that this libuv lacks */
+void resolve_function(enum api api, void *real); /* NULL if this libuv lacks it */
+bool resolve_supports(unsigned version, size_t (*loop_size)(void), char *why, size_t why_size);
 void *resolve_next(void *_Atomic *cache, const char *name);
 extern const function wrappers[API_COUNT];
 

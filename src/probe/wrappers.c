@@ -52,6 +52,8 @@ FUNCTION_MAP(X)
 #undef X
 
 EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
+  if (!probe.resolved && !resolve_libuv())
+    return REAL(uv_run)(loop, mode);
   /* libuv treats an unknown mode as UV_RUN_DEFAULT, as far as the order goes. */
   struct call call = {.api = API_uv_run,
                       .site = CALLER_SITE(),

@@ -91,9 +91,9 @@ class Cli(Case):
         self.record("--", "sh", "-c", "kill -TERM $$", status=128 + signal.SIGTERM)
 
     def test_a_program_out_of_reach_is_told_so(self):
-        self.assertIn("never used libuv", self.uvtrace("run", "true").stdout)
-        self.assertIn("never used libuv", self.record("true").stderr)
-        self.assertIn("never used libuv", self.uvtrace("report", self.recording).stdout)
+        self.assertIn("no libuv was found", self.uvtrace("run", "true").stdout)
+        self.assertIn("no libuv was found", self.record("true").stderr)
+        self.assertIn("no libuv was found", self.uvtrace("report", self.recording).stdout)
         (self.dir / "alone.c").write_text('#include <stdio.h>\nint main(void) { puts("alone"); }\n')
         trace = self.uvtrace("run", self.compile(self.dir / "alone.c", "-static")).stdout
         self.assertIn("statically linked", trace)

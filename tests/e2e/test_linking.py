@@ -39,7 +39,7 @@ class Linking(Case):
         self.assertIn("[libuvtrace.so.0]", self.check("readelf", "-d", library).stdout)
         names = self.check("nm", "-D", "--defined-only", "-j", library).stdout.split()
         self.assertEqual({name for name in names if not re.match("uvtrace_|uv_|__odr_asan", name)},
-                         {"epoll_wait", "epoll_pwait", "clock_gettime", "pthread_mutex_lock"})
+                         {"epoll_wait", "epoll_pwait", "clock_gettime", "dlclose", "pthread_mutex_lock"})
 
     def test_the_probe_needs_libc_alone(self):
         needed = re.findall(r"NEEDED.*\[(.*)\]", self.check("readelf", "-d", BUILD / "tools/preload/libuvtrace-probe.so").stdout)

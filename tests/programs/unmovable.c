@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #ifdef __x86_64__
-__asm__(".globl uv_run, uv__run_idle\n"
+__asm__(".globl uv_run, uv__run_idle, uv_metrics_info\n"
         ".type uv_run, @function\n"
         "uv_run: xor %eax, %eax\n"
         "1: inc %eax\n"
@@ -13,7 +13,8 @@ __asm__(".globl uv_run, uv__run_idle\n"
         ".size uv_run, . - uv_run\n"
         ".type uv__run_idle, @function\n"
         "uv__run_idle: ret\n"
-        ".size uv__run_idle, 1\n");
+        ".size uv__run_idle, 1\n"
+        ".set uv_metrics_info, uv__run_idle\n");
 #endif
 
 int uv_run(void);

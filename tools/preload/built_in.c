@@ -1,41 +1,58 @@
-/* Finds a libuv that is linked into the executable, and puts the wrappers in front of it. */
+/* Finds a libuv that is linked into an executable or library, and patches its entry points. */
+#include "preload/attach.h"
 #include "preload/patch.h"
-#include "preload/preload.h"
-#include "probe/shortcuts.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct found {
-  struct patch patches[API_COUNT];
-  unsigned (*version)(void);
+/* Symbols that tell how a libuv was built, and its age if the linker has left uv_version out. */
+#define CLUE_MAP(X) \
+  X(SEPARATE_PHASES, "uv__run_idle") \
+  X(SINCE_1_39, "uv__metrics_update_idle_time") \
+  X(PATH_SEARCH, "uv__search_path") \
+  X(SINCE_1_44_2, "uv__strtok") /* which the path search calls */ \
+  X(SINCE_1_45, "uv_metrics_info")
+
+#define X(id, name) CLUE_##id,
+enum clue { CLUE_MAP(X) CLUE_COUNT };
+#undef X
+
+struct scan {
+  const struct loaded *object;
+  struct libuv_copy *copy;
   bool has_all_symbols; /* .symtab, and not just .dynsym */
-  bool has_poll, has_metrics, has_clones;
+  bool has_clones, mentions_pool;
+  bool clues[CLUE_COUNT];
 };
 
-static void note_symbol(struct found *found, const char *name, struct code_range code) {
+static void note_symbol(struct scan *scan, const char *name, struct code_range code) {
+#define X(id, name) name,
+  static const char *const clue_names[] = {CLUE_MAP(X)};
+#undef X
   size_t length = strcspn(name, ".");
   const char *suffix = name + length;
   if (strcmp(name, "uv_version") == 0)
-    found->version = (unsigned (*)(void))code.start;
-  found->has_poll |= strcmp(name, "uv__run_idle") == 0;
-  found->has_metrics |= strcmp(name, "uv_metrics_info") == 0 || strstr(name, "uv__epoll_ctl_");
+    scan->copy->version = (unsigned (*)(void))code.start;
+  if (strcmp(name, "uv_loop_size") == 0)
+    scan->copy->loop_size = (size_t(*)(void))code.start;
+  for (int clue = 0; clue < CLUE_COUNT; clue++)
+    scan->clues[clue] |= strcmp(name, clue_names[clue]) == 0;
+  scan->clues[CLUE_SINCE_1_45] |= strstr(name, "uv__epoll_ctl_") == name;
   for (int api = 0; name[3] != '_' && api < API_COUNT; api++) {
     if (strncmp(name, apis[api].name, length) != 0 || apis[api].name[length])
       continue;
     if (!*suffix)
-      found->patches[api].body = code;
+      scan->copy->functions[api] = code;
     else if (strcmp(suffix, ".cold") == 0)
-      found->patches[api].cold = code;
+      scan->copy->cold_parts[api] = code;
     else if (strncmp(suffix, ".lto_priv", 9) == 0)
-      found->has_clones = true;
+      scan->has_clones = true;
   }
 }
 
@@ -51,13 +68,13 @@ static const ElfW(Shdr) *
   return NULL;
 }
 
-static void scan_symbols(const char *image, size_t size, struct found *found) {
+static void scan_symbols(const char *image, size_t size, struct scan *scan) {
   const ElfW(Ehdr) *file = (const void *)image;
   if (size < sizeof *file || file->e_shoff + file->e_shnum * sizeof(ElfW(Shdr)) > size)
     return;
   const ElfW(Shdr) *sections = (const void *)(image + file->e_shoff);
   const ElfW(Shdr) *table = find_section(file, size, sections, SHT_SYMTAB);
-  found->has_all_symbols = table != NULL;
+  scan->has_all_symbols = table != NULL;
   if (!table && !(table = find_section(file, size, sections, SHT_DYNSYM)))
     return;
 
@@ -70,38 +87,66 @@ static void scan_symbols(const char *image, size_t size, struct found *found) {
       continue;
     const char *name = image + strings->sh_offset + symbol->st_name;
     if (memcmp(name, "uv_", 3) == 0)
-      note_symbol(found, name,
-                  (struct code_range){(uint8_t *)(_r_debug.r_map->l_addr + symbol->st_value),
-                                      symbol->st_size});
+      note_symbol(
+          scan, name,
+          (struct code_range){(uint8_t *)(scan->object->bias + symbol->st_value), symbol->st_size});
   }
 }
 
-static void scan_executable(struct found *found) {
+static void scan_file(struct scan *scan) {
+  static const char pool_variable[] = "UV_THREADPOOL_SIZE";
   struct stat file;
-  int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+  int fd = open(*scan->object->path ? scan->object->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
   if (fd < 0)
     return;
-  void *image = fstat(fd, &file) == 0
-                    ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                    : MAP_FAILED;
+  size_t size = fstat(fd, &file) == 0 ? (size_t)file.st_size : 0;
+  void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
   close(fd);
-  if (image != MAP_FAILED) {
-    scan_symbols(image, (size_t)file.st_size, found);
-    munmap(image, (size_t)file.st_size);
-  }
+  if (image == MAP_FAILED)
+    return;
+  scan_symbols(image, size, scan);
+  /* With no symbols to go by: every loop links the thread pool in, which reads this variable. */
+  scan->mentions_pool = !scan->has_all_symbols && !scan->copy->functions[API_uv_run].start &&
+                        loaded_imports(scan->object, "epoll_ctl") &&
+                        !loaded_imports(scan->object, "uv_run") &&
+                        memmem(image, size, pool_variable, sizeof pool_variable);
+  munmap(image, size);
+}
+
+static bool is_in_every_version(int api) {
+  return api != API_uv_pipe_bind2 && api != API_uv_pipe_connect2 && api != API_uv_udp_try_send2 &&
+         api != API_uv_udp_open_ex;
 }
 
 /* A function without a symbol is harmless only if the linker left it out. */
-static const char *check_complete(const struct found *found) {
-  if (found->has_all_symbols)
-    return found->has_poll && !found->has_clones
+static const char *check_complete(const struct scan *scan) {
+  if (scan->mentions_pool)
+    return "its symbols are stripped";
+  if (scan->has_all_symbols)
+    return scan->clues[CLUE_SEPARATE_PHASES] && !scan->has_clones
                ? NULL
                : "link-time optimisation has merged libuv's functions into their callers";
   for (int api = 0; api < API_COUNT; api++)
-    if (!found->patches[api].body.start && api != API_uv_pipe_bind2 &&
-        api != API_uv_pipe_connect2 && api != API_uv_udp_try_send2 && api != API_uv_udp_open_ex)
+    if (!scan->copy->functions[api].start && is_in_every_version(api))
       return "it is stripped, and exports only some of libuv's functions";
   return NULL;
+}
+
+/* 0 stands for any version older than uvtrace supports. */
+static unsigned infer_version(const struct scan *scan) {
+  const bool *has = scan->clues;
+  if (has[CLUE_SINCE_1_45])
+    return LIBUV_VERSION(1, 46, 0);
+  bool is_older = !has[CLUE_SINCE_1_39] || (has[CLUE_PATH_SEARCH] && !has[CLUE_SINCE_1_44_2]);
+  return scan->has_all_symbols && has[CLUE_SEPARATE_PHASES] && is_older ? 0 : LIBUV_OLDEST;
+}
+
+bool built_in_describe(const struct loaded *object, struct libuv_copy *copy) {
+  struct scan scan = {object, copy};
+  scan_file(&scan);
+  copy->problem = check_complete(&scan);
+  copy->inferred_version = infer_version(&scan);
+  return copy->functions[API_uv_run].start || scan.mentions_pool;
 }
 
 #ifdef __x86_64__
@@ -116,65 +161,39 @@ static void *load_patcher(void) {
   return dlopen(path, RTLD_NOW);
 }
 
-static bool apply(struct found *found, char *why, size_t why_size) {
+bool built_in_attach(const struct loaded *object, const struct libuv_copy *copy,
+                     char why[REASON_MAX]) {
   struct patch patches[API_COUNT];
   size_t index[API_COUNT], count = 0;
   for (int api = 0; api < API_COUNT; api++) {
-    struct patch *patch = &found->patches[api];
+    struct code_range body = copy->functions[api];
     /* The linker may have folded two functions into one. */
     for (index[api] = 0; index[api] < count; index[api]++)
-      if (patches[index[api]].body.start == patch->body.start)
+      if (patches[index[api]].body.start == body.start)
         break;
-    if (!patch->body.start || index[api] < count)
-      continue;
-    patch->name = apis[api].name;
-    patch->wrapper = (uintptr_t)wrappers[api];
-    patch->entry = (uintptr_t)(apis[api].returns ? attach_entry_value : attach_entry_void);
-    patches[count++] = *patch;
+    if (body.start && index[api] == count)
+      patches[count++] =
+          (struct patch){apis[api].name, body, copy->cold_parts[api], (uintptr_t)wrappers[api],
+                         (uintptr_t)(apis[api].returns ? attach_entry_value : attach_entry_void)};
   }
 
   void *module = load_patcher();
   if (!module) {
-    snprintf(why, why_size, "%s", dlerror());
+    snprintf(why, REASON_MAX, "%s", dlerror());
     return false;
   }
-  bool done = ((patch_all_fn *)dlsym(module, "uvtrace_patch_all"))(patches, count, why, why_size);
+  bool done = ((patch_all_fn *)dlsym(module, "uvtrace_patch_all"))(patches, count, why, REASON_MAX);
   dlclose(module);
   for (int api = 0; done && api < API_COUNT; api++)
-    probe.real[api] =
-        found->patches[api].body.start ? FN(patches[index[api]].original) : FN(resolve_missing);
+    resolve_function((enum api)api,
+                     copy->functions[api].start ? (void *)patches[index[api]].original : NULL);
   probe.attach_return = (uintptr_t)attach_return;
   return done;
 }
 #else
-static bool apply(struct found *found, char *why, size_t why_size) {
-  snprintf(why, why_size, "that works on x86-64 only");
+bool built_in_attach(const struct loaded *object, const struct libuv_copy *copy,
+                     char why[REASON_MAX]) {
+  snprintf(why, REASON_MAX, "that works on x86-64 only");
   return false;
 }
 #endif
-
-bool built_in_attach(void) {
-  struct found found = {0};
-  char why[256], notice[384];
-  scan_executable(&found);
-  if (!found.patches[API_uv_run].body.start)
-    return false;
-
-  /* The linker leaves uv_version out unless the program calls it. */
-  unsigned version = found.version       ? found.version()
-                     : found.has_metrics ? LIBUV_VERSION(1, 46, 0)
-                                         : LIBUV_OLDEST;
-  const char *problem = check_complete(&found);
-  if (problem || !apply(&found, why, sizeof why)) {
-    snprintf(notice, sizeof notice, "cannot trace the libuv built into this program: %s",
-             problem ? problem : why);
-    emit_notice(notice);
-    return true;
-  }
-  shortcuts_find();
-  probe.version = version;
-  probe.libuv_flags = LIBUV_BUILT_IN | (found.version ? 0 : LIBUV_VERSION_INFERRED);
-  probe.resolved = true;
-  resolve_announce();
-  return true;
-}

@@ -2,14 +2,7 @@
  * its own so that the instruction decoder is loaded only into programs that need it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-struct code_range {
-  uint8_t *start;
-  size_t size;
-};
+#include "probe/probe.h"
 
 struct patch {
   const char *name;

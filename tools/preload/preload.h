@@ -14,8 +14,8 @@ extern bool output_is_watched;
 void stack_take(bool for_request, uintptr_t site);
 extern bool stack_follows_frame_pointers;
 
-/* built_in.c: true if the executable has its own libuv, whether or not it could be attached. */
-bool built_in_attach(void);
+/* attach.c */
+void attach_start(void);
 
 /* node.c */
 bool is_node(void);

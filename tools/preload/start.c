@@ -60,13 +60,7 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
     probe.take_stack = stack_take;
     probe.after_setup = after_setup;
     output_start();
-    if (probe.resolved) {
-      emit_notice(
-          "another library called libuv before uvtrace had started; those calls are unseen");
-      resolve_announce();
-    } else if (!built_in_attach() && dlsym(RTLD_DEFAULT, "uv_version")) {
-      resolve_libuv();
-    }
+    attach_start();
     (void)dlerror();
   }
   errno = saved;

@@ -76,10 +76,8 @@ bool merger_is_behind(struct merger *merger);
 void merger_give(struct merger *merger, struct collection *collection);
 
 struct outcome {
-  bool saw_libuv, saw_call;
+  bool saw_program, saw_libuv, saw_call;
   char notice[512]; /* the first */
-  size_t program_count;
-  char programs[8][PATH_MAX]; /* the latest */
 };
 
 /* Waits until every collection so far is written. */
@@ -92,5 +90,5 @@ struct child {
 };
 struct child launch(char **argv, struct rings *rings, const char *libuv, const sigset_t *mask);
 
-/* Why a program's libuv, if it has one, was out of reach. */
+/* silence.c: why the trace is empty, or NULL if it is not, or says why itself. */
 const char *explain_silence(const struct outcome *outcome);

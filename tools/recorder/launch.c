@@ -107,17 +107,3 @@ struct child launch(char **argv, struct rings *rings, const char *libuv, const s
       close(write_ends[i]);
   return child;
 }
-
-const char *explain_silence(const struct outcome *outcome) {
-  if (outcome->saw_call || *outcome->notice)
-    return NULL;
-  if (!outcome->program_count)
-    return "cannot trace this program: the probe could not be loaded into it. It is statically "
-           "linked, set-user-ID or built for another system";
-  /* Only libuv's thread pool reads this variable, and every loop links the pool in. */
-  for (size_t i = 0; i < MIN(outcome->program_count, COUNT_OF(outcome->programs)); i++)
-    if (file_mentions(outcome->programs[i], "UV_THREADPOOL_SIZE") && !outcome->saw_libuv)
-      return "cannot trace this program: it has libuv built in, and its symbols are stripped";
-  return outcome->saw_libuv ? "the program never used libuv's loop, so there is nothing to show"
-                            : "the program never used libuv, so there is no loop to show";
-}

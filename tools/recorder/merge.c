@@ -92,9 +92,7 @@ static void merge_sample(struct merger *merger, struct record *record,
 static void note_process(struct merger *merger, const struct record *record, const char *text) {
   struct outcome *outcome = &merger->outcome;
   bool begins = record->type == RECORD_PROCESS;
-  if (begins && record->length)
-    snprintf(outcome->programs[outcome->program_count++ % COUNT_OF(outcome->programs)], PATH_MAX,
-             "%.*s", (int)record->length, text);
+  outcome->saw_program |= begins;
   outcome->saw_libuv |= record->type == RECORD_LIBUV;
   if (record->type == RECORD_NOTICE && !*outcome->notice)
     snprintf(outcome->notice, sizeof outcome->notice, "%.*s", (int)record->length, text);

@@ -7,5 +7,6 @@ tool_sources += files(
   'scripts.c',
   'segments.c',
   'signals.c',
+  'silence.c',
   'unwind.c',
 )
