@@ -35,6 +35,7 @@ core = static_library(
   'model/save.c',
   'model/spans.c',
   'model/stalls.c',
+  'model/tasks.c',
   'names/binary.c',
   'names/debug_info.c',
   'names/demangle.c',

@@ -32,7 +32,12 @@
   X(SAVED_LOOP, saved_loop, address, number, iterations, site) \
   X(SAVED_OBJECT, saved_object, address, loop, handle, number, type, api, created, asked, \
     callback, created_at, due, repeat, bytes) \
-  X(SAVED_RUN, saved_run, loop, mode, site, iteration, cursor)
+  X(SAVED_RUN, saved_run, loop, mode, site, iteration, cursor) \
+  X(SCHEDULE, schedule, id, site, function, delay_ms) \
+  X(TASK_CHANGE, task_change, id) \
+  X(TASK, task, id, site, function) \
+  X(ORIGIN, origin, object, site, dependency) \
+  X(GC, gc, ns)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */

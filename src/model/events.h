@@ -33,6 +33,13 @@ enum event_type {
   EVENT_CALL,
   EVENT_CALL_END,
 
+  /* task */
+  EVENT_TASK,
+  EVENT_TASK_END,
+
+  /* scheduled: it is new, or its state has changed. After TAKEN or CANCELLED it is freed. */
+  EVENT_TASK_CHANGE,
+
   /* loop */
   EVENT_LOOP_END,
 
@@ -61,10 +68,12 @@ struct event {
   uint64_t time;
   const struct thread *thread;
   union {
-    const struct span *span; /* the common part of any of the next three */
+    const struct span *span; /* the common part of any of the next four */
     const struct run_span *run;
     const struct callback_span *callback;
     const struct call_span *call;
+    const struct task_span *task;
+    const struct task *scheduled;
     const struct loop *loop;
     const struct object *object;
     struct {

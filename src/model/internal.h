@@ -102,6 +102,14 @@ void stack_attach(struct thread *thread, struct object *object);
 void callback_open(struct model *model, const struct record *record);
 void callback_close(struct model *model, struct callback_span *callback);
 
+/* tasks.c */
+void task_schedule(struct model *model, const struct record *record);
+void task_change(struct model *model, const struct record *record);
+void task_open(struct model *model, const struct record *record);
+void task_close(struct model *model, struct task_span *running);
+void tasks_forget(struct thread *thread);
+void origin_set(struct model *model, const struct record *record);
+
 /* phases.c */
 void run_begin(struct model *model, const struct record *call);
 void run_resume(struct model *model, uint16_t depth, uint64_t loop, uint64_t mode);

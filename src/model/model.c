@@ -36,6 +36,7 @@ static void add_loss(struct model *model, const struct record *record) {
   poll_flush(model);
   spans_close(model, 0, false);
   model->thread->process->ending = ENDING_NONE;
+  tasks_forget(model->thread); /* and so may the ends of these */
   EMIT(model, EVENT_LOST, .lost = record->lost.count);
   if (record->lost.loop)
     run_resume(model, record->depth, record->lost.loop, record->lost.mode);
@@ -67,6 +68,18 @@ static void add_rare_record(struct model *model, const struct record *record, co
     break;
   case RECORD_LABEL:
     object_label(model, record->label.object, text, record->length);
+    break;
+  case RECORD_SCHEDULE:
+    task_schedule(model, record);
+    break;
+  case RECORD_TASK_CHANGE:
+    task_change(model, record);
+    break;
+  case RECORD_TASK:
+    task_open(model, record);
+    break;
+  case RECORD_ORIGIN:
+    origin_set(model, record);
     break;
   case RECORD_STACK:
     free(thread->stack);

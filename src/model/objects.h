@@ -37,9 +37,11 @@ struct object {
   const struct code *created; /* the call that made it */
   const struct code *asked;   /* the call of `api` */
   const struct code *callback;
-  struct stack *stack; /* of the call that made it, if one was taken */
-  char *label;         /* from uvtrace_name */
-  char *text;          /* its path or address */
+  const struct code *origin;     /* the line of a script that had a runtime make it, or NULL */
+  const struct code *dependency; /* the line of a package through which `origin` did so */
+  struct stack *stack;           /* of the call that made it, if one was taken */
+  char *label;                   /* from uvtrace_name */
+  char *text;                    /* its path or address */
   uint64_t created_at;
   union {
     struct {

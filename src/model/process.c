@@ -35,6 +35,7 @@ void thread_end(struct model *model, struct thread *thread) {
   spans_close(model, 0, false);
   EMIT(model, EVENT_THREAD_END, .span = NULL);
   spans_free(thread);
+  tasks_forget(thread);
   free(thread->stack);
   buffer_free(&thread->output[0]);
   buffer_free(&thread->output[1]);

@@ -42,7 +42,9 @@ struct thread {
   struct run_span *run;     /* the innermost open run */
   struct span *first_level; /* the memory of the outermost span */
   struct poll poll;
-  struct stack *stack;     /* of the call that comes next */
+  struct stack *stack; /* of the call that comes next */
+  struct scheduled_task *tasks;
+  size_t awaiting_count;   /* of those, how many wait for a promise */
   struct buffer output[2]; /* unfinished lines of standard output and error */
   struct view_data view_data;
   UT_hash_handle hh;

@@ -39,6 +39,24 @@ static void save_object(struct saver *saver, const struct object *object) {
          object->stack->count * sizeof *ids);
   }
   save(saver, record, saver->text.data, saver->text.length);
+  if (object->origin)
+    save(saver,
+         (struct record){.type = RECORD_ORIGIN,
+                         .origin = {object->key, object->origin->id, id_of(object->dependency)}},
+         NULL, 0);
+}
+
+static void save_tasks(struct saver *saver, const struct thread *thread) {
+  for (const struct scheduled_task *entry = thread->tasks; entry; entry = entry->hh.next) {
+    const struct task *task = &entry->task;
+    save(saver,
+         (struct record){
+             .type = RECORD_SCHEDULE,
+             .flags = (uint16_t)(task->kind | task->state << TASK_STATE_SHIFT |
+                                 (task->referenced ? 0 : TASK_UNREFERENCED)),
+             .schedule = {task->key, id_of(task->site), id_of(task->function), task->delay_ms}},
+         NULL, 0);
+  }
 }
 
 /* The outermost first. */
@@ -101,8 +119,10 @@ void save_process(const struct process *process, const struct thread *only, uint
   for (const struct thread *thread = process->threads; thread; thread = thread->hh.next) {
     if (!only)
       save_thread_switch(&saver, process->pid, thread->tid);
-    if (!only || thread == only)
+    if (!only || thread == only) {
       save_runs(&saver, thread);
+      save_tasks(&saver, thread);
+    }
   }
   buffer_free(&saver.text);
 }

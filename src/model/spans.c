@@ -40,6 +40,9 @@ static void close_innermost(struct model *model, bool returned) {
   case SPAN_RUN:
     run_close(model, &typed->run);
     break;
+  case SPAN_TASK:
+    task_close(model, &typed->task);
+    break;
   }
   model->thread->top = span->parent;
   if (span->parent) {

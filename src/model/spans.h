@@ -1,14 +1,15 @@
-/* Spans: the calls, callbacks and runs that a thread is in the middle of.
+/* Spans: the calls, callbacks, runs and tasks that a thread is in the middle of.
  *
  * Each type begins with a `struct span`, which links it to the one around it. Any type can nest in
- * any other, so a further one, such as a runtime's task inside a callback, needs only its own
- * struct, a place in `union any_span`, and its events. */
+ * any other, so a further one needs only its own struct, a place in `union any_span`, and its
+ * events. */
 #pragma once
 
 #include "base/buffer.h"
 #include "model/objects.h"
+#include "model/tasks.h"
 
-enum span_type { SPAN_CALL, SPAN_CALLBACK, SPAN_RUN };
+enum span_type { SPAN_CALL, SPAN_CALLBACK, SPAN_RUN, SPAN_TASK };
 
 struct span {
   enum span_type type;
@@ -107,11 +108,18 @@ struct run_span {
   int cursor;                /* where `step` is in `order` */
 };
 
+/* A runtime's task, while it runs. */
+struct task_span {
+  struct span span;
+  struct task task;
+};
+
 union any_span {
   struct span span;
   struct call_span call;
   struct callback_span callback;
   struct run_span run;
+  struct task_span task;
 };
 
 /* Each gives NULL for no span, and for one of another type. */
@@ -125,6 +133,10 @@ static inline const struct callback_span *as_callback(const struct span *span) {
 
 static inline const struct run_span *as_run(const struct span *span) {
   return span && span->type == SPAN_RUN ? (const struct run_span *)span : NULL;
+}
+
+static inline const struct task_span *as_task(const struct span *span) {
+  return span && span->type == SPAN_TASK ? (const struct task_span *)span : NULL;
 }
 
 /* Without the runs that were nested in it. */

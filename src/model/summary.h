@@ -1,4 +1,4 @@
-/* What hooks, lines and both kinds of JSON say about a call or a callback. */
+/* What hooks, lines and both kinds of JSON say about a call, a callback or a task. */
 #pragma once
 
 #include "model/spans.h"
@@ -34,4 +34,12 @@ static inline struct span_summary summarize_callback(const struct callback_span 
                                .result = callback->status,
                                .has_result = kinds[callback->kind].status != STATUS_NONE,
                                .is_timed = callback->function != NULL};
+}
+
+static inline struct span_summary summarize_task(const struct task_span *running) {
+  const struct task *task = &running->task;
+  return (struct span_summary){.function = task->function ? task->function->function : NULL,
+                               .kind = task_kind_name(task->kind),
+                               .place = task_place(task),
+                               .is_timed = true};
 }

@@ -362,6 +362,18 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
     record->call.site = name_of(namer, record->call.site | RETURN_ADDRESS, record->time);
     record->call.callback = name_of(namer, record->call.callback, record->time);
     break;
+  case RECORD_SCHEDULE:
+    record->schedule.site = name_of(namer, record->schedule.site, record->time);
+    record->schedule.function = name_of(namer, record->schedule.function, record->time);
+    break;
+  case RECORD_TASK:
+    record->task.site = name_of(namer, record->task.site, record->time);
+    record->task.function = name_of(namer, record->task.function, record->time);
+    break;
+  case RECORD_ORIGIN:
+    record->origin.site = name_of(namer, record->origin.site, record->time);
+    record->origin.dependency = name_of(namer, record->origin.dependency, record->time);
+    break;
   case RECORD_STACK:
   case RECORD_STALL:
     if (record->flags & STALL_NO_STACK)

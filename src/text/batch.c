@@ -3,7 +3,7 @@
 
 void detach_callbacks(const struct lines *lines, struct thread_lines *own) {
   for (const struct span *span = own->thread->top; span; span = span->parent) {
-    if (span->type == SPAN_CALLBACK && VIEW_DATA(span, lines->slot)) {
+    if ((as_callback(span) || as_task(span)) && VIEW_DATA(span, lines->slot)) {
       VIEW_DATA(span, lines->slot) = NULL;
       own->batch->is_foldable = false;
     }

@@ -100,6 +100,17 @@ static void append_callback(struct buffer *out, const struct batch *batch,
                                             : "");
 }
 
+static void append_task(struct buffer *out, const struct line *line) {
+  enum { KIND_WIDTH = 10 };
+  size_t start = out->length;
+  append(out, task_kind_name(line->task.kind));
+  append_spaces(out, KIND_WIDTH - (out->length - start));
+  append_task_function(out, line->task.kind, line->function);
+  append(out, never_finished(line)            ? unfinished(line)
+              : line->type == LINE_TASK_ENDED ? " returned"
+                                              : "");
+}
+
 void append_line_reason(struct buffer *out, const struct batch *batch, const struct line *line) {
   bool is_named = line->object.number && reason_has_cause(line->poll.reason);
   if (is_named)
@@ -193,6 +204,10 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
   case LINE_CALLBACK:
   case LINE_RETURNED:
     append_callback(out, batch, line);
+    break;
+  case LINE_TASK:
+  case LINE_TASK_ENDED:
+    append_task(out, line);
     break;
   case LINE_CALL:
     append_call(out, batch, line, timeless);

@@ -10,6 +10,8 @@ enum line_type {
   LINE_PHASE,
   LINE_CALLBACK,
   LINE_RETURNED, /* the end of a callback whose own line has already gone out */
+  LINE_TASK,
+  LINE_TASK_ENDED, /* the end of a task whose own line has already gone out */
   LINE_CALL,
   LINE_WAITING, /* a poll that is still going on */
   LINE_POLL,
@@ -74,6 +76,10 @@ struct line {
       int64_t status;
       bool is_phase_inferred;
     } callback;
+    struct { /* also for LINE_TASK_ENDED */
+      enum task_kind kind;
+      uint64_t id, scheduled_at;
+    } task;
     struct {
       struct call_arguments arguments;
       int result, child_pid;

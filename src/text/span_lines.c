@@ -1,4 +1,4 @@
-/* Makes the lines for what the program does: callbacks, calls, pool work and output. */
+/* Makes the lines for what the program does: callbacks, tasks, calls, pool work and output. */
 #include "model/summary.h"
 #include "text/makers.h"
 #include "text/words.h"
@@ -57,29 +57,66 @@ static void on_callback(void *view, const struct event *event) {
   VIEW_DATA(event->span, lines->slot) = (void *)(uintptr_t)own->batch->count;
 }
 
+/* Gives a span's line its duration. Returns true if that line has gone out already, and the end is
+ * worth a line of its own. */
+static bool finish_span_line(struct lines *lines, struct thread_lines *own, const struct span *span,
+                             const struct object *object) {
+  struct batch *batch = own->batch;
+  size_t position = (uintptr_t)VIEW_DATA(span, lines->slot);
+  bool admitted = filter_admits(&lines->options.filter, own->thread, object, span->duration);
+  VIEW_DATA(span, lines->slot) = NULL;
+  if (position <= batch->sent)
+    return admitted &&
+           (!span->returned || (span->duration >= NOTEWORTHY_NS && !lines->options.timeless));
+  struct line *line = &batch->lines[position - 1];
+  line->duration = span->duration;
+  line->progress = (uint8_t)progress_of(own->thread, span);
+  batch->is_foldable &= span->returned;
+  batch->count -= !admitted && position == batch->count;
+  return false;
+}
+
 static void on_callback_end(void *view, const struct event *event) {
   struct lines *lines = view;
-  const struct span *span = event->span;
   struct thread_lines *own = thread_showing_callback(lines, event);
   if (!own)
     return;
-  struct batch *batch = own->batch;
-  size_t position = (uintptr_t)VIEW_DATA(span, lines->slot);
-  bool admitted =
-      filter_admits(&lines->options.filter, event->thread, event->callback->object, span->duration);
-  VIEW_DATA(span, lines->slot) = NULL;
-  if (position > batch->sent) {
-    struct line *line = &batch->lines[position - 1];
-    line->duration = span->duration;
-    line->progress = (uint8_t)progress_of(event->thread, span);
-    batch->is_foldable &= span->returned;
-    batch->count -= !admitted && position == batch->count;
-  } else if (admitted &&
-             (!span->returned || (span->duration >= NOTEWORTHY_NS && !lines->options.timeless))) {
-    add_callback(lines, own, LINE_RETURNED, event->callback, progress_of(event->thread, span));
-  }
+  if (finish_span_line(lines, own, event->span, event->callback->object))
+    add_callback(lines, own, LINE_RETURNED, event->callback,
+                 progress_of(event->thread, event->span));
   if (event->callback->kind == KIND_WORK)
     end_batch(lines, own);
+}
+
+static void add_task(struct lines *lines, struct thread_lines *own, enum line_type type,
+                     const struct task_span *running, enum progress progress) {
+  const struct task *task = &running->task;
+  struct line *line = begin_span_line(lines, own, type, &running->span, summarize_task(running));
+  line->progress = (uint8_t)progress;
+  line->site = task_place(task);
+  line->function = task->function;
+  line->task.kind = task->kind;
+  line->task.id = task->key;
+  line->task.scheduled_at = task->scheduled_at;
+  end_line(lines, own, line, mix((uintptr_t)task->function + task->kind, (uintptr_t)task->site));
+}
+
+static void on_task(void *view, const struct event *event) {
+  struct lines *lines = view;
+  struct thread_lines *own = shown_thread(lines, event->thread);
+  VIEW_DATA(event->span, lines->slot) = NULL;
+  if (!own)
+    return;
+  add_version_once(lines, event->thread);
+  add_task(lines, own, LINE_TASK, event->task, PROGRESS_OPEN);
+  VIEW_DATA(event->span, lines->slot) = (void *)(uintptr_t)own->batch->count;
+}
+
+static void on_task_end(void *view, const struct event *event) {
+  struct lines *lines = view;
+  struct thread_lines *own = shown_thread(lines, event->thread);
+  if (own && finish_span_line(lines, own, event->span, NULL))
+    add_task(lines, own, LINE_TASK_ENDED, event->task, progress_of(event->thread, event->span));
 }
 
 static bool is_runtimes_own(const struct lines *lines, const struct thread *thread,
@@ -213,6 +250,7 @@ static void on_mistake(void *view, const struct event *event) {
 }
 
 const event_handler span_line_handlers[EVENT_COUNT] = {
+    [EVENT_TASK] = on_task,         [EVENT_TASK_END] = on_task_end,
     [EVENT_CALLBACK] = on_callback, [EVENT_CALLBACK_END] = on_callback_end,
     [EVENT_CALL] = on_call,         [EVENT_CALL_END] = on_call,
     [EVENT_DELIVERY] = on_delivery, [EVENT_OUTPUT] = on_message,

@@ -53,9 +53,9 @@ static const char *colour_of(const struct line *line) {
   if (is_alarming(line))
     return COLOUR_RED;
   static const char *const colours[LINE_TYPE_COUNT] = {
-      [LINE_RUN] = COLOUR_BOLD,   [LINE_RUN_END] = COLOUR_BOLD, [LINE_CALLBACK] = COLOUR_CYAN,
-      [LINE_WORK] = COLOUR_DIM,   [LINE_OUTPUT] = COLOUR_GREEN, [LINE_MARK] = COLOUR_GREEN,
-      [LINE_NOTE] = COLOUR_YELLOW};
+      [LINE_RUN] = COLOUR_BOLD,    [LINE_RUN_END] = COLOUR_BOLD, [LINE_CALLBACK] = COLOUR_CYAN,
+      [LINE_WORK] = COLOUR_DIM,    [LINE_OUTPUT] = COLOUR_GREEN, [LINE_MARK] = COLOUR_GREEN,
+      [LINE_NOTE] = COLOUR_YELLOW, [LINE_TASK] = COLOUR_CYAN};
   return colours[line->type];
 }
 
@@ -66,8 +66,9 @@ static bool has_line(const struct code *code) {
 static void append_right_column(struct text *text, const struct line *line, size_t start) {
   struct buffer *out = &text->buffer;
   bool is_callback = line->type == LINE_CALLBACK || line->type == LINE_RETURNED;
+  bool is_task = line->type == LINE_TASK || line->type == LINE_TASK_ENDED;
   bool is_timed = line->progress != PROGRESS_OPEN &&
-                  (line->type == LINE_POLL || (is_callback && line->function) ||
+                  (line->type == LINE_POLL || is_task || (is_callback && line->function) ||
                    (line->type == LINE_CALL && line->call.is_timed));
   bool shows_site =
       is_callback ? has_line(line->site) && line->type == LINE_CALLBACK : line->site != NULL;
@@ -89,7 +90,7 @@ static void append_right_column(struct text *text, const struct line *line, size
     append(out, "line ");
     append_signed(out, line->site->line);
   } else if (shows_site) {
-    if (line->site->flags & NAME_SCRIPT) { /* the line may be the function's first */
+    if (line->site->flags & NAME_SCRIPT && !is_task) {
       append_function(out, line->site);
       append(out, ", ");
     }

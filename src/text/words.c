@@ -75,6 +75,19 @@ void append_function_of(struct buffer *out, const struct code *code, enum object
     append_function(out, code);
 }
 
+void append_task_function(struct buffer *out, enum task_kind kind, const struct code *function) {
+  /* A runtime puts what it calls a function with no name in brackets. */
+  bool is_named = function && *function->function != '(';
+  if (kind == TASK_AWAIT) {
+    append_safe(out, is_named ? function->function : "");
+    append(out, is_named ? ", after the await" : "after the await");
+  } else if (kind == TASK_SCRIPT && function && function->file) {
+    append_safe(out, basename(function->file));
+  } else {
+    append_safe(out, function ? function->function : "(built in)");
+  }
+}
+
 void append_place(struct buffer *out, const struct code *code) {
   if (!code) {
     append(out, "an unknown place");

@@ -18,6 +18,9 @@ void append_function(struct buffer *out,
 void append_function_of(struct buffer *out, const struct code *code, enum object_type type);
 void append_place(struct buffer *out, const struct code *code); /* idle.c:18, or the function */
 
+/* What a task runs: "first", or "main, after the await". */
+void append_task_function(struct buffer *out, enum task_kind kind, const struct code *function);
+
 void append_arguments(struct buffer *out, enum argument_form form,
                       const struct call_arguments *arguments, struct text_slice path);
 

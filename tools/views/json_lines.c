@@ -108,7 +108,8 @@ static struct buffer *begin_span(struct json_lines *view, const struct event *ev
     return NULL;
   struct buffer *out = hole ? ordered_line(&view->ordered, hole) : &view->ordered.held;
   begin(view, out, name, event->thread, event->thread->run, span->start);
-  json_name(out, "object", summary->object);
+  if (!as_task(span))
+    json_name(out, "object", summary->object);
   if (summary->handle)
     json_name(out, "handle", summary->handle);
   return out;
@@ -134,6 +135,25 @@ static void on_callback_end(void *context, const struct event *event) {
     if (is_pool_request(object->type) && callback->kind != KIND_WORK && object->work.ended)
       json_uint(out, "delivery_ns", work_times(object, event->span->start).delivery);
     json_flag(out, "phase_inferred", callback->is_phase_inferred);
+    add_duration(out, event->span);
+  }
+  end_line(view, out, hole);
+}
+
+static void on_task_end(void *context, const struct event *event) {
+  struct json_lines *view = context;
+  const struct task *task = &event->task->task;
+  struct span_summary summary = summarize_task(event->task);
+  struct hole *hole = VIEW_DATA(event->span, view->slot);
+  struct buffer *out = begin_span(view, event, "task", hole, &summary);
+  if (out) {
+    json_word(out, "kind", summary.kind);
+    json_flag(out, "await", task->kind == TASK_AWAIT);
+    if (task->function)
+      json_raw(out, "function", json_code(&view->codes, task->function)->function);
+    json_place(out, &view->codes, summary.place);
+    if (task->scheduled_at)
+      json_uint(out, "scheduled_ns", since_origin(view->model, task->scheduled_at));
     add_duration(out, event->span);
   }
   end_line(view, out, hole);
@@ -283,6 +303,7 @@ struct json_lines *json_lines_new(struct model *model, FILE *out, struct filter 
       [EVENT_RUN] = on_run,         [EVENT_RUN_END] = on_run,
       [EVENT_CALLBACK] = on_span,   [EVENT_CALLBACK_END] = on_callback_end,
       [EVENT_CALL] = on_span,       [EVENT_CALL_END] = on_call_end,
+      [EVENT_TASK] = on_span,       [EVENT_TASK_END] = on_task_end,
       [EVENT_WAIT] = on_wait,       [EVENT_POLL] = on_poll,
       [EVENT_OUTPUT] = on_message,  [EVENT_MARK] = on_message,
       [EVENT_NOTICE] = on_message,  [EVENT_LOST] = on_lost,

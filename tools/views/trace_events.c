@@ -289,6 +289,23 @@ static void on_work_end(void *view, const struct event *event) {
     append_flow(timeline, event, "t", summary.object);
 }
 
+static void on_task_end(void *view, const struct event *event) {
+  struct timeline *timeline = view;
+  struct span_summary summary = summarize_task(event->task);
+  const struct task *task = &event->task->task;
+  if (!filter_admits(&timeline->filter, event->thread, NULL, event->span->duration))
+    return;
+  struct buffer *out =
+      begin_slice(timeline, event->thread, event->span->start, event->time, level_of(event->span));
+  append_task_function(buffer_clear(&timeline->words), task->kind, task->function);
+  json_word(out, "cat", "task");
+  json_buffer(out, "name", &timeline->words);
+  json_begin_object(out, "args");
+  json_word(out, "kind", summary.kind);
+  json_place(out, &timeline->codes, summary.place);
+  end_with_args(out);
+}
+
 static void append_call(struct timeline *timeline, const struct event *event) {
   struct span_summary summary = summarize_call(event->call);
   append_span(timeline, event, "call", quoted(timeline, summary.function), &summary);
@@ -391,6 +408,7 @@ void trace_events_write(const char *recording, FILE *out, struct filter filter, 
       [EVENT_POLL] = on_poll,
       [EVENT_CALLBACK_END] = on_callback_end,
       [EVENT_WORK_END] = on_work_end,
+      [EVENT_TASK_END] = on_task_end,
       [EVENT_CALL] = on_call,
       [EVENT_CALL_END] = on_call_end,
       [EVENT_OUTPUT] = with_output ? on_text : NULL,

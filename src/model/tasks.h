@@ -1,0 +1,35 @@
+/* A runtime's tasks, from when they are scheduled until they run. */
+#pragma once
+
+#include "base/memory.h"
+#include "event/tasks.h"
+#include "model/code.h"
+
+struct task {
+  uint64_t key; /* unique within its thread; 0 for one that was never scheduled */
+  enum task_kind kind;
+  enum task_state state;
+  bool referenced;
+  const struct code *site;     /* where it was scheduled, or NULL */
+  const struct code *function; /* what it runs, or NULL */
+  uint64_t delay_ms;           /* of a timeout or an interval */
+  uint64_t scheduled_at;
+};
+
+/* A thread's table of the tasks that are waiting or queued, the oldest first. */
+struct scheduled_task {
+  union {
+    uint64_t key;
+    struct task task;
+  };
+  UT_hash_handle hh;
+};
+
+static inline bool is_timer_task(enum task_kind kind) {
+  return kind == TASK_TIMEOUT || kind == TASK_INTERVAL;
+}
+
+/* Where it was scheduled or, failing that, where its function is. */
+static inline const struct code *task_place(const struct task *task) {
+  return task->site ? task->site : task->function;
+}
