@@ -18,8 +18,7 @@ events = static_library(
 
 # The names, the model and the text trace: all that the library and the CLI share.
 core_dependencies = [libuv, libdw, demangler, threads]
-core = static_library(
-  'core',
+model_sources = files(
   'base/buffer.c',
   'base/memory.c',
   'model/callbacks.c',
@@ -36,6 +35,8 @@ core = static_library(
   'model/spans.c',
   'model/stalls.c',
   'model/tasks.c',
+)
+printing_sources = files(
   'names/binary.c',
   'names/debug_info.c',
   'names/demangle.c',
@@ -51,6 +52,11 @@ core = static_library(
   'text/span_lines.c',
   'text/text.c',
   'text/words.c',
+)
+core = static_library(
+  'core',
+  model_sources,
+  printing_sources,
   include_directories: includes,
   dependencies: core_dependencies,
   link_with: events,
@@ -68,7 +74,7 @@ probe_link_args = [
   '-Wl,-z,now',
 ]
 
-probe_sources = files(
+probe_logic_sources = files(
   arch_dir / 'thunks.S',
   'probe/call.c',
   'probe/callback.c',
@@ -77,12 +83,35 @@ probe_sources = files(
   'probe/loop.c',
   'probe/pool.c',
   'probe/resolve.c',
-  'probe/wrappers.c',
 )
+wrapper_sources = files('probe/wrappers.c')
+probe_sources = probe_logic_sources + wrapper_sources
+
+# The library is meant to be small, so it compiles its own copy of what it shares with the CLI and
+# the preload: what runs for every event at -O2, and the long, flat rest for size.
+is_optimised = get_option('optimization') in ['2', '3']
+library_arguments = {
+  'c_args': [probe_args, '-ffunction-sections', '-fdata-sections'],
+  'include_directories': includes,
+  'dependencies': core_dependencies,
+  'gnu_symbol_visibility': 'hidden',
+}
+compact_parts = static_library(
+  'compact-parts',
+  printing_sources,
+  wrapper_sources,
+  override_options: is_optimised ? ['optimization=s'] : [],
+  kwargs: library_arguments,
+)
+library_link_args = ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map']
+if cc.get_define('__GLIBC_MINOR__', prefix: '#include <features.h>').to_int() >= 36
+  library_link_args += cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs')
+endif
 
 libuvtrace = shared_library(
   'uvtrace',
-  probe_sources,
+  probe_logic_sources,
+  model_sources,
   'library/feed.c',
   'library/guard.c',
   'library/hooks.c',
@@ -91,12 +120,11 @@ libuvtrace = shared_library(
   'library/uvtrace.c',
   'library/watch.c',
   'library/watch_model.c',
-  c_args: probe_args,
-  link_args: [probe_link_args, '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map'],
-  include_directories: includes,
-  link_with: core,
-  dependencies: core_dependencies,
-  gnu_symbol_visibility: 'hidden',
+  link_args: [probe_link_args, library_link_args],
+  link_with: events,
+  link_whole: compact_parts,
+  override_options: is_optimised ? ['optimization=2'] : [],
+  kwargs: library_arguments,
   version: meson.project_version(),
   install: true,
   install_rpath: libuv_rpath,

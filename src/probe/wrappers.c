@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <string.h>
 
-static inline function wrap(const struct call *call, enum kind kind, function callback) {
-  if (!call->by_user)
-    return callback;
+/* Not inline: a hundred copies would be a twentieth of the library. */
+static __attribute__((noinline)) function wrap(const struct call *call, enum kind kind,
+                                               function callback) {
   if (callback != call->callback)
     announce_module((const void *)callback);
   return callback_thunk(kind, callback);
@@ -21,7 +21,7 @@ static uint64_t size_of_datagrams(unsigned count, uv_buf_t *buffers[], const uns
 }
 
 #define REAL(name) ((__typeof__(&name))probe.real[API_##name])
-#define END(kind, cb) ((__typeof__(cb))wrap(&call, KIND_##kind, FN(cb)))
+#define END(kind, cb) (call.by_user ? (__typeof__(cb))wrap(&call, KIND_##kind, FN(cb)) : (cb))
 #define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
 
 /* Declared here too, for the functions that are newer than the uv.h of this build. When one wrapped

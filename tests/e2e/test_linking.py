@@ -1,9 +1,14 @@
 """The library as an experiment meets it, and a libuv that is built in."""
 
-import platform
+import json
 import re
 
 from harness import BUILD, COMPILER, SANITIZE_FLAGS, SOURCE, Case, missing, need, of, pkg_config
+
+
+def is_release_build() -> bool:
+    options = {o["name"]: o["value"] for o in json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())}
+    return options["optimization"] in ("2", "3", "s") and not SANITIZE_FLAGS and not options["b_coverage"]
 
 
 class Linking(Case):
@@ -41,13 +46,18 @@ class Linking(Case):
         self.assertEqual({name for name in names if not re.match("uvtrace_|uv_|__odr_asan", name)},
                          {"epoll_wait", "epoll_pwait", "clock_gettime", "dlclose", "pthread_mutex_lock"})
 
+    if is_release_build():  # the limit means nothing in other builds
+        def test_the_stripped_library_is_at_most_250_kb(self) -> None:
+            self.check("strip", "-o", self.dir / "stripped", BUILD / "src/libuvtrace.so")
+            self.assertLessEqual((self.dir / "stripped").stat().st_size, 250_000)
+
     def test_the_probe_needs_libc_alone(self):
         needed = re.findall(r"NEEDED.*\[(.*)\]", self.check("readelf", "-d", BUILD / "tools/preload/libuvtrace-probe.so").stdout)
         self.assertEqual([name for name in needed if not name.startswith("ld-linux")], ["libc.so.6"])
 
     def static(self, *flags):
-        if platform.machine() != "x86_64" or not pkg_config("--libs", "libuv-static"):
-            missing("x86-64 and a static libuv")
+        if not pkg_config("--libs", "libuv-static"):
+            missing("a static libuv")
         return self.compile(SOURCE / "tools/examples/fs.c", *flags, *pkg_config("--libs", "libuv-static"))
 
     def test_a_built_in_libuv_gives_the_same_trace_and_its_file_is_not_changed(self):
@@ -68,4 +78,4 @@ class Linking(Case):
         self.static()
         result = self.record(self.compile("unmovable.c"))
         self.assertEqual(result.stdout, "7\n")
-        self.assertIn("uv_run jumps back into its first five bytes", result.stderr)
+        self.assertRegex(result.stderr, "uv_run (jumps back into its first five bytes|starts with an instruction that)")
