@@ -42,8 +42,12 @@ struct ring {
   _Atomic uint64_t lost;              /* dropped, and not yet reported in a LOST record */
 };
 
+/* Every /dev/null has the same inode, so the one that is a stream is marked with F_SETSIG. */
+enum { NULL_STREAM_MARK = 63 };
+
 struct stream_id {
   uint64_t device, inode;
+  bool is_null;
 };
 
 struct session {
@@ -51,7 +55,8 @@ struct session {
   int32_t recorder;
   pthread_mutex_t recorder_alive; /* robust, so the kernel marks it when the recorder dies */
   bool counts_cycles;             /* times are arch_read_cycles's, not CLOCK_MONOTONIC's */
-  bool takes_output;              /* the program's output goes into the trace alone */
+  bool takes_output;              /* the program's streams are pipes to the recorder */
+  bool stdout_is_terminal;        /* or would be, but for that pipe */
   struct stream_id streams[2];
   _Atomic bool closed;
   _Atomic bool is_out_of_rings; /* a thread has waited for one in vain, so others need not */

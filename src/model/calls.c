@@ -102,6 +102,11 @@ void call_open(struct model *model, const struct record *record, const char *tex
   if (api >= API_COUNT)
     return;
   thread->process->uses_libuv = true;
+  /* A prompt comes before the calls that follow it. A runtime calls libuv for each piece of a line,
+   * and so does a program that writes through libuv. */
+  if (!thread->process->runtime && apis[api].arguments != ARGUMENTS_BYTES &&
+      apis[api].arguments != ARGUMENTS_FD_AND_BYTES)
+    output_flush(model);
   if (api == API_uv_run) {
     run_begin(model, record);
     return;

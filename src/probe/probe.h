@@ -98,7 +98,7 @@ struct probe_state {
   _Atomic probe_listener listener;
   uv_loop_t *_Atomic default_loop;
   uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
-  /* Output that is in stdout's buffer, and not yet recorded, parts these two positions. */
+  /* These two differ when stdout's buffer has text that the recorder has not been told of. */
   char *const *stdout_position, *_Atomic recorded_position;
   void (*record_output)(void);
   void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
@@ -175,12 +175,18 @@ bool resolve_supports(unsigned version, size_t (*loop_size)(void), char *why, si
 void *resolve_next(void *_Atomic *cache, const char *name);
 extern const function wrappers[API_COUNT];
 
-/* The definition of a libc function that comes after the probe's own. */
+struct next_function {
+  _Alignas(16) void *_Atomic address;
+  const char *name;
+};
+
+/* The definition of a libc function that comes after the probe's own. The preload looks them all up
+ * when it starts, but another library's constructor can call a wrapper before that. */
 #define NEXT(name) \
   __extension__({ \
-    static void *_Atomic cache_; \
-    void *next_ = atomic_load_explicit(&cache_, memory_order_relaxed); \
-    (__typeof__(&name))(LIKELY(next_) ? next_ : resolve_next(&cache_, #name)); \
+    static struct next_function slot_ __attribute__((section("next_functions"))) = {NULL, #name}; \
+    void *next_ = atomic_load_explicit(&slot_.address, memory_order_relaxed); \
+    (__typeof__(&name))(LIKELY(next_) ? next_ : resolve_next(&slot_.address, #name)); \
   })
 
 /* emit.c */

@@ -13,6 +13,15 @@ def state(pid: int) -> str:
 
 
 class Jobs(Case):
+    def test_a_pipeline_ends_as_it_does_without_uvtrace(self) -> None:
+        for script, status in [("while echo a; do :; done", 141),
+                               ("while echo a >&2; do :; done", 141),
+                               ("trap '' PIPE; while echo a; do :; done 2>&-; exit 7", 7)]:
+            for prefix in ([], [UVTRACE, "run", "--"]):
+                with self.subTest(script, prefix=prefix):
+                    self.check("bash", "-c", '"$@" 2>&1 | head -3; exit ${PIPESTATUS[0]}', "-",
+                               *prefix, "sh", "-c", script, status=status)
+
     def start_job(self, command: str, script: str) -> tuple["subprocess.Popen[str]", int]:
         """Starts uvtrace as a shell does: the kernel ignores SIGTSTP in a session of its own."""
         path = self.dir / "pid"

@@ -72,15 +72,15 @@ class Survival(Case):
         self.assertAlmostEqual(report["iterations"] + report["lost"] / 4, 100_000, delta=10)
         self.assertLossShownByEveryView()
 
-    def test_a_slow_reader_loses_nothing_and_a_closed_pipe_does_no_harm(self):
+    def test_a_slow_reader_loses_nothing_and_a_closed_pipe_ends_the_program(self):
         command = [UVTRACE, "run", "--", "sh", "-c", '"$0" repeats chatty && touch "$1"', program("behaviours")]
         slow = self.start(*command, self.dir / "slow")
         wait_until((self.dir / "slow").exists)
         self.assertEqual(slow.stdout.read().count("> line "), 50_000)
         closed = self.start(*command, self.dir / "closed")
         closed.stdout.close()
-        self.assertEqual((closed.wait(), closed.stderr.read()), (0, ""))
-        self.assertTrue((self.dir / "closed").exists())
+        self.assertEqual((closed.wait(), closed.stderr.read()), (128 + signal.SIGPIPE, ""))
+        self.assertFalse((self.dir / "closed").exists())
 
     def test_a_jump_out_of_uv_run(self):
         events = self.trace(*NO_STALLS, HARDSHIPS, "jump")

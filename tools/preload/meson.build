@@ -12,6 +12,7 @@ preload = shared_library(
   'built_in.c',
   preload_arch_sources,
   'children.c',
+  'descriptors.c',
   'loaded.c',
   'node.c',
   'observed.c',

@@ -1,7 +1,8 @@
-/* Learns of two things just before the program does them through libc: making a child without
- * fork's handlers, and installing a seccomp filter. */
+/* Learns of three things just before the program does them through libc: making a child without
+ * fork's handlers, installing a seccomp filter, and closing a descriptor by a raw system call. */
 #include "arch/observed.h"
 
+#include "preload/output.h"
 #include "preload/rings.h"
 
 #include <errno.h>
@@ -53,6 +54,7 @@ static void before_prctl(const uintptr_t *arguments) {
 }
 
 static void before_system_call(long number, const uintptr_t *arguments) {
+  descriptors_before_system_call(number, arguments);
   if (number == SYS_clone)
     before_clone(arguments[0]);
   else if (number == SYS_prctl)

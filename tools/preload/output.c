@@ -1,131 +1,134 @@
-/* Records what the program writes to the command's standard output and error.
+/* Tells the recorder what the program writes to the command's standard output and error.
  *
- * Under `record` the bytes also go where they were going. Under `run` they go into the trace
- * alone, so whatever still arrives in the recorder's pipes is known to be unseen by the probe. */
-#include "preload/preload.h"
+ * The real write always happens first, and only the bytes that it accepted are recorded. Of text
+ * that waits in stdout's buffer the recorder learns the position alone, because that text may yet
+ * go somewhere else, or nowhere. */
+#include "preload/output.h"
+#include "preload/output_notes.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { FD_LIMIT = 1024, CHUNK = 16 << 10 };
+FILE *watched_stdout;
 
-bool output_is_watched;
+/* How much of stdout's buffer the recorder knows of. It changes under stdout's lock. */
+static size_t noted_size;
 
-/* Besides 1 and 2: libuv opens a terminal anew, and writes to that descriptor. */
-static _Atomic bool stream_fds[FD_LIMIT];
-
-/* How much of stdout's buffer is recorded already. Changed under stdout's lock. */
-static size_t peeked;
-
-static bool may_be_stream(int fd) {
-  return (unsigned)fd < FD_LIMIT && atomic_load_explicit(&stream_fds[fd], memory_order_relaxed);
+static void emit_output(unsigned flags, const void *text, size_t length) {
+  struct record record = {
+      .type = RECORD_OUTPUT, .flags = (uint16_t)flags, .length = (uint16_t)length};
+  emit(NULL, &record, text);
 }
 
-/* Returns OUTPUT_STDOUT, OUTPUT_STDERR, or 0 if `fd` leads somewhere else. */
-static unsigned stream_of(int fd) {
-  if (!may_be_stream(fd))
-    return 0;
-  struct stat file;
-  int saved = errno;
-  bool is[2] = {false, false};
-  if (fstat(fd, &file) == 0)
-    for (int i = 0; i < 2; i++)
-      is[i] = file.st_dev == probe.session->streams[i].device &&
-              file.st_ino == probe.session->streams[i].inode;
-  errno = saved;
-  if (fd > STDERR_FILENO && !is[0] && !is[1])
-    stream_fds[fd] = false;
-  return is[1] && (fd == STDERR_FILENO || !is[0]) ? OUTPUT_STDERR : is[0] ? OUTPUT_STDOUT : 0;
+/* Under `run` the bytes can reach the recorder's pipe before their record reaches the ring. */
+static void begin_write(unsigned stream) {
+  if (probe.session->takes_output)
+    emit_output(stream | NOTE_WRITE_BEGINS, NULL, 0);
 }
 
-static void record_output(unsigned stream, const char *bytes, size_t size) {
-  for (size_t done = 0; done < size; done += CHUNK) {
-    struct record record = {.type = RECORD_OUTPUT,
-                            .flags = (uint16_t)stream,
-                            .length = (uint16_t)(size - done < CHUNK ? size - done : CHUNK)};
-    emit(NULL, &record, bytes + done);
+static void end_write(unsigned flags, const struct iovec *parts, ssize_t written) {
+  enum { CHUNK = 16 << 10, NULL_PAGE = 4096 };
+  size_t left = written > 0 ? (size_t)written : 0;
+  /* /dev/null accepts bytes without reading them, even from a null pointer. */
+  for (; left && (!parts->iov_len || (uintptr_t)parts->iov_base >= NULL_PAGE); parts++) {
+    for (size_t done = 0, size; left && done < parts->iov_len; done += size) {
+      size = parts->iov_len - done < left ? parts->iov_len - done : left;
+      size = size < CHUNK ? size : CHUNK;
+      left -= size;
+      emit_output(flags | (left ? NOTE_WRITE_CONTINUES : 0), (char *)parts->iov_base + done, size);
+    }
   }
+  if (left || written <= 0)
+    emit_output(flags, NULL, 0);
 }
 
-static bool is_taken(unsigned stream) {
-  return stream && probe.session->takes_output;
-}
-
-static __attribute__((noinline)) ssize_t write_stream(int fd, const void *bytes, size_t size) {
-  unsigned stream = stream_of(fd);
-  ssize_t written = is_taken(stream) ? (ssize_t)size : NEXT(write)(fd, bytes, size);
-  if (stream && written > 0)
-    record_output(stream, bytes, (size_t)written);
+static __attribute__((noinline)) ssize_t write_stream(unsigned stream, int fd, const void *bytes,
+                                                      size_t size) {
+  begin_write(stream);
+  ssize_t written = NEXT(write)(fd, bytes, size);
+  end_write(stream, &(struct iovec){(void *)bytes, size}, written);
   return written;
 }
 
-static __attribute__((noinline)) ssize_t writev_stream(int fd, const struct iovec *parts,
-                                                       int count) {
-  unsigned stream = stream_of(fd);
-  ssize_t written = is_taken(stream) ? SSIZE_MAX : NEXT(writev)(fd, parts, count);
-  if (!stream || written <= 0)
-    return written;
-  size_t done = 0;
-  for (int i = 0; i < count; i++) {
-    size_t left = (size_t)written - done;
-    size_t size = parts[i].iov_len < left ? parts[i].iov_len : left;
-    record_output(stream, parts[i].iov_base, size);
-    done += size;
-  }
-  return (ssize_t)done;
+static __attribute__((noinline)) ssize_t writev_stream(unsigned stream, int fd,
+                                                       const struct iovec *parts, int count) {
+  begin_write(stream);
+  ssize_t written = NEXT(writev)(fd, parts, count);
+  end_write(stream, parts, written);
+  return written;
 }
 
 /* A write to a socket is a jump, and leaves no frame to return through. */
 EXPORT ssize_t write(int fd, const void *bytes, size_t size) {
-  return may_be_stream(fd) ? write_stream(fd, bytes, size) : NEXT(write)(fd, bytes, size);
+  unsigned stream = stream_of(fd);
+  return stream ? write_stream(stream, fd, bytes, size) : NEXT(write)(fd, bytes, size);
 }
 
 EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
-  return may_be_stream(fd) ? writev_stream(fd, parts, count) : NEXT(writev)(fd, parts, count);
+  unsigned stream = stream_of(fd);
+  return stream ? writev_stream(stream, fd, parts, count) : NEXT(writev)(fd, parts, count);
 }
 
-static size_t buffered(void) {
-  return (size_t)(stdout->_IO_write_ptr - stdout->_IO_write_base);
+EXPORT int isatty(int fd) {
+  int result = NEXT(isatty)(fd);
+  if (!result && stream_of(fd) == OUTPUT_STDOUT && probe.session->stdout_is_terminal)
+    emit_output(NOTE_ASKED_FOR_TERMINAL, NULL, 0);
+  return result;
+}
+
+static void drop_positions(void) {
+  if (noted_size)
+    emit_output(NOTE_BUFFER_DROPPED, NULL, 0);
+  noted_size = 0;
 }
 
 /* A line belongs to the callback that printed it, not to the one that filled the buffer. */
-void output_peek(void) {
-  static unsigned stream; /* all of one buffer goes to one place, so one fstat will do */
-  size_t size = buffered(), done = peeked;
-  if (size && !done)
-    stream = stream_of(stdout->_fileno);
-  if (stream && size > done)
-    record_output(stream, stdout->_IO_write_base + done, size - done);
-  peeked = size;
-  atomic_store_explicit(&probe.recorded_position, stdout->_IO_write_ptr, memory_order_relaxed);
+void output_note_buffer(void) {
+  const FILE *file = watched_stdout;
+  size_t size = (size_t)(file->_IO_write_ptr - file->_IO_write_base);
+  if (size < noted_size) /* __fpurge */
+    drop_positions();
+  if (size > noted_size && stream_of(file->_fileno)) {
+    struct buffer_position position = {(unsigned)size, this_thread.depth > 0};
+    emit_output(NOTE_BUFFER_GREW, &position, sizeof position);
+    noted_size = size;
+  }
+  atomic_store_explicit(&probe.recorded_position, file->_IO_write_ptr, memory_order_relaxed);
 }
 
 /* For putchar_unlocked and its like, which put bytes in the buffer without a call. */
-static void peek_unless_busy(void) {
-  if (ftrylockfile(stdout) == 0) {
-    output_peek();
-    funlockfile(stdout);
+static void note_buffer_unless_busy(void) {
+  if (ftrylockfile(watched_stdout) == 0) {
+    output_note_buffer();
+    funlockfile(watched_stdout);
   }
 }
 
 static ssize_t (*stdio_write)(FILE *, const void *, ssize_t);
+static int (*stdio_close)(FILE *);
 
 static ssize_t on_stdio_write(FILE *file, const void *bytes, ssize_t size) {
   unsigned stream = stream_of(file->_fileno);
-  size_t skip = 0;
-  if (file == stdout && bytes == file->_IO_write_base) {
-    skip = peeked;
-    peeked = 0;
-  }
-  ssize_t written = is_taken(stream) ? size : stdio_write(file, bytes, size);
-  if (stream && written > (ssize_t)skip)
-    record_output(stream, (const char *)bytes + skip, (size_t)written - skip);
+  bool is_buffer = file == watched_stdout && bytes == file->_IO_write_base;
+  if (file == watched_stdout && !(is_buffer && stream))
+    drop_positions();
+  if (!stream)
+    return stdio_write(file, bytes, size);
+  begin_write(stream);
+  ssize_t written = stdio_write(file, bytes, size);
+  end_write(stream | (is_buffer ? NOTE_FROM_BUFFER : 0),
+            &(struct iovec){(void *)bytes, (size_t)size}, written);
+  if (is_buffer)
+    noted_size = 0;
   return written;
+}
+
+static int on_stdio_close(FILE *file) {
+  descriptor_forget(file->_fileno);
+  return stdio_close(file);
 }
 
 static int is_read_only(struct dl_phdr_info *object, size_t size, void *address) {
@@ -138,37 +141,39 @@ static int is_read_only(struct dl_phdr_info *object, size_t size, void *address)
   return 0;
 }
 
-/* glibc's stdio does not call write() through the dynamic linker, but through this table. */
-static void hook_stdio_table(const char *name) {
+/* glibc's stdio does not call write and close through the dynamic linker, but through tables. */
+static void replace_in_table(const char *name, function original, function replacement) {
   enum { TABLE_SLOTS = 21 };
   function *table = (function *)dlsym(RTLD_NEXT, name);
   uintptr_t page_size = (uintptr_t)getpagesize();
-  for (int i = 0; table && stdio_write && i < TABLE_SLOTS; i++) {
+  for (int i = 0; table && original && i < TABLE_SLOTS; i++) {
     void *page = (void *)((uintptr_t)&table[i] & ~(page_size - 1));
-    if (table[i] != FN(stdio_write) || mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
+    if (table[i] != original || mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
       continue;
-    table[i] = FN(on_stdio_write);
+    table[i] = replacement;
     if (dl_iterate_phdr(is_read_only, (void *)&table[i]))
       mprotect(page, page_size, PROT_READ);
   }
 }
 
-void output_watch_fd(int fd) {
-  if (fd >= 0 && fd < FD_LIMIT)
-    stream_fds[fd] = true;
-}
-
 void output_start(void) {
-  stdio_write = (ssize_t(*)(FILE *, const void *, ssize_t))dlsym(RTLD_NEXT, "_IO_file_write");
-  hook_stdio_table("_IO_file_jumps");
-  hook_stdio_table("_IO_wfile_jumps");
-  output_watch_fd(STDOUT_FILENO);
-  output_watch_fd(STDERR_FILENO);
-  probe.record_output = peek_unless_busy;
-  probe.stdout_position = &stdout->_IO_write_ptr;
-  output_is_watched = true;
+  static const char *const tables[] = {"_IO_file_jumps", "_IO_wfile_jumps"};
+  descriptors_start();
+  stdio_write = (__typeof__(stdio_write))dlsym(RTLD_NEXT, "_IO_file_write");
+  stdio_close = (__typeof__(stdio_close))dlsym(RTLD_NEXT, "_IO_file_close");
+  for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+    replace_in_table(tables[i], FN(stdio_write), FN(on_stdio_write));
+    replace_in_table(tables[i], FN(stdio_close), FN(on_stdio_close));
+  }
+  /* Unlike a stream that another library may have put in `stdout`, this one is never freed. */
+  FILE *file = watched_stdout = dlsym(RTLD_DEFAULT, "_IO_2_1_stdout_");
+  /* libc would have chosen this itself, had `run` not put a pipe in the terminal's place. */
+  if (probe.session->stdout_is_terminal && stream_of(file->_fileno) && !file->_IO_buf_base)
+    setvbuf(file, NULL, _IOLBF, 0);
+  probe.record_output = note_buffer_unless_busy;
+  probe.stdout_position = &file->_IO_write_ptr;
 }
 
 void output_after_fork(void) {
-  peeked = 0; /* if the child flushes its copy of the buffer, those lines do appear twice */
+  noted_size = 0; /* if the child flushes its copy of the buffer, those lines do appear twice */
 }

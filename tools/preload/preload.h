@@ -6,9 +6,6 @@
 /* output.c */
 void output_start(void);
 void output_after_fork(void);
-void output_watch_fd(int fd);
-void output_peek(void); /* records what is new in stdout's buffer, which the caller has locked */
-extern bool output_is_watched;
 
 /* stack.c */
 void stack_take(bool for_request, uintptr_t site);

@@ -42,15 +42,25 @@ static bool join_session(void) {
 static void after_setup(const struct call *call) {
   if (call->api == API_uv_spawn)
     probe.session->last_spawned = ((const uv_process_t *)call->handle)->pid;
-  if (call->api == API_uv_tty_init || call->api == API_uv_pipe_open)
-    output_watch_fd(((const uv_stream_t *)call->handle)->io_watcher.fd);
   /* Node makes this handle on each of its threads, inside the isolate and before any script. */
   if (call->api == API_uv_check_init)
     node_watch_isolate();
 }
 
+/* The linker gathers every use of NEXT between these two. */
+extern struct next_function __start_next_functions[] __attribute__((visibility("hidden"))),
+    __stop_next_functions[] __attribute__((visibility("hidden")));
+
+/* A wrapper's first call may come on a small signal stack, or in a child of fork, where dlsym would
+ * overflow or deadlock. */
+static void find_next_functions(void) {
+  for (struct next_function *next = __start_next_functions; next < __stop_next_functions; next++)
+    resolve_next(&next->address, next->name);
+}
+
 __attribute__((constructor)) static void start(int argc, char **argv) {
   int saved = errno;
+  find_next_functions();
   if (join_session()) {
     unsigned flags = is_node() ? PROCESS_NODE : 0;
     children_start(argc, argv, flags);

@@ -1,8 +1,8 @@
-/* Looks into stdout's buffer after each call that prints, while this thread still has its lock. */
+/* Notes how full stdout's buffer is after each call that prints, while this thread has its lock. */
 #undef _FORTIFY_SOURCE
 #undef __NO_INLINE__
 #define __NO_INLINE__ 1 /* or stdio.h defines some of these itself */
-#include "preload/preload.h"
+#include "preload/output.h"
 
 #include <stdarg.h>
 
@@ -11,28 +11,28 @@ int __printf_chk(int flag, const char *format, ...);
 int __fprintf_chk(FILE *file, int flag, const char *format, ...);
 int __vfprintf_chk(FILE *file, int flag, const char *format, va_list arguments);
 
-static FILE *lock_if_stdout(FILE *file) {
-  if (file != stdout || !output_is_watched)
-    return NULL;
-  flockfile(file);
-  return file;
-}
+/* glibc runs these handlers itself when a thread is cancelled. Those of pthread_cleanup_push would
+ * run the probe's private copy of the unwinder on the state of the shared one, which aborts. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*handler)(void *),
+                           void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int runs_handler);
 
-/* A cleanup handler, so that it also runs when the thread is cancelled in the call. */
-static void peek_and_unlock(FILE **locked) {
-  if (*locked) {
-    output_peek();
-    funlockfile(*locked);
-  }
+static void note_and_unlock(void *file) {
+  output_note_buffer();
+  funlockfile(file);
 }
-
-#define WATCH(file) \
-  FILE *locked __attribute__((cleanup(peek_and_unlock), unused)) = lock_if_stdout(file)
 
 #define PRINTS(type, name, file, parameters, arguments) \
   EXPORT type name parameters { \
-    WATCH(file); \
-    return NEXT(name) arguments; \
+    __typeof__(&name) next = NEXT(name); \
+    if (!watched_stdout || (file) != watched_stdout) \
+      return next arguments; \
+    struct _pthread_cleanup_buffer cleanup; \
+    flockfile(watched_stdout); \
+    _pthread_cleanup_push(&cleanup, note_and_unlock, watched_stdout); \
+    type result = next arguments; \
+    _pthread_cleanup_pop(&cleanup, true); \
+    return result; \
   }
 
 #define PRINTS_VARIADIC(name, parameters, call) \

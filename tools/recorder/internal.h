@@ -6,6 +6,7 @@
 #include "base/install.h"
 #include "event/record.h"
 #include "event/session.h"
+#include "recorder/placer.h"
 #include "recorder/segments.h"
 
 #include <limits.h>
@@ -35,6 +36,7 @@ struct collection {
   /* The time just before the rings were read. Every record that is older is in this collection or
    * an earlier one, so those can be put in order; newer ones wait for the next collection. */
   struct moment cut;
+  struct buffer piped[2]; /* from the program's streams, read after the rings were */
   bool is_last;
 };
 
@@ -71,13 +73,15 @@ struct chunk *collection_add(struct collection *collection, int pid, int tid, st
 
 /* merge.c */
 struct file_writer;
-struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress);
+struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress,
+                            struct placer_options output);
 bool merger_is_behind(struct merger *merger);
 void merger_give(struct merger *merger, struct collection *collection);
 
 struct outcome {
   bool saw_program, saw_libuv, saw_call;
-  char notice[512]; /* the first */
+  bool missed_terminal; /* it asked for one, and never ran a loop */
+  char notice[512];     /* the first */
 };
 
 /* Waits until every collection so far is written. */

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* The dynamic linker splits LD_PRELOAD at spaces and colons, and has no way to quote them. */
@@ -69,6 +70,14 @@ static void set_environment(const struct rings *rings, const char *libuv) {
   free(probe);
 }
 
+/* The mark goes on a new open file, because other processes may share the one at `fd`. */
+static int open_marked_null(int fd) {
+  int marked = open("/dev/null", fcntl(fd, F_GETFL) | O_CLOEXEC);
+  if (marked < 0 || fcntl(marked, F_SETSIG, NULL_STREAM_MARK) != 0)
+    fail("cannot open /dev/null: %m");
+  return marked;
+}
+
 struct child launch(char **argv, struct rings *rings, const char *libuv, const sigset_t *mask) {
   struct child child = {.output = {-1, -1}};
   int write_ends[2] = {-1, -1};
@@ -88,7 +97,11 @@ struct child launch(char **argv, struct rings *rings, const char *libuv, const s
       posix_spawn_file_actions_adddup2(&actions, write_ends[i] = ends[1], STDOUT_FILENO + i);
     }
     fstat(ends[1], &stream);
-    rings->session->streams[i] = (struct stream_id){stream.st_dev, stream.st_ino};
+    bool is_null = S_ISCHR(stream.st_mode) && stream.st_rdev == makedev(1, 3);
+    if (is_null)
+      posix_spawn_file_actions_adddup2(&actions, write_ends[i] = open_marked_null(ends[1]),
+                                       STDOUT_FILENO + i);
+    rings->session->streams[i] = (struct stream_id){stream.st_dev, stream.st_ino, is_null};
   }
   set_environment(rings, libuv);
 

@@ -24,6 +24,7 @@ struct merger {
   sem_t *progress;
 
   struct file_writer *writer;
+  struct placer *placer;
   struct namer *namer;
   struct scripts scripts;
   struct source *sources;
@@ -109,7 +110,7 @@ static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bou
     merger->pid = chunk->pid;
     merger->tid = chunk->tid;
     namer_select(merger->namer, chunk->pid);
-    writer_add_record(merger->writer,
+    placer_add_record(merger->placer,
                       &(struct record){.type = RECORD_THREAD,
                                        .thread = {(uint64_t)chunk->pid, (uint64_t)chunk->tid}},
                       NULL);
@@ -163,6 +164,10 @@ static struct chunk *find_oldest(struct merger *merger, uint64_t *bound) {
 
 static void merge(struct merger *merger, struct collection *collection) {
   uint64_t cut = collection->is_last ? UINT64_MAX : collection->cut.ticks;
+  for (int i = 0; i < 2; i++) {
+    placer_add_piped(merger->placer, i, collection->piped[i].data, collection->piped[i].length);
+    buffer_free(&collection->piped[i]);
+  }
   DL_CONCAT(merger->chunks, collection->chunks);
   merger->cut_ticks = collection->cut.ticks;
   if (collection->cut.ticks > merger->anchor.ticks)
@@ -191,8 +196,11 @@ static void *work(void *context) {
 
     is_last = collection->is_last;
     merge(merger, collection);
+    uint64_t placed_until = placer_catch_up(merger->placer, collection->cut.ns);
+    merger->outcome.missed_terminal = placer_missed_terminal(merger->placer);
     if (merger->time > flushed_at || collection->cut.ns - flushed_at > IDLE_FLUSH_NS) {
-      writer_flush(merger->writer, flushed_at = collection->cut.ns);
+      flushed_at = collection->cut.ns;
+      writer_flush(merger->writer, placed_until);
       if (merger->progress)
         sem_post(merger->progress);
     }
@@ -207,14 +215,16 @@ static void *work(void *context) {
   return NULL;
 }
 
-struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress) {
+struct merger *merger_start(struct file_writer *writer, struct moment origin, sem_t *progress,
+                            struct placer_options output) {
   struct merger *merger = NEW(struct merger);
   merger->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   merger->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   merger->writer = writer;
   merger->anchor = origin;
   merger->progress = progress;
-  merger->namer = namer_new((struct record_sink){writer_add_record, writer},
+  merger->placer = placer_new((struct record_sink){writer_add_record, writer}, output);
+  merger->namer = namer_new((struct record_sink){placer_add_record, merger->placer},
                             (struct namer_hooks){find_script, keep_source, merger});
   errno = pthread_create(&merger->thread, NULL, work, merger);
   if (errno)
@@ -250,6 +260,7 @@ void merger_finish(struct merger *merger, struct moment end) {
   *collection = (struct collection){.cut = end, .is_last = true};
   merger_give(merger, collection);
   pthread_join(merger->thread, NULL);
+  placer_free(merger->placer);
   writer_close(merger->writer, merger->anchor.ns);
   scripts_free(&merger->scripts);
   TABLE_DESTROY(merger->sources, free);

@@ -1,6 +1,8 @@
 tool_sources += files(
+  'held.c',
   'launch.c',
   'merge.c',
+  'placer.c',
   'recorder.c',
   'rings.c',
   'sample.c',

@@ -10,12 +10,16 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* A ring holds about 10 ms of the busiest loop. Each tick takes a core from someone. */
 enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 8 };
 
 static const uint64_t GRACE_NS = 500000000;
+
+/* How long the trace waits for text in stdout's buffer: on a terminal, and anywhere else. */
+static const uint64_t WATCHED_PATIENCE_NS = 250000000, BUFFER_PATIENCE_NS = 10000000000;
 
 struct recorder {
   struct recorder_options options;
@@ -24,8 +28,9 @@ struct recorder {
   struct merger *merger;
   struct signals signals;
   int interrupts;
-  bool is_calm, has_ended;
-  bool is_unwanted; /* a signal has asked for the end */
+  bool is_calm, has_ended, follows_survivors;
+  bool watches_terminal; /* for signs that the program needs it */
+  bool is_unwanted;      /* a signal has asked for the end */
 };
 
 static void pass_signals_on(struct recorder *recorder) {
@@ -33,7 +38,7 @@ static void pass_signals_on(struct recorder *recorder) {
     recorder->is_unwanted |= signal.number == SIGINT || signal.number == SIGTERM ||
                              signal.number == SIGQUIT ||
                              (signal.number == SIGHUP && recorder->has_ended);
-    if (recorder->has_ended && signal.number == SIGTSTP)
+    if (recorder->follows_survivors && signal.number == SIGTSTP)
       raise(SIGSTOP);
     if (recorder->has_ended)
       continue;
@@ -44,24 +49,36 @@ static void pass_signals_on(struct recorder *recorder) {
   }
 }
 
-/* What arrives in the pipes was written in a way that the probe cannot see. */
-static void take_unplaced_output(struct recorder *recorder, struct collection *collection) {
-  char bytes[16 << 10];
+/* Call it after the rings are read, so that the bytes of every write in them are here too. */
+static void empty_pipes(struct recorder *recorder, struct collection *collection) {
+  enum { STEP = 64 << 10, LARGEST_PIPE = 1 << 20 };
   for (int i = 0; i < 2; i++) {
     int *fd = &recorder->child.output[i];
+    struct buffer *bytes = &collection->piped[i];
     ssize_t size = -1;
-    for (int n = 0; *fd >= 0 && n < 64 && (size = read(*fd, bytes, sizeof bytes)) > 0; n++)
-      collection_add(collection, recorder->child.pid, 0,
-                     (struct record){.type = RECORD_OUTPUT,
-                                     .flags = (uint16_t)((OUTPUT_STDOUT + i) | OUTPUT_UNPLACED),
-                                     .length = (uint16_t)size,
-                                     .time = rings_now(&recorder->rings).ticks},
-                     bytes);
+    while (*fd >= 0 && bytes->length < LARGEST_PIPE &&
+           (size = read(*fd, buffer_room(bytes, STEP), STEP)) > 0)
+      bytes->length += (size_t)size;
+    if (!bytes->length)
+      buffer_free(bytes);
+    collection->size += bytes->capacity;
     if (size == 0) {
       close(*fd);
       *fd = -1;
     }
   }
+}
+
+static void suggest_record(struct recorder *recorder) {
+  recorder->watches_terminal = false;
+  recorder->options.before_message(recorder->options.context);
+  tell("this program seems to need a terminal, and under run its output is a pipe; "
+       "uvtrace record -o FILE ... leaves it the terminal");
+}
+
+static bool terminal_is_raw(void) {
+  struct termios modes;
+  return tcgetattr(STDIN_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
 }
 
 /* The trace has no reader, so the program's next write must fail as it would without uvtrace. */
@@ -89,9 +106,10 @@ static void take_turn(struct recorder *recorder) {
     return;
   struct collection *collection = NEW(struct collection);
   rings_sample_stalls(&recorder->rings, collection);
-  if (fds[1].revents || fds[2].revents)
-    take_unplaced_output(recorder, collection);
   rings_empty(&recorder->rings, collection);
+  empty_pipes(recorder, collection);
+  if (recorder->watches_terminal && terminal_is_raw())
+    suggest_record(recorder);
   if (fds[3].revents)
     close_output(recorder);
   recorder->is_calm = collection->size <= RING_SIZE / 8 && recorder->options.stall_ns >= STALL_NS;
@@ -99,10 +117,13 @@ static void take_turn(struct recorder *recorder) {
 }
 
 static const struct outcome *write_all_so_far(struct recorder *recorder) {
-  struct collection *collection = NEW(struct collection);
-  take_unplaced_output(recorder, collection);
-  rings_empty_thoroughly(&recorder->rings, collection);
-  merger_give(recorder->merger, collection);
+  /* Bytes that nobody has claimed are placed one collection after they were read. */
+  for (int i = 0; i < 2; i++) {
+    struct collection *collection = NEW(struct collection);
+    rings_empty_thoroughly(&recorder->rings, collection);
+    empty_pipes(recorder, collection);
+    merger_give(recorder->merger, collection);
+  }
   return merger_wait(recorder->merger);
 }
 
@@ -111,7 +132,7 @@ static const struct outcome *write_all_so_far(struct recorder *recorder) {
  * in which to load libuv; so does everything once the user has asked for the end. */
 static void follow_survivors(struct recorder *recorder) {
   uint64_t began = uv_hrtime(), wanted_at = began;
-  for (bool has_told = false;; take_turn(recorder)) {
+  for (;; take_turn(recorder)) {
     enum survivors survivors = rings_find_survivors(&recorder->rings);
     bool holds_output = recorder->child.output[0] >= 0 || recorder->child.output[1] >= 0;
     uint64_t now = uv_hrtime();
@@ -119,11 +140,11 @@ static void follow_survivors(struct recorder *recorder) {
       wanted_at = now;
     if ((survivors == SURVIVORS_NONE && !holds_output) || now - wanted_at > GRACE_NS)
       return;
-    if (wanted_at - began > GRACE_NS && !has_told) {
+    if (wanted_at - began > GRACE_NS && !recorder->follows_survivors) {
       if (recorder->options.before_message)
         recorder->options.before_message(recorder->options.context);
       tell("the program has ended; following what it left running until that ends, or Ctrl-C");
-      has_told = true;
+      recorder->follows_survivors = true;
     }
   }
 }
@@ -172,6 +193,9 @@ static int follow(struct recorder *recorder) {
   const struct outcome *outcome = write_all_so_far(recorder);
   if (!outcome->saw_call)
     explain_empty_trace(recorder, outcome);
+  if (recorder->watches_terminal && outcome->missed_terminal && WIFEXITED(status) &&
+      WEXITSTATUS(status))
+    suggest_record(recorder);
   if (!has_trace)
     add_about_program(recorder, end, NULL);
   merger_finish(recorder->merger, rings_now(&recorder->rings));
@@ -213,6 +237,9 @@ int record_program(char **words, const char *target, struct recorder_options opt
   signals_take(&recorder->signals, target);
   rings_create(&recorder->rings);
   recorder->rings.session->takes_output = options.takes_output;
+  bool is_watched = options.takes_output && isatty(STDOUT_FILENO);
+  recorder->rings.session->stdout_is_terminal = is_watched;
+  recorder->watches_terminal = is_watched && !terminal_is_raw();
   struct file_writer *writer = begin_recording(recorder, &file, words);
 
   recorder->child = launch(words, &recorder->rings, options.libuv, &recorder->signals.original);
@@ -222,7 +249,10 @@ int record_program(char **words, const char *target, struct recorder_options opt
   if (!new_file_commit(&file))
     tell("cannot write %s: %m", options.path);
   new_file_forget(&file);
-  recorder->merger = merger_start(writer, recorder->rings.origin, options.progress);
+  recorder->merger =
+      merger_start(writer, recorder->rings.origin, options.progress,
+                   (struct placer_options){options.takes_output, recorder->child.pid,
+                                           is_watched ? WATCHED_PATIENCE_NS : BUFFER_PATIENCE_NS});
   int status = follow(recorder);
   /* With the program gone, Ctrl-C is for uvtrace again. */
   pass_signals_on(recorder);

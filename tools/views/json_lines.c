@@ -1,6 +1,7 @@
 /* The trace as one JSON object a line. docs/commands.md lists the keys. */
 #include "views/json_lines.h"
 
+#include "model/output.h"
 #include "model/summary.h"
 #include "text/words.h"
 #include "views/json_facts.h"
@@ -273,6 +274,9 @@ static void on_message(void *context, const struct event *event) {
   if (event->type == EVENT_OUTPUT)
     json_word(out, "stream", event->message.flags & OUTPUT_STDERR ? "stderr" : "stdout");
   json_flag(out, "unplaced", event->message.flags & OUTPUT_UNPLACED);
+  if (event->type == EVENT_OUTPUT &&
+      event->message.flags & (OUTPUT_UNFINISHED | OUTPUT_ENDS_IN_CRLF))
+    json_word(out, "ending", event->message.flags & OUTPUT_UNFINISHED ? "" : "\\r\\n");
   json_bytes(out, "text", event->message.text.bytes, event->message.text.length);
   end_line(view, out, NULL);
 }

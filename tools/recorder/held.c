@@ -1,0 +1,83 @@
+/* Holds records back, so that output that is known only later can be put in its place. */
+#include "recorder/held.h"
+
+static void store(struct held *held, struct buffer *records, const struct record *record,
+                  const char *text) {
+  size_t fixed = record_size(record->type, 0);
+  append_bytes(records, record, fixed);
+  append_bytes(records, text, record->length);
+  held->size += fixed + record->length;
+}
+
+static void add_to(struct held *held, struct gap *gap, const struct record *record,
+                   const char *text) {
+  if (gap)
+    store(held, &gap->output, record, text);
+  else if (held->gaps)
+    store(held, &held->gaps->prev->following, record, text);
+  else
+    held->sink.add(held->sink.context, record, text);
+}
+
+void held_add_record(struct held *held, const struct record *record, const char *text) {
+  if (record->type == RECORD_THREAD)
+    held->thread = (struct thread_id){(int)record->thread.pid, (int)record->thread.tid};
+  held->time = MAX(held->time, record->time);
+  add_to(held, NULL, record, text);
+}
+
+struct gap *held_open_gap(struct held *held) {
+  struct gap *gap = NEW(struct gap);
+  *gap = (struct gap){
+      .thread = held->thread, .time = held->time, .serial = ++held->gap_count, .is_open = true};
+  DL_APPEND(held->gaps, gap);
+  held->size += sizeof *gap;
+  return gap;
+}
+
+static void select_thread(struct held *held, struct gap *gap, struct thread_id thread) {
+  struct record record = {.type = RECORD_THREAD,
+                          .thread = {(uint64_t)thread.pid, (uint64_t)thread.tid}};
+  add_to(held, gap, &record, NULL);
+}
+
+void held_add_output(struct held *held, struct gap *gap, struct thread_id thread, unsigned flags,
+                     const char *text, size_t length) {
+  enum { CHUNK = 16 << 10 };
+  struct thread_id around = gap ? gap->thread : held->thread;
+  bool is_other = thread.pid != around.pid || thread.tid != around.tid;
+  if (is_other)
+    select_thread(held, gap, thread);
+  for (size_t done = 0; done == 0 || done < length; done += CHUNK) {
+    struct record record = {.type = RECORD_OUTPUT,
+                            .flags = (uint16_t)flags,
+                            .length = (uint16_t)MIN(length - done, CHUNK),
+                            .time = gap ? gap->time : held->time};
+    add_to(held, gap, &record, text + done);
+  }
+  if (is_other)
+    select_thread(held, gap, around);
+}
+
+static void pass_on(struct held *held, struct buffer *records) {
+  struct record record;
+  for (size_t at = 0; at < records->length; at += record.length) {
+    memcpy(&record, records->data + at, RECORD_HEADER);
+    size_t fixed = record_size(record.type, 0);
+    memcpy(&record, records->data + at, fixed);
+    at += fixed;
+    held->sink.add(held->sink.context, &record, records->data + at);
+  }
+  held->size -= records->length;
+  buffer_free(records);
+}
+
+void held_release(struct held *held) {
+  for (struct gap *gap; (gap = held->gaps) && !gap->is_open;) {
+    pass_on(held, &gap->output);
+    pass_on(held, &gap->following);
+    DL_DELETE(held->gaps, gap);
+    held->size -= sizeof *gap;
+    free(gap);
+  }
+}
