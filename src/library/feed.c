@@ -25,13 +25,18 @@ static inline void select_thread(struct watch *watch, int tid) {
       NULL);
 }
 
-void feed_record(struct watch *watch, int tid, struct record record, const char *text) {
+static inline void name_and_add(struct watch *watch, int tid, struct record *record,
+                                const char *text) {
   unsigned unloads = *probe_link->unloads;
   if (watch->unloads != unloads)
     namer_forget_modules(watch->namer);
   watch->unloads = unloads;
   select_thread(watch, tid);
-  namer_add_record(watch->namer, &record, text);
+  namer_add_record(watch->namer, record, text);
+}
+
+void feed_record(struct watch *watch, int tid, struct record record, const char *text) {
+  name_and_add(watch, tid, &record, text);
 }
 
 /* The greatest depth puts each call inside whatever its thread has open by now. */
@@ -89,8 +94,7 @@ static void feed_unguarded(struct watch *watch, struct record *record, const cha
     return;
   if (serial)
     labels_before_record(watch, record);
-  select_thread(watch, thread_id());
-  namer_add_record(watch->namer, record, text);
+  name_and_add(watch, thread_id(), record, text);
 }
 
 static bool try_to_feed(struct watch *watch, struct record *record, const char *text) {

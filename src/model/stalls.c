@@ -6,23 +6,30 @@ static int worth_of(const struct stack *stack) {
   return (stack != NULL) + (first_users_frame(stack) != NULL);
 }
 
-static const char *culprit_of(const struct stack *stack) {
+static const struct code *culprit_of(const struct stack *stack) {
+  static const struct code nobody = {.function = ""};
   const struct code *const *frame = first_users_frame(stack);
-  return frame ? (*frame)->function : "";
+  return frame ? *frame : &nobody;
 }
 
-/* A running majority vote, in which a sample counts for the time since the one before. */
+/* One step of a running majority vote. Returns whether the voter's choice is in the lead. */
+static bool vote(uint64_t *lead, bool agrees, uint64_t weight) {
+  bool overtakes = !agrees && weight > *lead;
+  *lead = agrees ? *lead + weight : overtakes ? weight - *lead : *lead - weight;
+  return agrees || overtakes;
+}
+
+/* A sample counts for the time since the one before. The vote is on the function first, because
+ * one that computes spreads its time over many lines. */
 static bool takes_lead(struct stall *stall, const struct stack *stack, uint64_t weight) {
+  const struct code *culprit = culprit_of(stack), *leader = culprit_of(stall->stack);
   int gain = worth_of(stack) - worth_of(stall->stack);
-  if (gain < 0)
+  bool is_same_function = gain == 0 && strcmp(culprit->function, leader->function) == 0;
+  if (gain < 0 || !vote(&stall->lead, gain > 0 || is_same_function, weight))
     return false;
-  if (gain > 0 || strcmp(culprit_of(stack), culprit_of(stall->stack)) == 0) {
-    stall->lead += weight;
-    return true;
-  }
-  bool overtakes = weight > stall->lead;
-  stall->lead = overtakes ? weight - stall->lead : stall->lead - weight;
-  return overtakes;
+  if (!is_same_function)
+    stall->line_lead = 0;
+  return vote(&stall->line_lead, !is_same_function || culprit->line == leader->line, weight);
 }
 
 void stall_sample(struct model *model, const struct record *record, const char *text) {

@@ -65,7 +65,7 @@ class Findings(Case):
 
     def test_a_stall_has_the_stack_from_the_middle_of_it(self):
         self.record(MISTAKES, "stall")
-        self.assertStack(self.report()["findings"][0], "computing", "crunch", "crunch")
+        self.assertStack(self.report()["findings"][0], "computing", "crunch", "stall")
         self.assertIn("warning: stall", self.uvtrace("run", MISTAKES, "stall").stdout)
         self.record("--stall", "10s", MISTAKES, "stall")
         self.assertEqual(self.report()["findings"], [])

@@ -60,10 +60,12 @@ static void busy_loop(const char *argument) {
 }
 
 static void crunch(uv_work_t *request) {
-  spin_for(150); /* @crunch */
+  uint64_t until = uv_hrtime() + 150 * UINT64_C(1000000);
+  while (uv_hrtime() < until) /* @stall */
+    continue;
 }
 
-static void on_stall(uv_timer_t *handle) { /* @stall */
+static void on_stall(uv_timer_t *handle) {
   static uv_work_t request;
   if (fixed)
     MUST(uv_queue_work(LOOP, &request, crunch, NULL));

@@ -42,6 +42,7 @@ struct occurrence {
   bool is_note;        /* milder than the rule's severity */
   bool is_update;      /* of the last occurrence, so not counted */
   bool concerns_hosts; /* the user can act on it even if no code of theirs is in sight */
+  bool is_sampled;     /* the line varies from time to time, so its whole function is one site */
 };
 
 /* Returns the finding, with an empty message to write, or NULL if it has a heavier one. */

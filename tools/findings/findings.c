@@ -92,6 +92,12 @@ static bool outweighs(enum severity severity, uint64_t weight, const struct find
   return severity != finding->severity ? severity > finding->severity : weight > finding->weight;
 }
 
+static uint64_t site_key(const struct code *site, bool is_sampled) {
+  if (!site)
+    return 0;
+  return is_sampled ? mix_bytes(0, site->function, strlen(site->function)) : site->id;
+}
+
 struct finding *add_tentative(struct checker *checker, struct finding **table,
                               const struct event *event, struct occurrence occurrence) {
   const struct rule *rule = occurrence.rule;
@@ -101,7 +107,8 @@ struct finding *add_tentative(struct checker *checker, struct finding **table,
   enum severity severity = is_note ? SEVERITY_NOTE : rule->severity;
 
   struct finding *finding;
-  uint64_t key = mix(mix(mix(0, (uintptr_t)rule), site ? site->id : 0), occurrence.group);
+  uint64_t key =
+      mix(mix(mix(0, (uintptr_t)rule), site_key(site, occurrence.is_sampled)), occurrence.group);
   KEY_FIND(*table, key, finding);
   if (finding) {
     finding->count += !occurrence.is_update;
@@ -109,11 +116,12 @@ struct finding *add_tentative(struct checker *checker, struct finding **table,
       return NULL;
   } else {
     finding = NEW(struct finding);
-    *finding = (struct finding){.key = key, .rule = rule, .count = 1, .site = site};
+    *finding = (struct finding){.key = key, .rule = rule, .count = 1};
     finding->position = checker->first_rule + (unsigned)(rule - checker->checks->rules);
     KEY_ADD(*table, finding);
   }
   clear_details(finding);
+  finding->site = site;
   finding->severity = severity;
   finding->weight = occurrence.weight;
   finding->time = occurrence.time ? occurrence.time : event->time;

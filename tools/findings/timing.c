@@ -1,4 +1,5 @@
 /* Checks on where a loop's time goes: stalls, blocking calls, spinning, and timers that misfire. */
+#include "event/owners.h"
 #include "findings/check.h"
 
 enum { BUSY_LOOP, STALL, SYNC_IO, STALE_CLOCK, TIMER_STARVES_LOOP };
@@ -70,6 +71,19 @@ static void append_stall(struct finding *finding, const struct callback_span *ca
   }
 }
 
+/* The user's line at which the time went. What lies beyond uv_run is not part of the callback. */
+static const struct code *find_stalled_line(const struct callback_span *callback) {
+  const struct stack *stack = callback->stall.stack;
+  for (unsigned i = 0; stack && i < stack->count; i++) {
+    const struct code *frame = stack->frames[i];
+    if (frame->flags & NAME_LIBUV && strcmp(frame->function, apis[API_uv_run].name) == 0)
+      break;
+    if (is_users(frame) && frame->file)
+      return frame;
+  }
+  return callback->function;
+}
+
 static void on_callback_end(void *view, const struct event *event) {
   struct checker *checker = view;
   const struct callback_span *callback = event->callback;
@@ -85,7 +99,9 @@ static void on_callback_end(void *view, const struct event *event) {
       checker, event,
       (struct occurrence){
           .rule = &rules[STALL],
-          .site = callback->function,
+          .site = find_stalled_line(callback),
+          .is_sampled = true,
+          .group = callback->function->id,
           .stack = callback->stall.stack,
           .weight = held,
           .time = callback->span.start,
