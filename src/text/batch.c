@@ -15,6 +15,17 @@ void end_batch(struct lines *lines, struct thread_lines *own) {
   batch_finish(lines, own);
 }
 
+void make_room(struct lines *lines, struct thread_lines *own) {
+  struct batch *batch = own->batch;
+  if (batch->text.length < BATCH_TEXT_MAX)
+    fold_like_lines(lines, own);
+  if (batch->count < BATCH_LINES_MAX / 2 && batch->text.length < BATCH_TEXT_MAX)
+    return;
+  batch->is_foldable = false;
+  end_batch(lines, own);
+  own->batch->is_foldable = false;
+}
+
 void set_text(struct batch *batch, struct line *line, const char *text, size_t length) {
   line->text = (uint32_t)batch->text.length;
   line->length = (uint32_t)length;
@@ -27,6 +38,7 @@ struct object_snapshot take_snapshot(struct batch *batch, struct line *line,
   if (!object)
     return (struct object_snapshot){0};
   struct object_snapshot snapshot = {.number = object->number,
+                                     .created = object->created ? object->created->id : 0,
                                      .loop = (uint16_t)(object->loop ? object->loop->number : 0),
                                      .type = object->type,
                                      .active = object->active,
@@ -54,7 +66,7 @@ void end_line(struct lines *lines, struct thread_lines *own, struct line *line, 
   if (line->type == LINE_PHASE || line->type == LINE_ITERATION)
     return;
   thread_lines_mark_unsent(lines, own);
-  if (lines->options.eager && !batch_may_repeat(own))
+  if (lines->options.eager && !batch_may_fold(lines, own))
     thread_lines_flush(lines, own);
 }
 

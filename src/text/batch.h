@@ -23,13 +23,13 @@ void detach_callbacks(const struct lines *lines, struct thread_lines *own);
 
 void end_batch(struct lines *lines, struct thread_lines *own);
 
+/* For a batch that is full: folds its like lines, or else ends it. */
+void make_room(struct lines *lines, struct thread_lines *own);
+
 static inline struct line *begin_line(struct lines *lines, struct thread_lines *own,
                                       enum line_type type, unsigned indent) {
-  if (own->batch->count >= BATCH_LINES_MAX || own->batch->text.length >= BATCH_TEXT_MAX) {
-    own->batch->is_foldable = false;
-    end_batch(lines, own);
-    own->batch->is_foldable = false;
-  }
+  if (own->batch->count >= BATCH_LINES_MAX || own->batch->text.length >= BATCH_TEXT_MAX)
+    make_room(lines, own);
   struct batch *batch = own->batch;
   const struct run_span *run = own->thread->run;
   struct line *line = ITEM_AT(batch->lines, batch->capacity, batch->count);

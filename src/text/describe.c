@@ -125,13 +125,13 @@ static void append_poll(struct buffer *out, const struct batch *batch, const str
   if (line->poll.was_announced) {
     append(out, !is_over ? "still waiting at the end" : line->poll.events ? "woke" : "timed out");
   } else {
-    append(out, timeout == 0 ? "did not wait" : is_over ? "waited" : "waiting");
+    append(out, timeout == 0 ? "did not wait" : is_over ? "may wait" : "waiting");
     if (timeout > 0 && !timeless) {
-      append(out, " up to ");
+      append(out, is_over ? " " : " up to ");
       append_count(out, (uint64_t)timeout);
       append(out, " ms");
     }
-    append(out, timeout < 0 ? " with no limit: " : ": ");
+    append(out, timeout >= 0 ? ": " : is_over ? " for ever: " : " with no limit: ");
     append_line_reason(out, batch, line);
   }
   if (line->poll.events) {
@@ -187,6 +187,23 @@ static void append_run(struct buffer *out, const struct batch *batch, const stru
   append_bytes(out, text_of(batch, line), line->length);
 }
 
+static void append_repeat(struct buffer *out, const struct batch *batch, const struct line *line) {
+  struct object_snapshot first = line->object, last = line->repeat.last_object;
+  append_count(out, line->repeat.times);
+  append(out, " more like the ");
+  if (line->repeat.lines > 1)
+    append_plural(out, line->repeat.lines, "line");
+  append(out, line->repeat.lines > 1 ? " above" : "line above");
+  if (line->repeat.is_scattered) {
+    append(out, ", later in this phase");
+  } else if (first.number != last.number) {
+    append(out, ", from ");
+    append_snapshot(out, batch, first);
+    append(out, " to ");
+    append_snapshot(out, batch, last);
+  }
+}
+
 void append_line(struct buffer *out, const struct batch *batch, const struct line *line,
                  bool timeless) {
   switch ((enum line_type)line->type) {
@@ -224,6 +241,9 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
     append(out, line->type == LINE_MARK ? "mark: " : line->output.is_stderr ? "2> " : "> ");
     append_visible(out, text_of(batch, line), line->length);
     break;
+  case LINE_REPEAT:
+    append_repeat(out, batch, line);
+    break;
   case LINE_NOTE:
   case LINE_BANNER:
   case LINE_TYPE_COUNT:
@@ -233,6 +253,11 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
 }
 
 void append_fold(struct buffer *out, const struct fold *fold) {
+  if (fold->is_jobs) {
+    append_count(out, fold->count);
+    append(out, " more jobs like those above");
+    return;
+  }
   append(out, "iterations ");
   append_count(out, fold->first);
   append(out, " to ");
@@ -242,9 +267,9 @@ void append_fold(struct buffer *out, const struct fold *fold) {
     append_count(out, fold->count);
     append(out, " of them");
   }
-  append(out, ": the same");
+  append(out, fold->period ? ": the same" : ": more like those above");
   if (fold->period > 1)
     append_format(out, " %u, over and over", fold->period);
   append(out, fold->is_whole_runs ? ", a uv_run each" : "");
-  append(out, fold->has_requests ? ", with new requests" : "");
+  append(out, fold->has_requests && fold->period ? ", with new requests" : "");
 }

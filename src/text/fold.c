@@ -1,10 +1,13 @@
 /* Holds a thread's batches back while they repeat, and folds them. */
 #include "text/fold.h"
 
+#include "text/shapes.h"
+
 enum { ALL_PERIODS = (1 << FOLD_PERIOD_MAX) - 1 };
 
-/* "Much slower" is both by this factor and this long. */
-static const uint64_t SLOW_FACTOR = 10, SLOW_NS = 1000000, SLOW_WAIT_NS = 10000000;
+/* Until this many familiar lines have been printed, only exact repeats fold. So a short trace
+ * stays whole. */
+enum { FAMILIAR_LINES_PRINTED = 48 };
 
 static struct batch *take_batch(struct thread_lines *own) {
   struct batch *batch = own->spare;
@@ -15,7 +18,7 @@ static struct batch *take_batch(struct thread_lines *own) {
   batch->count = batch->sent = batch->text.length = 0;
   batch->iterations = 0;
   batch->waited = 0;
-  batch->is_whole_run = batch->has_requests = batch->is_folded = false;
+  batch->is_job = batch->is_whole_run = batch->has_requests = batch->is_folded = false;
   batch->is_foldable = true;
   return batch;
 }
@@ -45,7 +48,7 @@ static struct batch *earlier(const struct thread_lines *own, unsigned back) {
                                  : own->recent[back - own->held_count - 1];
 }
 
-bool batch_may_repeat(const struct thread_lines *own) {
+static bool batch_may_repeat(const struct thread_lines *own) {
   const struct batch *batch = own->batch;
   for (unsigned back = 1; !batch->sent && batch->count && back <= FOLD_PERIOD_MAX; back++) {
     const struct batch *other = earlier(own, back);
@@ -54,6 +57,17 @@ bool batch_may_repeat(const struct thread_lines *own) {
       return true;
   }
   return false;
+}
+
+static bool folds_familiar(const struct lines *lines) {
+  return lines->familiar_lines >= FAMILIAR_LINES_PRINTED;
+}
+
+bool batch_may_fold(struct lines *lines, const struct thread_lines *own) {
+  const struct batch *batch = own->batch;
+  return batch_may_repeat(own) ||
+         (folds_familiar(lines) && !batch->sent && batch->iterations &&
+          shape_is_known(lines->known, batch, &batch->lines[batch->count - 1]));
 }
 
 void thread_lines_mark_unsent(struct lines *lines, struct thread_lines *own) {
@@ -82,6 +96,8 @@ static bool has_news_before(const struct thread_lines *own, uint64_t time) {
 static void send_batch(struct lines *lines, struct thread_lines *own, struct batch *batch) {
   if (batch->sent == batch->count)
     return;
+  if (batch == own->batch)
+    fold_like_lines(lines, own);
   lines->sink.lines(lines->sink.context, own, batch);
   batch->sent = batch->count;
 }
@@ -102,29 +118,16 @@ static uint64_t worked(const struct batch *batch) {
   return batch_work_time(batch, batch->end);
 }
 
-static bool is_much_slower(uint64_t duration, uint64_t usual) {
-  return duration >= SLOW_NS && duration / SLOW_FACTOR >= usual;
+static unsigned period_of(const struct thread_lines *own) {
+  return own->periods ? (unsigned)__builtin_ctz(own->periods) + 1 : 0;
 }
 
-static void note_if_slow(struct fold *fold, const struct batch *batch) {
-  struct slow slow = {batch->iteration, worked(batch)};
-  if (is_much_slower(slow.duration, batch->usual_work)) {
-    for (size_t i = 0; i < batch->count; i++)
-      if (batch->lines[i].type == LINE_CALLBACK && batch->lines[i].duration > slow.duration / 2)
-        slow.callback = batch->lines[i].function;
-  } else if (batch->waited >= SLOW_WAIT_NS && is_much_slower(batch->waited, batch->usual_wait)) {
-    slow = (struct slow){batch->iteration, batch->waited, .waited = true};
-  } else {
-    return;
-  }
-  fold->slow_count++;
-  for (size_t i = 0; i < FOLD_SLOW_MAX; i++) {
-    if (slow.duration > fold->slow[i].duration) {
-      struct slow displaced = fold->slow[i];
-      fold->slow[i] = slow;
-      slow = displaced;
-    }
-  }
+/* Batches that are only alike are measured against the average of their fold. */
+static void count_like_batch(struct fold *fold, struct batch *batch) {
+  tally_add(&fold->tallies, batch);
+  fold->work_time += worked(batch);
+  batch->usual_work = fold->work_time / fold->count;
+  batch->usual_wait = UINT64_MAX; /* the wait depends on what else there was to do */
 }
 
 /* Moves the first `count` held batches into the fold. */
@@ -135,15 +138,18 @@ static void absorb(struct lines *lines, struct thread_lines *own, unsigned count
     if (!fold->count)
       *fold = (struct fold){.first = batch->iteration,
                             .start = batch->start,
-                            .period = (unsigned)__builtin_ctz(own->periods) + 1,
+                            .period = period_of(own),
                             .indent = batch->lines[0].indent,
-                            .is_whole_runs = batch->is_whole_run};
+                            .is_whole_runs = batch->is_whole_run,
+                            .is_jobs = batch->is_job};
     batch->is_folded = true;
     fold->count++;
     fold->last = batch->iteration;
     fold->end = batch->end;
     fold->has_requests |= batch->has_requests;
-    if (!lines->options.timeless)
+    if (!fold->period)
+      count_like_batch(fold, batch);
+    if (!lines->options.timeless && !batch->is_job)
       note_if_slow(fold, batch);
     if (lines->sink.folded)
       lines->sink.folded(lines->sink.context, own, batch);
@@ -154,14 +160,16 @@ static void absorb(struct lines *lines, struct thread_lines *own, unsigned count
 }
 
 static unsigned whole_cycles(const struct thread_lines *own) {
-  return own->held_count - own->held_count % ((unsigned)__builtin_ctz(own->periods) + 1);
+  return own->held_count - own->held_count % MAX(period_of(own), 1);
 }
 
 static void end_fold(struct lines *lines, struct thread_lines *own) {
   if (own->held_count && (own->fold.count || whole_cycles(own) >= 2))
     absorb(lines, own, whole_cycles(own));
+  tally_sort(&own->fold.tallies);
   if (own->fold.count && lines->sink.fold)
     lines->sink.fold(lines->sink.context, own, &own->fold);
+  tally_free(&own->fold.tallies);
   own->fold.count = 0;
   for (unsigned i = 0; i < own->held_count; i++) {
     send_batch(lines, own, own->held[i]);
@@ -200,6 +208,37 @@ static unsigned find_periods(const struct lines *lines, struct thread_lines *own
   return stalls && !lines->options.timeless ? 0 : periods;
 }
 
+/* Whether the current batch has nothing new, and may go into a fold of its like. */
+static bool is_only_familiar(struct lines *lines, struct thread_lines *own) {
+  struct batch *batch = own->batch;
+  if (!folds_by_shape(lines) || !(batch->is_job || batch->iterations == 1) ||
+      !shapes_learn(lines->known, batch))
+    return false;
+  if (!folds_familiar(lines)) {
+    lines->familiar_lines += batch->count;
+    return false;
+  }
+  bool stalls = !batch->is_job && worked(batch) >= lines->model->stall_ns;
+  return !batch->sent && batch->is_foldable && !stalls && tally_has_room(own->fold.tallies, batch);
+}
+
+/* Ends the fold that there is, unless the current batch goes on with it. A fold of exact repeats
+ * says more, so that is tried first; but once a fold of like batches has begun, it takes them too.
+ */
+static bool joins_fold(struct lines *lines, struct thread_lines *own) {
+  bool is_folding = own->held_count || own->fold.count;
+  if (is_folding && !own->periods)
+    return is_only_familiar(lines, own);
+  unsigned periods = find_periods(lines, own, is_folding ? own->periods : ALL_PERIODS);
+  if (!periods && is_folding) {
+    lines->familiar_lines += folds_by_shape(lines); /* for the fold's own line */
+    end_fold(lines, own);
+    periods = folds_familiar(lines) ? 0 : find_periods(lines, own, ALL_PERIODS);
+  }
+  own->periods = periods;
+  return periods || is_only_familiar(lines, own);
+}
+
 void batch_finish(struct lines *lines, struct thread_lines *own) {
   struct batch *batch = own->batch;
   if (!batch->count) {
@@ -212,16 +251,10 @@ void batch_finish(struct lines *lines, struct thread_lines *own) {
   batch->usual_work = worked(batch);
   batch->usual_wait = batch->waited;
 
-  bool is_folding = own->held_count || own->fold.count;
-  unsigned periods = find_periods(lines, own, is_folding ? own->periods : ALL_PERIODS);
-  if (!periods && is_folding) {
-    end_fold(lines, own);
-    periods = find_periods(lines, own, ALL_PERIODS);
-  }
-  if (periods) {
-    own->periods = periods;
+  if (joins_fold(lines, own)) {
     own->held[own->held_count++] = batch;
-    if (own->held_count == COUNT_OF(own->held))
+    if (own->held_count == COUNT_OF(own->held) ||
+        (!own->periods && own->fold.count + own->held_count > 1))
       absorb(lines, own, whole_cycles(own));
   } else {
     thread_lines_flush(lines, own);

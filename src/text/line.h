@@ -20,6 +20,7 @@ enum line_type {
   LINE_MARK,
   LINE_NOTE,   /* explains the line before it */
   LINE_BANNER, /* about the process or the recording */
+  LINE_REPEAT, /* stands for further lines like those just before it */
   LINE_TYPE_COUNT
 };
 
@@ -34,9 +35,10 @@ enum progress {
 /* An object as it was when the line was made. `number` is 0 for none. */
 struct object_snapshot {
   uint64_t number;
-  uint32_t label; /* an offset in the batch's text, plus 1 */
-  uint16_t loop;  /* its number */
-  uint8_t type;   /* enum object_type */
+  uint32_t label;   /* an offset in the batch's text, plus 1 */
+  uint32_t created; /* the id of the place that made it */
+  uint16_t loop;    /* its number */
+  uint8_t type;     /* enum object_type */
   bool active : 1, referenced : 1, closing : 1, ended : 1, holds_loop : 1;
 };
 
@@ -102,6 +104,12 @@ struct line {
     struct {
       bool is_stderr;
     } output;
+    struct {
+      unsigned lines;    /* how many are repeated */
+      bool is_scattered; /* other lines came between the repeats */
+      uint64_t times;
+      struct object_snapshot last_object; /* `object` is that of the first repeat */
+    } repeat;
     enum banner_type { BANNER_VERSION, BANNER_WARNING, BANNER_ENDING } banner;
   };
 };
@@ -115,6 +123,7 @@ struct batch {
   unsigned iterations;
   uint64_t iteration, start, end, waited;
   bool is_whole_run, has_requests, is_foldable, is_folded;
+  bool is_job;                     /* it holds one work_cb on a pool worker */
   uint64_t usual_work, usual_wait; /* the times that are usual for an iteration like this */
   struct batch *next;
 };

@@ -1,6 +1,7 @@
 /* The view that makes lines: its set-up, its banners, and keeping a live trace current. */
 #include "text/banner.h"
 #include "text/makers.h"
+#include "text/shapes.h"
 
 static const uint64_t QUIET_NS = 300000000, FOLD_PATIENCE_NS = UINT64_C(10000000000);
 
@@ -61,6 +62,7 @@ struct lines *lines_new(struct model *model, struct line_options options, struct
   };
   struct lines *lines = NEW(struct lines);
   *lines = (struct lines){model, options, sink, model_add_view(model, handlers, lines)};
+  lines->known = folds_by_shape(lines) ? NEW(struct known_shapes) : NULL;
   model_listen(model, run_line_handlers, lines);
   model_listen(model, span_line_handlers, lines);
   return lines;
@@ -75,6 +77,8 @@ void lines_free(struct lines *lines) {
   }
   model_remove_view(lines->model, lines->slot);
   buffer_free(&lines->scratch);
+  buffer_free(&lines->workspace);
+  free(lines->known);
   free(lines);
 }
 

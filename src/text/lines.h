@@ -3,17 +3,21 @@
 
 #include "text/filter.h"
 #include "text/line.h"
+#include "text/tally.h"
 
 enum { FOLD_PERIOD_MAX = 8, FOLD_SLOW_MAX = 5 };
 
 struct fold {
   uint64_t first, last, count, start, end;
   unsigned period, indent;
-  bool is_whole_runs, has_requests;
+  bool is_whole_runs, has_requests, is_jobs;
+  /* With a period of 0, it holds batches that are only like earlier ones, and these count them. */
+  struct tally *tallies;
+  uint64_t work_time; /* in all */
   uint64_t slow_count;
   struct slow {
     uint64_t iteration, duration;
-    bool waited;
+    enum { SLOW_WORK, SLOW_WAIT, SLOW_OFF_CPU } cause;
     const struct code *callback; /* the one that took most of the time, if one did */
   } slow[FOLD_SLOW_MAX];         /* the slowest first */
 };
@@ -25,7 +29,8 @@ struct thread_lines {
   struct batch *batch, *spare;
   struct batch *recent[FOLD_PERIOD_MAX]; /* the latest first; all have gone out or are folded */
   struct batch *held[2 * FOLD_PERIOD_MAX];
-  unsigned held_count, periods; /* a bit for each period that the held batches repeat with */
+  unsigned held_count;
+  unsigned periods; /* a bit for each period that they repeat with; 0 if they are only alike */
   struct fold fold;
   uint64_t hidden_calls, quiet_since, fold_patience;
   bool told_waiting; /* a line has said that it is blocked */

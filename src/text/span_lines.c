@@ -84,8 +84,10 @@ static void on_callback_end(void *view, const struct event *event) {
   if (finish_span_line(lines, own, event->span, event->callback->object))
     add_callback(lines, own, LINE_RETURNED, event->callback,
                  progress_of(event->thread, event->span));
-  if (event->callback->kind == KIND_WORK)
+  if (event->callback->kind == KIND_WORK) {
+    own->batch->is_job = true;
     end_batch(lines, own);
+  }
 }
 
 static void add_task(struct lines *lines, struct thread_lines *own, enum line_type type,

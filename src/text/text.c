@@ -67,9 +67,10 @@ static void append_right_column(struct text *text, const struct line *line, size
   struct buffer *out = &text->buffer;
   bool is_callback = line->type == LINE_CALLBACK || line->type == LINE_RETURNED;
   bool is_task = line->type == LINE_TASK || line->type == LINE_TASK_ENDED;
-  bool is_timed = line->progress != PROGRESS_OPEN &&
-                  (line->type == LINE_POLL || is_task || (is_callback && line->function) ||
-                   (line->type == LINE_CALL && line->call.is_timed));
+  bool is_timed =
+      line->progress != PROGRESS_OPEN &&
+      (line->type == LINE_POLL || (line->type == LINE_REPEAT && line->duration) || is_task ||
+       (is_callback && line->function) || (line->type == LINE_CALL && line->call.is_timed));
   bool shows_site =
       is_callback ? has_line(line->site) && line->type == LINE_CALLBACK : line->site != NULL;
   bool shows_function = line->type == LINE_CALLBACK && has_line(line->function);
@@ -78,7 +79,9 @@ static void append_right_column(struct text *text, const struct line *line, size
   pad_to(out, start, RIGHT_COLUMN);
   paint(text, COLOUR_DIM);
   size_t column = out->length;
-  if (is_timed)
+  if (line->type == LINE_POLL)
+    append_real_wait(out, line->poll.timeout, line->duration);
+  else if (is_timed)
     append_duration(out, line->duration);
   if (is_timed && (shows_site || shows_function))
     pad_to(out, column, DURATION_WIDTH);
@@ -172,9 +175,14 @@ static void append_slow(struct text *text, const struct fold *fold) {
     paint(text, COLOUR_YELLOW);
     append(out, "but iteration ");
     append_count(out, slow->iteration);
-    append(out, slow->waited ? " spent " : " took ");
+    append(out, slow->cause == SLOW_WORK   ? " took "
+                : slow->cause == SLOW_WAIT ? " waited "
+                                           : " was off the CPU for ");
     append_duration(out, slow->duration);
-    append(out, slow->waited ? " in poll" : slow->callback ? ", in " : "");
+    append(out, slow->cause == SLOW_OFF_CPU ? " (inferred: poll could not wait)"
+                : slow->cause == SLOW_WAIT  ? " in poll"
+                : slow->callback            ? ", in "
+                                            : "");
     if (slow->callback)
       append_function(out, slow->callback);
     if (i + 1 == FOLD_SLOW_MAX && fold->slow_count > FOLD_SLOW_MAX) {
@@ -187,10 +195,38 @@ static void append_slow(struct text *text, const struct fold *fold) {
   }
 }
 
+/* Every error and every line of output, and the commonest callbacks. */
+static void append_tallies(struct text *text, const struct fold *fold) {
+  enum { CALLBACKS_SHOWN = 6, COUNT_WIDTH = 10 };
+  struct buffer *out = &text->buffer;
+  uint64_t shown = 0, others = 0;
+  for (const struct tally *tally = fold->tallies; tally; tally = tally->hh.next) {
+    if (!tally->is_error && !tally->is_output && ++shown > CALLBACKS_SHOWN) {
+      others += tally->count;
+      continue;
+    }
+    size_t start = out->length;
+    append_spaces(out, fold->indent + 2);
+    paint(text, tally->is_error ? COLOUR_RED : tally->is_output ? COLOUR_GREEN : COLOUR_DIM);
+    append_count(out, tally->count);
+    append(out, " x");
+    pad_to(out, start, fold->indent + 2 + COUNT_WIDTH);
+    append_bytes(out, tally->words.data, tally->words.length);
+    paint(text, COLOUR_OFF);
+    append(out, "\n");
+  }
+  if (others) {
+    append_spaces(out, fold->indent + 2);
+    append(out, "and ");
+    append_plural(out, others, "other callback");
+    append(out, "\n");
+  }
+}
+
 static void print_fold(void *context, struct thread_lines *own, const struct fold *fold) {
   struct text *text = context;
   struct buffer *out = &text->buffer;
-  begin_section(text, own, false, fold->is_whole_runs);
+  begin_section(text, own, fold->is_jobs, fold->is_whole_runs);
   size_t start = out->length;
   append_spaces(out, fold->is_whole_runs ? 0 : fold->indent);
   append_fold(out, fold);
@@ -199,6 +235,7 @@ static void print_fold(void *context, struct thread_lines *own, const struct fol
   append_duration(out, fold->end - fold->start);
   paint(text, COLOUR_OFF);
   append(out, "\n");
+  append_tallies(text, fold);
   append_slow(text, fold);
   buffer_write(out, text->out);
 }

@@ -115,6 +115,25 @@ static void append_fd(struct buffer *out, int fd, const char *then) {
   append(out, then);
 }
 
+static void append_poll_events(struct buffer *out, int events) {
+  static const struct {
+    int event;
+    const char *name;
+  } names[] = {{UV_READABLE, "readable"},
+               {UV_WRITABLE, "writable"},
+               {UV_DISCONNECT, "disconnect"},
+               {UV_PRIORITIZED, "prioritized"}};
+  append(out, events ? "for " : "for nothing");
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    if (events & names[i].event) {
+      events &= ~names[i].event;
+      append_format(out, "%s%s", names[i].name, events ? " and " : "");
+    }
+  }
+  if (events)
+    append_format(out, "unknown events 0x%x", (unsigned)events);
+}
+
 void append_arguments(struct buffer *out, enum argument_form form,
                       const struct call_arguments *arguments, struct text_slice path) {
   switch (form) {
@@ -130,7 +149,7 @@ void append_arguments(struct buffer *out, enum argument_form form,
     append_signal(out, arguments->signal);
     break;
   case ARGUMENTS_POLL_EVENTS:
-    append_format(out, "events %d", arguments->poll_events);
+    append_poll_events(out, arguments->poll_events);
     break;
   case ARGUMENTS_REPEAT:
     append_milliseconds(out, "", arguments->repeat_ms);
@@ -219,6 +238,17 @@ void append_poll_reason(struct buffer *out, const struct poll *poll) {
   if (is_named)
     append_object(out, poll->cause);
   append_reason(out, poll->reason, is_named);
+}
+
+/* The kernel wakes a thread at its timeout. What goes well beyond that was spent without a core. */
+void append_real_wait(struct buffer *out, int timeout_ms, uint64_t ns) {
+  const uint64_t ms = 1000000, limit = (uint64_t)timeout_ms * ms;
+  append(out, timeout_ms ? "waited " : "");
+  append_duration(out, ns);
+  if (timeout_ms == 0 && ns >= ms)
+    append(out, ", off the CPU (inferred)");
+  else if (timeout_ms > 0 && ns >= limit + MAX(10 * ms, limit / 100))
+    append(out, ", the rest off the CPU (inferred)");
 }
 
 const char *reason_code(enum poll_reason reason) {

@@ -31,6 +31,8 @@ void append_status(struct buffer *out, enum kind kind, int64_t status);
 void append_reason(struct buffer *out, enum poll_reason reason, bool is_named);
 bool reason_has_cause(enum poll_reason reason);
 void append_poll_reason(struct buffer *out, const struct poll *poll);
+void append_real_wait(struct buffer *out, int timeout_ms,
+                      uint64_t ns); /* how long poll really took */
 const char *reason_code(enum poll_reason reason);
 
 void append_run_end(struct buffer *out, const struct run_span *run);
