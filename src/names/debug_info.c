@@ -30,7 +30,7 @@ struct unit {
   uint64_t key;
   Dwarf_Die die;
   struct ranges functions;
-  bool is_libuvs;
+  bool is_listed, is_libuvs;
   UT_hash_handle hh;
 };
 
@@ -85,26 +85,47 @@ void debug_info_close(struct debug_info *info) {
   free(info);
 }
 
-static void list_functions(struct unit *unit, Dwarf_Die *parent, int depth) {
+static Dwarf_Die declaration_of(Dwarf_Die die) {
+  Dwarf_Attribute link;
+  for (int i = 0; i < NESTING_MAX && (dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
+                                      dwarf_attr(&die, DW_AT_specification, &link));
+       i++)
+    dwarf_formref_die(&link, &die);
+  return die;
+}
+
+static struct unit *unit_of(struct debug_info *info, Dwarf_Die *die) {
+  struct unit *unit;
+  KEY_FIND_OR_ADD(info->units, (uintptr_t)die->cu, unit);
+  dwarf_diecu(die, &unit->die, NULL, NULL);
+  return unit;
+}
+
+/* Link-time optimisation puts a function's code into another unit than that of its source. */
+static struct unit *source_unit_of(struct debug_info *info, Dwarf_Die *function) {
+  Dwarf_Die declaration = declaration_of(*function);
+  return unit_of(info, &declaration);
+}
+
+static void list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
+                           int depth) {
   Dwarf_Die die;
   FOR_EACH_CHILD (die, parent) {
-    if (dwarf_tag(&die) == DW_TAG_subprogram && add_ranges(&unit->functions, &die)) {
-      const char *name = dwarf_diename(&die);
-      unit->is_libuvs |= name && strncmp(name, "uv__", 4) == 0; /* libuv's private prefix */
-    }
+    bool has_code = dwarf_tag(&die) == DW_TAG_subprogram && add_ranges(&unit->functions, &die);
+    const char *name = has_code ? dwarf_diename(&die) : NULL;
+    if (name && strncmp(name, "uv__", 4) == 0) /* libuv's private prefix */
+      source_unit_of(info, &die)->is_libuvs = true;
     if (depth < NESTING_MAX)
-      list_functions(unit, &die, depth + 1);
+      list_functions(info, unit, &die, depth + 1);
   }
 }
 
 static struct unit *find_unit(struct debug_info *info, uint64_t address) {
   Dwarf_Die *die = info ? find_in_ranges(&info->unit_ranges, address) : NULL;
-  struct unit *unit = NULL;
-  if (die)
-    KEY_FIND_OR_ADD(info->units, dwarf_dieoffset(die), unit);
-  if (unit && !unit->die.addr) {
-    unit->die = *die;
-    list_functions(unit, die, 0);
+  struct unit *unit = die ? unit_of(info, die) : NULL;
+  if (unit && !unit->is_listed) {
+    unit->is_listed = true;
+    list_functions(info, unit, die, 0);
     sort_by_start(unit->functions.items, unit->functions.count, sizeof(struct range));
   }
   return unit;
@@ -142,15 +163,6 @@ static Dwarf_Line *first_line_at(Dwarf_Die *unit, uint64_t address) {
       return line;
   }
   return NULL;
-}
-
-static Dwarf_Die declaration_of(Dwarf_Die die) {
-  Dwarf_Attribute link;
-  for (int i = 0; i < NESTING_MAX && (dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
-                                      dwarf_attr(&die, DW_AT_specification, &link));
-       i++)
-    dwarf_formref_die(&link, &die);
-  return die;
 }
 
 /* Replaces `scope` with the child of it that is, or holds, the entry at `offset`. */
@@ -207,10 +219,11 @@ static size_t find_inlined_calls(Dwarf_Die scope, uint64_t address, Dwarf_Die *c
 }
 
 /* The line table gives the innermost function's line. Each inlined call gives its caller's. */
-static void expand_inlined_calls(struct unit *unit, uint64_t address, struct places *places) {
-  Dwarf_Die calls[INLINED_MAX], *function = find_in_ranges(&unit->functions, address);
+static void expand_inlined_calls(struct unit *unit, Dwarf_Die *function, uint64_t address,
+                                 struct places *places) {
+  Dwarf_Die calls[INLINED_MAX];
   Dwarf_Files *files;
-  if (!function || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
+  if (dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
     return;
   for (size_t left = find_inlined_calls(*function, address, calls); left > 0; left--) {
     Dwarf_Die *call = &calls[left - 1];
@@ -233,14 +246,16 @@ bool debug_info_find(struct debug_info *info, uint64_t address, bool is_entry,
   struct unit *unit = find_unit(info, address);
   if (!unit)
     return false;
-  places->is_libuvs = unit->is_libuvs;
-  append_path(&places->compiled_file, &unit->die, dwarf_diename(&unit->die));
+  Dwarf_Die *function = find_in_ranges(&unit->functions, address);
+  struct unit *source = function ? source_unit_of(info, function) : unit;
+  places->is_libuvs = source->is_libuvs;
+  append_path(&places->compiled_file, &source->die, dwarf_diename(&source->die));
   Dwarf_Line *line =
       is_entry ? first_line_at(&unit->die, address) : dwarf_getsrc_die(&unit->die, address);
   if (line && dwarf_lineno(line, &places->at[0].line) == 0)
     append_path(&places->at[0].file, &unit->die, dwarf_linesrc(line, NULL, NULL));
-  if (!is_entry)
-    expand_inlined_calls(unit, address, places);
+  if (function && !is_entry)
+    expand_inlined_calls(unit, function, address, places);
   return true;
 }
 

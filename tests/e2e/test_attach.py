@@ -116,3 +116,12 @@ class Attaching(Case):
     def test_a_program_built_for_gprof_is_traced(self) -> None:
         binary = self.compile(EXAMPLE, "-pg", *shared())
         self.assertGreater(len(of(self.unchanged(binary, cwd=self.dir), "callback")), 1)
+        host = self.compile("plugin_host.c", "-pg", name="host")
+        self.assertTraced(self.unchanged(host, self.plugin("alpha", *shared()), cwd=self.dir), "alpha")
+        self.assertTrue((self.dir / "gmon.out").exists())
+
+    def test_a_libuv_that_a_library_has_used_before_uvtrace_starts_is_traced_from_then_on(self) -> None:
+        plugin = self.plugin("alpha", "-DAT_LOAD", *shared())
+        events = self.unchanged(self.compile("plugin_host.c", "-Wl,--no-as-needed", plugin), plugin)
+        self.assertTraced(events, "alpha")
+        self.assertIn("before uvtrace had started", of(events, "notice")[0]["text"])

@@ -21,7 +21,10 @@ class Stacks(Case):
         return [finding for finding in self.report()["findings"] if finding["code"] == "stall"]
 
     def test_inlined_lambdas_and_wrappers_have_their_own_names_and_the_users_lines(self) -> None:
-        stalls = self.stalls("lambdas", "-O2")
+        for flags in (["-O2"], ["-O2", "-flto"]):
+            self.check_lambdas(self.stalls("lambdas", *flags))
+
+    def check_lambdas(self, stalls: list[dict[str, Any]]) -> None:
         self.assertEqual([(e["function"], e["line"]) for e in of(self.events(), "call", function="uv_timer_start")],
                          [("uv_timer_start", line_of("first")), ("uv_timer_start", line_of("second"))])
         lambdas = {stall["function"]: stall["line"] for stall in stalls}

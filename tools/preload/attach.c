@@ -122,12 +122,34 @@ void __gmon_start__(void) {
   errno = saved;
 }
 
+/* A program built for gprof has its own __gmon_start__. It calls that itself, so libraries need
+ * not.
+ */
+static void take_over_load_hook(void) {
+  struct loaded executable;
+  ElfW(Sym) *own = loaded_find(_r_debug.r_map->l_ld, &executable)
+                       ? loaded_export(&executable, "__gmon_start__")
+                       : NULL;
+  if (own)
+    loaded_write(&executable, &own->st_value, (uintptr_t)__gmon_start__ - executable.bias);
+}
+
+/* For those that were loaded before that, or were linked without the usual start-up code. As with
+ * constructors, a library comes after those that it needs. */
+static void examine_every_library(void) {
+  const struct link_map *map = _r_debug.r_map;
+  while (map->l_next)
+    map = map->l_next;
+  for (; map; map = map->l_prev)
+    examine_library(map->l_ld);
+}
+
 void attach_start(void) {
   bool was_called = probe.resolved;
   examine_executable();
-  /* A program built for gprof has a __gmon_start__ of its own, which hides the one above. */
-  for (struct link_map *map = _r_debug.r_map; map && !state.has_seen_libuv; map = map->l_next)
-    examine_library(map->l_ld);
+  if (!state.has_seen_libuv)
+    examine_every_library();
+  take_over_load_hook();
   state.has_started = true;
   if (*state.early_notice)
     emit_notice(state.early_notice);

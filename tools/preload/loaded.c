@@ -20,6 +20,7 @@ static size_t count_hashed_symbols(const uint32_t *table) {
 
 static void read_dynamic_section(struct loaded *object, const ElfW(Dyn) * entry) {
   const ElfW(Dyn) *soname = NULL;
+  size_t without_symbols = 0;
   for (; entry->d_tag != DT_NULL; entry++) {
     uintptr_t value = entry->d_un.d_val;
     /* The dynamic linker adds the bias in place, except where the section is read-only. */
@@ -48,9 +49,16 @@ static void read_dynamic_section(struct loaded *object, const ElfW(Dyn) * entry)
     case DT_PLTRELSZ:
       object->relocations[entry->d_tag == DT_PLTRELSZ].count = value / sizeof(ElfW(Rela));
       break;
+    case DT_RELACOUNT:
+      without_symbols = value;
+      break;
     default:
       break;
     }
+  }
+  if (without_symbols) { /* they come first, and are most of a large program's */
+    object->relocations[0].items += without_symbols;
+    object->relocations[0].count -= without_symbols;
   }
   if (soname)
     object->soname = object->strings + soname->d_un.d_val;
