@@ -14,6 +14,7 @@ static long ticks, limit;
 
 static void on_last_tick(uv_timer_t *handle) {
   printf("last words\n");
+  fflush(stdout);
   if (strcmp(how, "kill") == 0)
     raise(SIGKILL);
   else if (strcmp(how, "crash") == 0)
