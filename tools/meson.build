@@ -6,10 +6,10 @@ subdir('commands')
 subdir('examples')
 subdir('findings')
 subdir('page')
+subdir('runtimes') # before the preload, which takes a part of it
 subdir('preload')
 subdir('recorder')
 subdir('recording')
-subdir('runtimes')
 subdir('views')
 
 realpath = [find_program('realpath'), '-m', '-s', '--relative-to']

@@ -18,7 +18,7 @@
   X(FORK, fork, serial) \
   X(LIBUV, libuv, version) \
   X(MODULE, module, start, end, bias) \
-  X(SCRIPT, script, start, size, moved_to) \
+  X(SCRIPT, script, address, file, line, column, runtime) \
   X(CALL, call, site, callback, loop, handle, request, a, b) \
   X(RETURN, ret, result, extra) \
   X(ENTER, enter, function, object, status) \
@@ -133,7 +133,14 @@ enum {
   LOOP_ALIVE = LOOP_ACTIVE | LOOP_PENDING | LOOP_CLOSING,
 };
 
-enum { PROCESS_NODE = 1, PROCESS_FORKED = 2 };
+/* Each runtime has one of the bits of PROCESS_RUNTIMES. */
+enum { PROCESS_RUNTIMES = 0xf001, PROCESS_FORKED = 2 };
+/* A SCRIPT record gives an address, which has this bit and so is no real code's, to a place in a
+ * script; its text is the function. With SCRIPT_FILE it gives one to the script itself, and the
+ * text is its name. SCRIPT_MAP records then hold the URL of its source map. None is stored. */
+#define SCRIPT_ADDRESS_BIT (UINT64_C(1) << (SITE_TAIL_SHIFT - 1))
+enum { SCRIPT_FILE = 1, SCRIPT_MAP = 2, SCRIPT_FUNCTION_START = 4 };
+enum { GC_MAJOR = 1 };
 enum { LIBUV_BUILT_IN = 1, LIBUV_VERSION_INFERRED = 2 };
 enum { NAME_INSTALLED = 1, NAME_SCRIPT = 2, NAME_LINE_INFERRED = 4 };
 enum { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2, OUTPUT_UNPLACED = 4 };

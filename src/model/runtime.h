@@ -6,6 +6,9 @@
 struct runtime {
   const char *name;
   unsigned process_flag; /* marks the PROCESS records of its processes */
+  const char *interpreter;
+  const char *const *script_extensions;    /* such as ".js"; ends with NULL */
+  const struct runtime_recorder *recorder; /* how to read its stacks, or NULL */
 
   /* Fills in what a function means, if it is one of the runtime's own. */
   void (*explain_code)(struct code *code);

@@ -37,7 +37,7 @@ struct module {
 struct space {
   uint64_t key; /* the pid; with a fork's serial above it, the copy for that child */
   char *executable, *directory;
-  bool is_node;
+  bool has_runtime; /* whose native code is never the user's */
   size_t count, capacity;
   struct module *modules;
   UT_hash_handle hh;
@@ -87,6 +87,7 @@ void namer_free(struct namer *namer) {
   for (size_t i = 0; i < INLINED_MAX; i++) {
     buffer_free(&namer->places.at[i].function);
     buffer_free(&namer->places.at[i].file);
+    buffer_free(&namer->places.at[i].package);
   }
   buffer_free(&namer->places.compiled_file);
   buffer_free(&namer->text);
@@ -116,7 +117,7 @@ static struct space *add_space(struct namer *namer, uint64_t key, const char *ex
 
 static struct space *copy_space(struct namer *namer, uint64_t key, const struct space *from) {
   struct space *space = add_space(namer, key, from->executable, from->directory);
-  space->is_node = from->is_node;
+  space->has_runtime = from->has_runtime;
   for (; space->count < from->count; space->count++)
     *ITEM_AT(space->modules, space->capacity, space->count) = from->modules[space->count];
   return space;
@@ -207,7 +208,8 @@ static unsigned find_owner(struct namer *namer, const struct file *file, struct 
   if (namer->places.is_libuvs)
     return NAME_INSTALLED | NAME_LIBUV;
   if (!source)
-    return file->is_installed || binary_kind(file->binary) == BINARY_LIBC || namer->space->is_node
+    return file->is_installed || binary_kind(file->binary) == BINARY_LIBC ||
+                   namer->space->has_runtime
                ? NAME_INSTALLED
                : 0;
   char *compiled_file = realpath(buffer_text(&namer->places.compiled_file), NULL);
@@ -219,12 +221,10 @@ static unsigned find_owner(struct namer *namer, const struct file *file, struct 
 /* Returns whether the place is the user's. */
 static bool add_name(struct namer *namer, const struct file *file, struct place *place,
                      unsigned flags, uint64_t time) {
-  const char *module = file ? file->path : "";
-  char *source = find_source(buffer_text(&place->file), module);
+  const char *module = file ? file->path : buffer_text(&place->package);
+  char *source = find_source(buffer_text(&place->file), file ? module : "");
   const char *shown = source ? source : place->file.data;
-  flags |= !(flags & NAME_SCRIPT)            ? find_owner(namer, file, place, source)
-           : strncmp(shown, "node:", 5) == 0 ? NAME_INSTALLED
-                                             : 0;
+  flags |= flags & NAME_SCRIPT ? 0 : find_owner(namer, file, place, source);
   append_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s",
                 buffer_text(&place->function), 0, shown, 0, module);
   struct record record = {.type = RECORD_NAME,
@@ -272,22 +272,27 @@ static const struct known *name_in_module(struct namer *namer, const struct modu
   return add_names(namer, file, key, tail && !jump ? NAME_LINE_INFERRED : 0, time);
 }
 
-/* Generated code moves, so it is known by its name and never by its address. */
+/* Many addresses stand for one line of a script, so it is known by its text. */
 static const struct known *name_elsewhere(struct namer *namer, bool is_script, uint64_t time) {
   struct place *place = &namer->places.at[0];
   if (!is_script)
     append(&place->function, "(generated code)");
-  uint64_t key = mix_bytes(mix_bytes((uint64_t)place->line, place->file.data, place->file.length),
-                           place->function.data, place->function.length);
+  unsigned flags = !is_script ? 0
+                              : NAME_SCRIPT | (place->is_installed ? NAME_INSTALLED : 0) |
+                                    (place->is_function_start ? NAME_LINE_INFERRED : 0);
+  uint64_t key =
+      mix_bytes(mix_bytes(mix(flags, (uint64_t)place->line), place->file.data, place->file.length),
+                place->function.data, place->function.length);
   struct known *known;
   KEY_FIND(namer->elsewhere, key, known);
-  return known ? known : add_names(namer, NULL, key, is_script ? NAME_SCRIPT : 0, time);
+  return known ? known : add_names(namer, NULL, key, flags, time);
 }
 
 static struct place *clear_places(struct places *places) {
   places->count = 1;
   places->is_libuvs = false;
   places->compiled_file.length = places->at[0].function.length = places->at[0].file.length = 0;
+  places->at[0].package.length = 0;
   places->at[0].line = 0;
   return &places->at[0];
 }
@@ -305,9 +310,10 @@ static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64
   const struct module *module = find_module(namer->space, address);
   bool is_script = !module && namer->hooks.find_elsewhere(namer->hooks.context,
                                                           (int)namer->space->key, address, place);
-  if (!module && (is_script || !(module = find_module(namer->space, address))))
-    return name_elsewhere(namer, is_script, time);
-  const struct known *known = name_in_module(namer, module, tagged, time);
+  if (!module && !is_script && !(module = find_module(namer->space, address)))
+    return name_elsewhere(namer, false, time);
+  const struct known *known =
+      is_script ? name_elsewhere(namer, true, time) : name_in_module(namer, module, tagged, time);
   namer->recent[slot].address = tagged;
   namer->recent[slot].space = namer->space;
   return namer->recent[slot].known = known;
@@ -349,7 +355,7 @@ static void begin_process(struct namer *namer, const struct record *record, cons
   append_bytes(buffer_clear(&namer->text), text, record->length);
   append_bytes(&namer->text, "\0", 2);
   namer->space = add_space(namer, pid, namer->text.data, strchr(namer->text.data, '\0') + 1);
-  namer->space->is_node = record->flags & PROCESS_NODE;
+  namer->space->has_runtime = record->flags & PROCESS_RUNTIMES;
 }
 
 void namer_add_record(struct namer *namer, struct record *record, const char *text) {

@@ -2,27 +2,36 @@
 #include "cli/cli.h"
 #include "cli/target.h"
 
+static bool is_on_path(const char *program) {
+  char *found = find_in_path(program);
+  bool is_found = found != NULL;
+  free(found);
+  return is_found;
+}
+
 /* Each line of the list is a file's name, spaces, and a summary. */
 struct example *examples_load(void) {
   struct buffer list = {0};
   struct example *examples = NULL;
   size_t count = 0, capacity = 0;
-  char *node = find_in_path("node"), *rest;
+  char *rest;
   append_installed(&list, PART_EXAMPLES, "list.txt");
   for (char *line = strtok_r((char *)buffer_text(&list), "\n", &rest); line;
        line = strtok_r(NULL, "\n", &rest)) {
     size_t name = strcspn(line, "."), file = strcspn(line, " ");
-    bool is_script = strncmp(line + name, ".js", 3) == 0;
-    if (is_script && !node)
+    char *file_name = copy_text(line, file);
+    const struct runtime *runtime = runtime_of_script(file_name);
+    if (runtime && !is_on_path(runtime->interpreter)) {
+      free(file_name);
       continue;
+    }
     *ITEM_AT(examples, capacity, count) =
-        (struct example){copy_text(line, name), copy_text(line, file),
-                         format_text("%s", line + file + strspn(line + file, " ")), is_script};
+        (struct example){copy_text(line, name), file_name,
+                         format_text("%s", line + file + strspn(line + file, " ")), runtime};
     count++;
   }
   ITEM_AT(examples, capacity, count)->name = NULL;
   buffer_free(&list);
-  free(node);
   return examples;
 }
 

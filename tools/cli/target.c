@@ -123,14 +123,15 @@ static void resolve_name(const char *name) {
   struct example *examples = examples_load();
   const struct example *example = example_find(examples, name);
   char *program = example ? NULL : find_in_path(name);
-  if (example && example->is_script)
-    add_copy(&command, "node");
+  if (example && example->runtime)
+    add_copy(&command, example->runtime->interpreter);
   if (example)
-    add_word(&command, installed_path(PART_EXAMPLES, example->is_script ? example->file : name));
+    add_word(&command, installed_path(PART_EXAMPLES, example->runtime ? example->file : name));
   else if (program)
     add_copy(&command, name);
-  else if (ends_with(name, ".js") && access(name, F_OK) == 0)
-    fail_with(STATUS_NOT_FOUND, "%s is a script; name its interpreter too: node %s", name, name);
+  else if (runtime_of_script(name) && access(name, F_OK) == 0)
+    fail_with(STATUS_NOT_FOUND, "%s is a script; name its interpreter too: %s %s", name,
+              runtime_of_script(name)->interpreter, name);
   else if (access(name, X_OK) == 0)
     fail_with(STATUS_NOT_FOUND, "no example or command is named '%s'; did you mean './%s'?", name,
               name);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "runtimes/runtimes.h"
 
 struct example {
   char *name, *file, *summary;
-  bool is_script;
+  const struct runtime *runtime; /* for a script */
 };
 
-/* In learning order, ended by an empty entry. Scripts are left out unless node is on PATH. */
+/* In learning order, ended by an empty entry. Scripts are left out unless their interpreter is on
+ * PATH. */
 struct example *examples_load(void);
 void examples_free(struct example *examples);
 const struct example *example_find(const struct example *examples, const char *name);

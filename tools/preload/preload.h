@@ -9,12 +9,8 @@ void output_after_fork(void);
 
 /* stack.c */
 void stack_take(bool for_request, uintptr_t site);
-extern bool stack_follows_frame_pointers;
+/* The calling thread's frames, from the one that returns to `site` outwards. */
+unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]);
 
 /* attach.c */
 void attach_start(void);
-
-/* node.c */
-bool is_node(void);
-void node_prepare(void);
-void node_watch_isolate(void);

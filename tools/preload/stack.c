@@ -1,5 +1,6 @@
 /* Takes a short stack where a handle or request is made, within a budget of time. */
 #include "preload/preload.h"
+#include "runtimes/probe.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,41 +11,45 @@
  * for handles and for requests apart, so that a busy server pays well under 1%. */
 enum { FRAMES = 24, BURST = 256, INTERVAL = 1 << 23 /* ticks of the probe's clock */ };
 
-bool stack_follows_frame_pointers;
 extern void *__libc_stack_end;
 
 struct walk {
-  uintptr_t site, frame_pointer;
+  uintptr_t site;
+  struct native_end end; /* its pc is 0 unless the unwinder gave up there */
   unsigned count;
-  uint64_t frames[FRAMES];
+  uint64_t *frames;
 };
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *data) {
   struct walk *walk = data;
   uintptr_t address = _Unwind_GetIP(context);
   const struct run *run = run_innermost();
-  walk->frame_pointer = 0;
+  walk->end.pc = 0;
   if (!address || walk->count == FRAMES || (run && _Unwind_GetCFA(context) >= run->frame))
     return _URC_END_OF_STACK;
   if (walk->count || address == walk->site)
     walk->frames[walk->count++] = address;
-  if (stack_follows_frame_pointers && walk->count)
-    walk->frame_pointer = _Unwind_GetGR(context, ARCH_FRAME_POINTER);
+  if (runtime_probe && walk->count)
+    walk->end = (struct native_end){address, _Unwind_GetGR(context, ARCH_FRAME_POINTER),
+                                    _Unwind_GetCFA(context)};
   return _URC_NO_REASON;
 }
 
-/* V8's code has no unwind tables, but it does keep frame pointers. */
-__attribute__((no_sanitize("address"))) static void follow_frame_pointers(struct walk *walk) {
+/* glibc keeps a thread's own data at the top of its stack, except for the main thread's. */
+static uintptr_t top_of_stack(uintptr_t inside) {
   const struct run *run = run_innermost();
-  uintptr_t low = CALLER_FRAME();
-  uintptr_t high = run                    ? run->frame
-                   : gettid() == getpid() ? (uintptr_t)__libc_stack_end
-                                          : (uintptr_t)pthread_self(); /* at the stack's top */
-  for (uintptr_t at = walk->frame_pointer;
-       walk->count < FRAMES && at > low && at < high - 16 && at % 8 == 0; at = *(uintptr_t *)at) {
-    walk->frames[walk->count++] = ((uintptr_t *)at)[1];
-    low = at;
-  }
+  uintptr_t thread = (uintptr_t)pthread_self();
+  return run ? run->frame : thread > inside ? thread : (uintptr_t)__libc_stack_end;
+}
+
+unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]) {
+  struct walk walk = {.site = site, .frames = frames};
+  _Unwind_Backtrace(visit, &walk); /* a private, static copy of libgcc's */
+  /* Code that a runtime generates has no tables for the unwinder. */
+  if (!walk.end.pc)
+    return walk.count;
+  walk.end.stack_high = top_of_stack(walk.end.stack_low);
+  return runtime_probe->add_frames(&walk.end, frames, walk.count);
 }
 
 static bool within_budget(uint64_t *spent_until) {
@@ -62,15 +67,13 @@ static bool within_budget(uint64_t *spent_until) {
 
 static __attribute__((noinline)) void take(uintptr_t site) {
   int saved = errno;
-  struct walk walk = {.site = site};
-  _Unwind_Backtrace(visit, &walk); /* a private, static copy of libgcc's */
-  if (walk.frame_pointer)
-    follow_frame_pointers(&walk);
-  for (unsigned i = 0; i < walk.count; i++)
-    announce_module((const void *)walk.frames[i]);
-  struct record record = {.type = RECORD_STACK,
-                          .length = (uint16_t)(walk.count * sizeof *walk.frames)};
-  emit(NULL, &record, walk.frames);
+  uint64_t frames[STACK_MAX];
+  unsigned count = stack_walk(site, frames);
+  for (unsigned i = 0; i < count; i++)
+    if (!(frames[i] & SCRIPT_ADDRESS_BIT))
+      announce_module((const void *)frames[i]);
+  struct record record = {.type = RECORD_STACK, .length = (uint16_t)(count * sizeof *frames)};
+  emit(NULL, &record, frames);
   errno = saved;
 }
 

@@ -1,6 +1,7 @@
 /* Joins the recorder's session when a process starts. */
 #include "preload/preload.h"
 #include "preload/rings.h"
+#include "runtimes/probe.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -42,9 +43,8 @@ static bool join_session(void) {
 static void after_setup(const struct call *call) {
   if (call->api == API_uv_spawn)
     probe.session->last_spawned = ((const uv_process_t *)call->handle)->pid;
-  /* Node makes this handle on each of its threads, inside the isolate and before any script. */
-  if (call->api == API_uv_check_init)
-    node_watch_isolate();
+  if (runtime_probe)
+    runtime_probe->after_setup(call);
 }
 
 /* The linker gathers every use of NEXT between these two. */
@@ -62,11 +62,10 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
   int saved = errno;
   find_next_functions();
   if (join_session()) {
-    unsigned flags = is_node() ? PROCESS_NODE : 0;
+    unsigned flags = runtime_probe_find();
     children_start(argc, argv, flags);
-    if (flags & PROCESS_NODE)
-      node_prepare();
-    stack_follows_frame_pointers = flags & PROCESS_NODE;
+    if (runtime_probe)
+      runtime_probe->start();
     probe.take_stack = stack_take;
     probe.after_setup = after_setup;
     output_start();

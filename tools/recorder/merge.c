@@ -84,6 +84,7 @@ static void merge_sample(struct merger *merger, struct record *record,
                          const struct sample *sample) {
   uint64_t addresses[STACK_MAX];
   size_t count = sample->problem ? 0 : sample_unwind(sample, merger->namer, addresses);
+  count = script_stack_merge(sample->script, &merger->scripts, addresses, count);
   const char *problem = sample->problem ? sample->problem : "it could not be unwound";
   record->flags = (uint16_t)(sample->flags | (count ? 0 : STALL_NO_STACK));
   record->length = (uint16_t)(count ? count * sizeof *addresses : strlen(problem));

@@ -19,6 +19,7 @@ void sample_free(struct sample *sample) {
     return;
   buffer_free(&sample->stack);
   buffer_free(&sample->maps);
+  script_stack_free(sample->script);
   free(sample);
 }
 
@@ -33,6 +34,11 @@ static void copy_stack(struct sample *sample) {
   struct iovec remote = {(void *)sample->registers[ARCH_STACK_POINTER], STACK_COPY_MAX};
   ssize_t size = process_vm_readv(sample->tid, &local, 1, &remote, 1, 0);
   sample->stack.length = size > 0 ? (size_t)size : 0;
+  /* A script's frames point into its heap, which changes as soon as the thread goes on. */
+  script_stack_read(sample->script, &(struct stopped_thread){
+                                        sample->tid, sample->registers[ARCH_PROGRAM_COUNTER],
+                                        sample->registers[ARCH_STACK_POINTER],
+                                        sample->registers[ARCH_FRAME_POINTER], &sample->stack});
 }
 
 /* These go on after a stop as if there had been none. Others, such as epoll_wait, a write that is
@@ -141,6 +147,7 @@ struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *bu
   }
   sample->flags = state == 'R' ? STALL_COMPUTING : STALL_WAITING;
   read_proc(sample, "maps", &sample->maps);
+  sample->script = script_stack_open(pid, &sample->maps);
   sample->problem = capture(sample, is_child, busy_since);
   sample->flags |= sample->problem ? STALL_NO_STACK : 0;
   return sample;

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "names/namer.h"
+#include "recorder/script_stack.h"
 
 #include <stdatomic.h>
 
@@ -14,12 +15,14 @@ struct sample {
   bool has_all_registers;
   uint64_t registers[ARCH_REGISTER_COUNT];
   struct buffer stack, maps;
+  struct script_stack *script; /* or NULL */
 };
 
 /* NULL if the thread has gone, or is stopped. */
 struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since);
 void sample_free(struct sample *sample);
 
-/* Returns the number of addresses, and tells the namer of their modules. */
+/* Returns the number of addresses, and tells the namer of their modules. Pass them through
+ * script_stack_merge next. */
 size_t sample_unwind(const struct sample *sample, struct namer *namer,
                      uint64_t addresses[STACK_MAX]);

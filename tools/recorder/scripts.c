@@ -1,109 +1,102 @@
-/* Which JavaScript function each piece of V8's generated code belongs to. */
+/* The places in scripts that SCRIPT records have given addresses to. */
 #include "recorder/scripts.h"
 
-#include <ctype.h>
-#include <search.h>
+#include "runtimes/recorder.h"
 
-struct function {
-  uint64_t start, size;
-  char name[];
+#include <limits.h>
+
+struct known_file {
+  uint64_t key;
+  const struct runtime_recorder *runtime;
+  struct buffer name, map_url;
+  struct script_file file;
+  UT_hash_handle hh;
+};
+
+struct known_place {
+  uint64_t key, file;
+  int line, column;
+  bool is_function_start;
+  char *function;
+  UT_hash_handle hh;
 };
 
 struct script_process {
   uint64_t key;
-  void *functions; /* a tree of ranges that do not overlap */
+  struct known_file *files;
+  struct known_place *places;
   UT_hash_handle hh;
 };
 
-static int by_range(const void *a, const void *b) {
-  const struct function *left = a, *right = b;
-  return left->start >= right->start + right->size ? 1
-                                                   : -(right->start >= left->start + left->size);
-}
-
-static struct function *take_overlap(struct script_process *process, const struct function *range) {
-  struct function **found = (struct function **)tfind(range, &process->functions, by_range);
-  struct function *function = found ? *found : NULL;
-  if (function)
-    tdelete(function, &process->functions, by_range);
-  return function;
+/* A reader may send a file again once it has forgotten it. */
+static void add_file(struct script_process *process, const struct record *record,
+                     const char *text) {
+  struct known_file *file;
+  KEY_FIND_OR_ADD(process->files, record->script.address, file);
+  if (record->flags & SCRIPT_MAP) {
+    append_bytes(&file->map_url, text, record->length);
+    return;
+  }
+  append_bytes(buffer_clear(&file->name), text, record->length);
+  buffer_clear(&file->map_url);
+  for (size_t i = 0; runtimes[i] && !file->runtime; i++)
+    if (runtimes[i]->process_flag == record->script.runtime)
+      file->runtime = runtimes[i]->recorder;
 }
 
 void scripts_add_record(struct scripts *scripts, int pid, const struct record *record,
                         const char *text) {
   struct script_process *process;
+  struct known_place *place;
   KEY_FIND_OR_ADD(scripts->processes, (uint64_t)pid, process);
-  struct function range = {record->script.start, MAX(record->script.size, 1)}, *function, *freed;
-  if (record->script.moved_to) {
-    if (!(function = take_overlap(process, &range)))
-      return;
-    function->start = record->script.moved_to;
-  } else {
-    function = allocate(sizeof *function + record->length + 1);
-    *function = range;
-    memcpy(function->name, text, record->length);
+  if (record->flags & (SCRIPT_FILE | SCRIPT_MAP)) {
+    add_file(process, record, text);
+    return;
   }
-  while ((freed = take_overlap(process, function))) /* V8 does not say when it frees code */
-    free(freed);
-  tsearch(function, &process->functions, by_range);
-}
-
-/* A file: URL has its special characters in hexadecimal. */
-static void append_location(struct buffer *out, const char *at, const char *end) {
-  bool is_url = strncmp(at, "file://", 7) == 0;
-  for (at += is_url ? 7 : 0; at < end; at++) {
-    char c = *at;
-    if (is_url && c == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-      c = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-      at += 2;
-    }
-    append_bytes(out, &c, 1);
-  }
-}
-
-/* Where the ":123" that ends at `end` begins, or NULL. */
-static const char *number_before(const char *start, const char *end) {
-  const char *at = end;
-  while (at > start && isdigit((unsigned char)at[-1]))
-    at--;
-  return at < end && at > start && at[-1] == ':' ? at - 1 : NULL;
-}
-
-/* Such as "JS:*name /path/app.js:12", with a column too in newer versions. Names and paths can both
- * have spaces. */
-static bool parse_name(const char *text, struct place *place) {
-  const char *name = strchr(text, ':');
-  if (!name)
-    return false;
-  /* Marks of the compiler that made the code; "o" before one means on-stack replacement. */
-  name += name[1] == 'o' && strspn(name + 2, "+*") ? 2 : 1;
-  name += strspn(name, "~^+*'");
-  const char *last = number_before(name, strchr(name, '\0'));
-  const char *line = last && number_before(name, last) ? number_before(name, last) : last;
-  const char *space = line ? memrchr(name, ' ', (size_t)(line - name)) : NULL;
-  if (!space)
-    return false;
-  const char *path = strstr(name, " /");
-  path = path ? path : strstr(name, " [");
-  space = path && path < space ? path : space;
-  append_bytes(&place->function, name, (size_t)(space - name));
-  append(&place->function, space == name ? "(anonymous)" : "");
-  append_location(&place->file, space + 1, line);
-  place->line = (int)strtol(line + 1, NULL, 10);
-  return true;
+  KEY_FIND_OR_ADD(process->places, record->script.address, place);
+  free(place->function);
+  place->function = copy_text(text, record->length);
+  place->file = record->script.file;
+  place->line = (int)MIN(record->script.line, INT_MAX);
+  place->column = (int)MIN(record->script.column, INT_MAX);
+  place->is_function_start = record->flags & SCRIPT_FUNCTION_START;
 }
 
 bool scripts_find(struct scripts *scripts, int pid, uint64_t address, struct place *place) {
   struct script_process *process;
+  struct known_place *known = NULL;
+  struct known_file *file = NULL;
   KEY_FIND(scripts->processes, (uint64_t)pid, process);
-  struct function **found = process ? (struct function **)tfind(&(struct function){address, 1},
-                                                                &process->functions, by_range)
-                                    : NULL;
-  return found && parse_name((*found)->name, place);
+  if (process)
+    KEY_FIND(process->places, address, known);
+  if (known)
+    KEY_FIND(process->files, known->file, file);
+  if (!file || !file->runtime)
+    return false;
+  append(&place->function, known->function);
+  place->is_function_start = known->is_function_start;
+  file->file.name = buffer_text(&file->name);
+  file->file.map_url = buffer_text(&file->map_url);
+  file->runtime->locate(&file->file, known->line, known->column, place);
+  return true;
+}
+
+static void free_file(struct known_file *file) {
+  if (file->runtime)
+    file->runtime->close_file(&file->file);
+  buffer_free(&file->name);
+  buffer_free(&file->map_url);
+  free(file);
+}
+
+static void free_place(struct known_place *place) {
+  free(place->function);
+  free(place);
 }
 
 static void free_process(struct script_process *process) {
-  tdestroy(process->functions, free);
+  TABLE_DESTROY(process->files, free_file);
+  TABLE_DESTROY(process->places, free_place);
   free(process);
 }
 

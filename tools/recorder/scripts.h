@@ -1,8 +1,8 @@
-/* Which JavaScript function each piece of V8's generated code belongs to. */
+/* The places in scripts that SCRIPT records have given addresses to. */
 #pragma once
 
 #include "event/record.h"
-#include "names/binary.h"
+#include "names/place.h"
 
 struct scripts {
   struct script_process *processes;

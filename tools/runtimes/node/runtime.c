@@ -26,9 +26,15 @@ static bool is_loading(const struct stack *stack) {
   return false;
 }
 
+static const struct runtime_recorder recorder = {node_open_reader, node_read_frames, node_locate,
+                                                 node_close_file};
+
 const struct runtime node_runtime = {
     .name = "Node",
     .process_flag = PROCESS_NODE,
+    .interpreter = "node",
+    .script_extensions = (const char *const[]){".js", ".mjs", ".cjs", NULL},
+    .recorder = &recorder,
     .explain_code = node_explain_code,
     .is_own_call = is_own_call,
     .is_loading = is_loading,

@@ -1,0 +1,200 @@
+/* Inside a Node process: adds JavaScript frames to the probe's stacks, and times garbage
+ * collection.
+ *
+ * It sets no V8 flag and installs no code-event handler: either would break startup snapshots. */
+#include "runtimes/node/probe.h"
+
+#include "base/memory.h"
+#include "preload/preload.h"
+#include "runtimes/node/flag.h"
+#include "runtimes/node/v8/v8.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+/* v8::GCType */
+enum { V8_SCAVENGE = 1, V8_MINOR_MARK = 2, V8_MARK_COMPACT = 4, V8_ALL_PAUSES = 7 };
+
+typedef void gc_callback(void *isolate, int type, int flags);
+
+static struct {
+  void *(*current_isolate)(void);
+  void (*code_range)(void *isolate, uintptr_t *start, size_t *size);
+  void (*builtins_range)(void *isolate, uintptr_t *start, size_t *size);
+  void (*add_prologue)(void *isolate, gc_callback *callback, int types);
+  void (*add_epilogue)(void *isolate, gc_callback *callback, int types);
+} v8;
+
+static struct v8_layout layout;
+static bool is_known;
+static pthread_key_t release_key;
+
+/* Each of Node's threads that runs JavaScript has an isolate of its own. */
+struct isolate {
+  void *address;
+  uintptr_t code;
+  size_t code_size;
+  unsigned collections; /* in progress; objects cannot be read meanwhile */
+  uint64_t collecting_since;
+  struct v8_reader reader;
+};
+
+static _Thread_local struct isolate *isolate __attribute__((tls_model("initial-exec")));
+
+static bool read_directly(void *context, uint64_t address, void *into, size_t size) {
+  memcpy(into, (const void *)address, size);
+  return true;
+}
+
+static bool is_compiled_code(void *context, uint64_t address) {
+  return address - isolate->code < isolate->code_size;
+}
+
+static void emit_script(void *context, const struct record *record, const char *text) {
+  struct record copy = *record;
+  emit(NULL, &copy, text);
+}
+
+static uint64_t find_symbol(void *context, const char *name, size_t *size) {
+  void *address = dlsym(RTLD_DEFAULT, name);
+  const ElfW(Sym) *symbol = NULL;
+  Dl_info info;
+  if (address && size && dladdr1(address, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+    *size = symbol->st_size;
+  return (uintptr_t)address;
+}
+
+static void before_collection(void *address, int type, int flags) {
+  if (isolate && isolate->collections++ == 0)
+    isolate->collecting_since = monotonic_ns();
+}
+
+static void after_collection(void *address, int type, int flags) {
+  if (!isolate || !isolate->collections)
+    return;
+  isolate->reader.epoch += type == V8_MARK_COMPACT;
+  if (--isolate->collections == 0 && probe_sinks() & SINK_RING)
+    emit(NULL,
+         &(struct record){.type = RECORD_GC,
+                          .depth = this_thread.depth,
+                          .flags = type == V8_MARK_COMPACT ? GC_MAJOR : 0,
+                          .gc.ns = monotonic_ns() - isolate->collecting_since},
+         NULL);
+}
+
+static void release_isolate(void *memory) {
+  isolate = NULL;
+  munmap(memory, sizeof *isolate);
+}
+
+static void watch_isolate(void *address) {
+  if (!isolate) {
+    void *memory =
+        mmap(NULL, sizeof *isolate, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+      return;
+    pthread_setspecific(release_key, isolate = memory);
+  }
+  isolate->address = address;
+  isolate->reader.layout = &layout;
+  isolate->reader.memory = (struct v8_memory){read_directly, is_compiled_code};
+  isolate->reader.sink.add = emit_script;
+  isolate->reader.epoch = isolate->reader.salt = mix(monotonic_ns(), (uintptr_t)address);
+  v8.code_range(address, &isolate->code, &isolate->code_size);
+  /* V8 may copy its builtins to the end of that range, to keep calls short. Twice their size
+   * covers its rounding. */
+  uintptr_t builtins;
+  size_t builtins_size;
+  v8.builtins_range(address, &builtins, &builtins_size);
+  isolate->code_size -= MIN(isolate->code_size, 2 * builtins_size);
+  v8.add_prologue(address, before_collection, V8_ALL_PAUSES);
+  v8.add_epilogue(address, after_collection, V8_ALL_PAUSES);
+}
+
+static void after_setup(const struct call *call) {
+  /* Node makes this handle on each of its threads, inside the isolate and before any script. */
+  void *address = is_known && call->api == API_uv_check_init ? v8.current_isolate() : NULL;
+  if (address && (!isolate || isolate->address != address))
+    watch_isolate(address);
+}
+
+static struct v8_reader *usable_reader(void) {
+  return isolate && !isolate->collections && isolate->address == v8.current_isolate()
+             ? &isolate->reader
+             : NULL;
+}
+
+static unsigned add_frames(const struct native_end *end, uint64_t addresses[STACK_MAX],
+                           unsigned count) {
+  struct v8_reader *reader = usable_reader();
+  struct v8_stack stack = {(const char *)end->stack_low, end->stack_low, end->stack_high};
+  if (!reader || !v8_is_frame(reader, &stack, end->frame_pointer))
+    return count;
+  /* The last address so far is in V8's generated code, which has no name. */
+  struct v8_frames frames = {addresses, count ? count - 1 : 0, STACK_MAX};
+  v8_walk(reader, &stack, end->pc, end->frame_pointer, &frames);
+  return frames.count;
+}
+
+uint64_t node_place_of_function(uint64_t object) {
+  return usable_reader() ? v8_place_of_function(&isolate->reader, object) : 0;
+}
+
+__attribute__((noinline)) unsigned node_frames(uint64_t frames[STACK_MAX]) {
+  unsigned all = stack_walk((uintptr_t)__builtin_return_address(0), frames), count = 0;
+  for (unsigned i = 0; i < all; i++)
+    if (frames[i] & SCRIPT_ADDRESS_BIT)
+      frames[count++] = frames[i];
+  return count;
+}
+
+uint64_t node_caller(uint64_t *dependency) {
+  uint64_t frames[STACK_MAX];
+  unsigned count = node_frames(frames);
+  *dependency = 0;
+  for (unsigned i = 0; i < count; i++) {
+    if (v8_place_is_users(frames[i]))
+      return frames[i];
+    if (v8_place_is_packages(frames[i]))
+      *dependency = frames[i];
+  }
+  return 0;
+}
+
+uint64_t node_place(const char *name, const char *file, int line, int column) {
+  return isolate ? v8_place_from_text(&isolate->reader, name, file, line, column) : 0;
+}
+
+static bool is_here(void) {
+  return dlsym(RTLD_DEFAULT, "node_module_register") != NULL;
+}
+
+#define FIND(member, name) (v8.member = (__typeof__(v8.member))dlsym(RTLD_DEFAULT, name))
+
+static void start(void) {
+  struct dl_find_object file;
+  void *mark = dlsym(RTLD_DEFAULT, V8_MARK_SYMBOL);
+  is_known =
+      mark && _dl_find_object(mark, &file) == 0 &&
+      v8_layout_load(&layout,
+                     &(struct v8_symbols){find_symbol, NULL,
+                                          *file.dlfo_link_map->l_name ? file.dlfo_link_map->l_name
+                                                                      : "/proc/self/exe",
+                                          file.dlfo_link_map->l_addr},
+                     &(struct v8_memory){read_directly}) &&
+      FIND(current_isolate, "_ZN2v87Isolate13TryGetCurrentEv") &&
+      FIND(code_range, "_ZN2v87Isolate12GetCodeRangeEPPvPm") &&
+      FIND(builtins_range, "_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm") &&
+      FIND(add_prologue,
+           "_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEES2_") &&
+      FIND(add_epilogue,
+           "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEES2_") &&
+      pthread_key_create(&release_key, release_isolate) == 0;
+  if (!is_known)
+    emit_notice("uvtrace does not know this Node's V8, so stacks will not name JavaScript "
+                "functions, and garbage collection is not timed");
+}
+
+const struct runtime_probe node_probe = {PROCESS_NODE, is_here, start, after_setup, add_frames};
