@@ -75,8 +75,8 @@ class Programs(Case):
         process.send_signal(signal.SIGTERM)
         self.assertEqual(process.wait(), 143)
         found = {f["code"]: (f["function"], f["file"], f["line"]) for f in warnings(self.report())}
-        self.assertEqual(found, {"stall": ("crunch", str(SCRIPTS / "stall.js"), 4),
-                                 "keeps-alive": ("forgetInterval", str(SCRIPTS / "stall.js"), 8)})
+        self.assertEqual(found, {"stall": ("crunch", str(SCRIPTS / "stall.js"), 5),
+                                 "keeps-alive": ("forgetInterval", str(SCRIPTS / "stall.js"), 9)})
 
     def test_findings_name_javascript_with_libuv_built_in(self):
         self.check_javascript_stacks(built_in_node())
