@@ -24,6 +24,7 @@ model_sources = files(
   'model/callbacks.c',
   'model/calls.c',
   'model/code.c',
+  'model/ended.c',
   'model/listeners.c',
   'model/model.c',
   'model/objects.c',

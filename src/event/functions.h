@@ -88,7 +88,7 @@
   X(uv_listen, INT, START, UNKNOWN, NONE, (uv_stream_t *h, int backlog, uv_connection_cb cb), \
     (h, backlog, CB(CONNECTION, cb)), .handle = h, .callback = FN(cb)) \
   X(uv_accept, INT, HANDLE, UNKNOWN, NONE, (uv_stream_t *server, uv_stream_t *h), (server, h), \
-    .handle = h) \
+    .handle = h, .a = (uintptr_t)server) \
   X(uv_read_start, INT, START, UNKNOWN, NONE, (uv_stream_t *h, uv_alloc_cb alloc, uv_read_cb cb), \
     (h, CB(ALLOC, alloc), CB(READ, cb)), .handle = h, .callback = FN(cb)) \
   ROW_USE(X, uv_read_stop, INT, uv_stream_t) \

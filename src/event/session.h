@@ -55,6 +55,7 @@ struct session {
   int32_t recorder;
   pthread_mutex_t recorder_alive; /* robust, so the kernel marks it when the recorder dies */
   bool counts_cycles;             /* times are arch_read_cycles's, not CLOCK_MONOTONIC's */
+  bool checks_memory;             /* the program's frees are watched, and its objects' bytes */
   bool takes_output;              /* the program's streams are pipes to the recorder */
   bool stdout_is_terminal;        /* or would be, but for that pipe */
   struct stream_id streams[2];

@@ -1,6 +1,8 @@
 /* What each callback does to its object. */
 #include "model/internal.h"
 
+enum { LATE_CALLBACKS_SHOWN = 3 };
+
 static void begin_work(struct model *model, const struct callback_span *work) {
   struct thread *thread = model->thread;
   if (!thread->worker)
@@ -52,6 +54,10 @@ void callback_open(struct model *model, const struct record *record) {
 
   struct loop *loop = thread->run ? thread->run->loop : NULL;
   struct object *object = object_at(model, record->enter.object, kinds[kind].object, loop);
+  /* A corrupt queue can make libuv repeat a callback for ever. A few show what happens. */
+  if (object->ended && object->late_callbacks == LATE_CALLBACKS_SHOWN)
+    return;
+  object->late_callbacks += object->ended;
   struct callback_span *callback = &span_open(model, SPAN_CALLBACK, record->depth)->callback;
   CLEAR_FACTS(callback);
   callback->kind = kind;

@@ -77,22 +77,46 @@ static void decode_arguments(struct call_arguments *arguments, enum api api, uin
   }
 }
 
+/* Memory that was never a handle must not bring a handle, or a loop, into being. */
+static struct object *find_handle(struct model *model, struct call_operands *given) {
+  struct object *handle = object_find(model, given->handle);
+  if (handle && !is_request(handle->type))
+    return handle;
+  if (!saw_everything(model))
+    return object_at(model, given->handle, given->handle_type, loop_at(model, given->loop));
+  handle = handle ? NULL : ended_find(model, given->handle);
+  if (handle && !is_request(handle->type))
+    return handle;
+  struct loop *loop;
+  KEY_FIND(model->thread->process->loops, given->loop, loop);
+  given->is_new_handle = true;
+  return loop && given->handle_type ? object_new(model, given->handle, given->handle_type, loop)
+                                    : NULL;
+}
+
 static void find_objects(struct model *model, struct call_span *call, const struct record *record) {
   enum role role = apis[call->api].role;
   unsigned type = record->flags >> CALL_TYPE_SHIFT;
+  struct call_operands *given = &call->operands;
+  *given = (struct call_operands){.handle = record->call.handle,
+                                  .loop = record->call.loop,
+                                  .server = call->api == API_uv_accept ? record->call.a : 0,
+                                  .handle_type = is_request(type) ? OBJECT_UNKNOWN : (uint8_t)type};
   struct object *object = NULL;
-  if (role == ROLE_INIT)
-    call->object = create(model, call, record->call.handle);
-  else if (record->call.handle)
-    object =
-        object_at(model, record->call.handle, is_request(type) ? OBJECT_UNKNOWN : type, call->loop);
-  else if (role == ROLE_FOLLOW_UP)
-    object = object_find(model, record->call.request);
+  struct loop *loop = NULL;
+  if (given->handle && role != ROLE_INIT) {
+    object = find_handle(model, given);
+    loop = object ? object->loop : NULL;
+  } else if (role != ROLE_LOOP_INIT) {
+    object = role == ROLE_FOLLOW_UP ? object_find(model, record->call.request) : NULL;
+    loop = loop_at(model, given->loop);
+  }
+  call->loop = HOLD(loop);
   if (role == ROLE_REQUEST) {
     call->handle = HOLD(object);
     call->object = create(model, call, record->call.request);
-  } else if (object) {
-    call->object = HOLD(object);
+  } else {
+    call->object = role == ROLE_INIT ? create(model, call, given->handle) : HOLD(object);
   }
 }
 
@@ -121,12 +145,10 @@ void call_open(struct model *model, const struct record *record, const char *tex
   call->synchronous = is_synchronous(api, record->call.callback);
   call->path = span_keep_text(&call->span, text, record->length);
   decode_arguments(&call->arguments, api, record->call.a, record->call.b);
-  struct loop *loop = apis[api].role == ROLE_LOOP_INIT ? NULL : loop_at(model, record->call.loop);
-  call->loop = HOLD(loop);
   find_objects(model, call, record);
+  EMIT(model, EVENT_CALL, .call = call); /* while the call's stack is still the thread's */
   if (thread->stack)
     stack_attach(thread, call->object);
-  EMIT(model, EVENT_CALL, .call = call);
 }
 
 void call_close(struct model *model, struct call_span *call) {
@@ -186,6 +208,10 @@ static void update_loop(struct model *model, struct call_span *call, uint64_t ne
   } else if (!call->loop) {
     return;
   } else if (apis[call->api].role == ROLE_LOOP_CLOSE) {
+    struct process *process = model->thread->process;
+    loop_release(process->closed_loop);
+    process->closed_loop = HOLD(call->loop);
+    call->loop->closed_by = call->site;
     loop_end(model, call->loop);
   } else if (call->api == API_uv_loop_fork) {
     call->loop->is_inherited = false;

@@ -1,6 +1,7 @@
 /* Events: what the model tells its views. */
 #pragma once
 
+#include "event/hazard.h"
 #include "model/process.h"
 
 /* Grouped by the member of `struct event` that they set. */
@@ -52,6 +53,9 @@ enum event_type {
   EVENT_MARK,
   EVENT_NOTICE,
 
+  /* hazard */
+  EVENT_HAZARD,
+
   /* mistake; it comes from a view that checks rules, not from the model */
   EVENT_MISTAKE,
 
@@ -80,10 +84,21 @@ struct event {
       struct text_slice text;
       unsigned flags; /* OUTPUT_* */
     } message;
+    const struct hazard *hazard;
     const struct mistake *mistake;
     uint64_t lost; /* how many records */
     const struct source_part *source;
   };
+};
+
+/* Its stack, if one was taken, is the thread's. See event/hazard.h. */
+struct hazard {
+  enum hazard_type type;
+  unsigned flags; /* HAZARD_OF_* */
+  const struct code *site;
+  const struct object *object; /* NULL for a loop's, and if there is none at its address */
+  const struct loop *loop;     /* its own, or its object's; may be NULL */
+  uint64_t other, value;
 };
 
 /* A rule that the program has just broken. */

@@ -92,6 +92,11 @@ static inline struct object *object_find(const struct model *model, uint64_t add
   return process->last_found;
 }
 
+/* ended.c. ended_keep takes over a reference. */
+void ended_keep(struct process *process, struct object *object);
+struct object *ended_find(const struct model *model, uint64_t address);
+void ended_free(struct process *process);
+
 /* calls.c */
 void call_open(struct model *model, const struct record *record, const char *text);
 void call_return(struct model *model, struct call_span *call, const struct record *record);

@@ -48,6 +48,11 @@ void model_finish(struct model *model, uint64_t time);
 /* Writes the records from which another model could go on. */
 void model_save(const struct model *model, struct record_sink sink);
 
+/* Whether every call is among the records. The linked library can begin at any time. */
+static inline bool saw_everything(const struct model *model) {
+  return model->command.length && !model->lost;
+}
+
 static inline uint64_t since_origin(const struct model *model, uint64_t time) {
   return time - MIN(time, model->origin);
 }

@@ -41,7 +41,11 @@ struct loop *loop_at(struct model *model, uint64_t address) {
   if (run && run->loop->key == address && !run->loop->is_closed)
     return run->loop;
   struct loop *loop;
-  KEY_FIND(model->thread->process->loops, address, loop);
+  struct process *process = model->thread->process;
+  KEY_FIND(process->loops, address, loop);
+  if (!loop && process->closed_loop && process->closed_loop->key == address &&
+      saw_everything(model))
+    return process->closed_loop;
   return loop || !address ? loop : loop_new(model, address, false);
 }
 
@@ -86,13 +90,18 @@ struct object *object_new(struct model *model, uint64_t address, enum object_typ
   return object;
 }
 
-/* Also for objects that were made before uvtrace was looking. */
+static bool fits(const struct object *object, enum object_type type) {
+  return object && (is_request(type) ? object->type == type : !is_request(object->type));
+}
+
+/* Also for objects that were made before uvtrace was looking, and for those that have ended. */
 struct object *object_at(struct model *model, uint64_t address, enum object_type type,
                          struct loop *loop) {
   struct object *object = object_find(model, address);
-  bool fits = object && !object->ended &&
-              (is_request(type) ? object->type == type : !is_request(object->type));
-  return fits ? object : object_new(model, address, type, loop);
+  if (fits(object, type) && (!object->ended || saw_everything(model)))
+    return object;
+  object = object || !saw_everything(model) ? NULL : ended_find(model, address);
+  return fits(object, type) ? object : object_new(model, address, type, loop);
 }
 
 static void close_object(struct process *process, struct object *object) {
@@ -133,7 +142,7 @@ void object_remove(struct model *model, struct object *object) {
   object->removed = true;
   process->last_found = NULL;
   HASH_DEL(process->objects, object);
-  object_release(object);
+  ended_keep(process, object);
 }
 
 void object_free(struct object *object) {

@@ -13,7 +13,7 @@ struct loop {
   bool is_inherited; /* from the parent of a fork, and uv_loop_fork has not been called */
   char name[LABEL_MAX + 1];
   uint64_t iterations;
-  const struct code *created, *stopped_by;
+  const struct code *created, *stopped_by, *closed_by;
   const struct thread *runner; /* the thread that is in its uv_run, or NULL */
   struct object *objects;      /* open handles, and requests that have not ended */
   struct view_data view_data;
@@ -31,7 +31,8 @@ struct object {
   bool uring;   /* a request that went to io_uring, not to the pool */
   bool failed;  /* a request that ended with an error */
   bool is_standard_stream;
-  uint16_t api; /* the function that last gave it something to do */
+  uint8_t late_callbacks; /* those that came after it had ended */
+  uint16_t api;           /* the function that last gave it something to do */
   struct loop *loop;
   struct object *handle;      /* of a request on a stream */
   const struct code *created; /* the call that made it */

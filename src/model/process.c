@@ -66,6 +66,7 @@ void process_end(struct model *model, struct process *process, enum ending endin
   EMIT(model, EVENT_PROCESS_END, .span = NULL);
   thread_end(model, main);
 
+  ended_free(process);
   TABLE_DESTROY(process->labels, free);
   buffer_free(&process->identity);
   HASH_DEL(model->processes, process);

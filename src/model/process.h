@@ -77,6 +77,8 @@ struct process {
   struct object *objects, *last_found;
   struct object *uncleaned; /* file requests that have ended and await uv_fs_req_cleanup */
   size_t uncleaned_count;
+  struct object **ended;    /* see ended.c */
+  struct loop *closed_loop; /* the last one that uv_loop_close ended */
   size_t open_handles, open_requests;
   struct label *labels; /* names for objects that have not been made yet */
   struct view_data view_data;

@@ -40,6 +40,15 @@ struct call_arguments {
   uint64_t bytes;
 };
 
+/* What a call was given, as the probe found it. In a program that breaks libuv's rules, this can
+ * differ from the model's objects. */
+struct call_operands {
+  uint64_t handle, loop; /* addresses; the loop is the handle's, if there is one */
+  uint64_t server;       /* of uv_accept */
+  uint8_t handle_type;   /* OBJECT_UNKNOWN if its memory holds none */
+  bool is_new_handle;    /* no call that was seen had made it */
+};
+
 /* A call of a libuv function other than uv_run. */
 struct call_span {
   struct span span;
@@ -51,6 +60,7 @@ struct call_span {
   struct loop *loop;
   struct object *object;
   struct object *handle; /* of a request on a stream */
+  struct call_operands operands;
   struct call_arguments arguments;
   struct text_slice path; /* or a network address */
   int64_t result;

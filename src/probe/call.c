@@ -46,11 +46,16 @@ void forget_announced_modules(void) {
 extern const char __start_uvtrace_dispatch[] __attribute__((visibility("hidden")));
 extern const char __stop_uvtrace_dispatch[] __attribute__((visibility("hidden")));
 
+uintptr_t site_of_call(uintptr_t address, unsigned callee) {
+  if (address >= (uintptr_t)__start_uvtrace_dispatch &&
+      address < (uintptr_t)__stop_uvtrace_dispatch)
+    return (uintptr_t)this_thread.callback | (uint64_t)callee << SITE_TAIL_SHIFT;
+  return address;
+}
+
 static uintptr_t call_site(const struct call *call, uintptr_t frame) {
-  uintptr_t site = call->site == probe.attach_return ? arch_patched_caller(frame) : call->site;
-  if (site >= (uintptr_t)__start_uvtrace_dispatch && site < (uintptr_t)__stop_uvtrace_dispatch)
-    return (uintptr_t)this_thread.callback | (uint64_t)(call->api + 1) << SITE_TAIL_SHIFT;
-  return site;
+  return site_of_call(call->site == probe.attach_return ? arch_patched_caller(frame) : call->site,
+                      call->api + 1);
 }
 
 static char *append_number(char *out, unsigned number) {
@@ -99,8 +104,9 @@ static void emit_call(struct call *call, uintptr_t site) {
   const uv_handle_t *handle = call->handle;
   unsigned type = apis[call->api].creates;
   if (handle && apis[call->api].role != ROLE_INIT) {
-    call->loop = handle->loop;
-    type = (unsigned)handle->type <= OBJECT_SIGNAL ? handle->type : OBJECT_UNKNOWN;
+    bool is_readable = could_be_object(handle) && !call->has_wild_handle;
+    call->loop = is_readable ? handle->loop : NULL;
+    type = is_readable && (unsigned)handle->type <= OBJECT_SIGNAL ? handle->type : OBJECT_UNKNOWN;
   } else if (!call->loop && this_thread.run_count && apis[call->api].role != ROLE_LOOP_INIT) {
     call->loop = run_innermost()->loop;
   }
@@ -154,6 +160,8 @@ void call_begin(struct call *call, uintptr_t frame) {
   this_thread.in_libuv = true;
   if (call->traced) {
     uintptr_t site = call_site(call, frame);
+    if (probe.check_call)
+      probe.check_call(call, site, frame);
     /* For what may hold the loop, or block it. First, so that it adds nothing to the call's time.
      */
     bool matters = info->role == ROLE_INIT || info->role == ROLE_START ||
@@ -221,6 +229,8 @@ int call_end(struct call *call, int result) {
   if ((apis[call->api].role == ROLE_INIT || call->api == API_uv_pipe_open) && result == 0 &&
       probe.after_setup)
     probe.after_setup(call);
+  if (call->traced && probe.check_return)
+    probe.check_return(call, result);
   /* A hook may have subscribed while uv_run was running. */
   if (call->traced || (call->api == API_uv_run && probe_sinks()))
     emit_return(call, result);

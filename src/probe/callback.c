@@ -135,7 +135,10 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   uint16_t depth = this_thread.depth;
   unsigned run_count = this_thread.run_count;
   run->step = (uint8_t)step;
-  if (probe_sinks()) {
+  bool is_last = kind == KIND_CLOSE || is_request(kinds[kind].object);
+  bool is_recorded =
+      !is_last || !probe.check_last_callback || probe.check_last_callback(kind, object);
+  if (probe_sinks() && is_recorded) {
     if (!is_request(kinds[kind].object) && ((uv_handle_t *)object)->flags & HANDLE_ACTIVE)
       flags |= ENTER_ACTIVE;
     emit_small(run->loop, RECORD_ENTER, flags | kind | step << ENTER_STEP_SHIFT,
@@ -155,7 +158,9 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   this_thread.in_libuv = true;
   this_thread.active_run = run;
 
-  if (probe_sinks()) {
+  if (probe_sinks() && is_recorded) {
+    if ((this_thread.checks_callback_ends || kind == KIND_ALLOC) && probe.check_callback_end)
+      probe.check_callback_end(kind, (const uv_buf_t *)c, CALLER_FRAME());
     if (probe.stdout_position &&
         __atomic_load_n(probe.stdout_position, __ATOMIC_RELAXED) !=
             atomic_load_explicit(&probe.recorded_position, memory_order_relaxed))

@@ -43,9 +43,14 @@ static inline unsigned read_loop_state(const uv_loop_t *loop, const void **cause
   return state;
 }
 
+/* A loop has a handle of its own that points back at it. Uninitialised memory and copies do not. */
+static bool is_loop(const uv_loop_t *loop) {
+  return could_be_object(loop) && loop->wq_async.loop == loop;
+}
+
 unsigned loop_state(const uv_loop_t *loop, const void **cause) {
   /* A callback may have closed the loop that runs it; uv_loop_close then clears this field. */
-  return loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
+  return !is_loop(loop) || loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
 }
 
 /* A longjmp or an exception can leave uv_run without returning. A call from above its frame

@@ -53,6 +53,7 @@ struct probe_thread {
   struct run *active_run; /* set while control is in uv_run, and not in a callback */
   bool in_libuv;          /* so a wrapped call is libuv's own */
   uint8_t writing;        /* how many writers are in use; a signal handler takes the second */
+  bool checks_callback_ends;
   uint16_t depth;
   unsigned run_count;
   function callback; /* the innermost one running */
@@ -103,6 +104,11 @@ struct probe_state {
   void (*record_output)(void);
   void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
   void (*take_stack)(bool for_request, uintptr_t site);
+  /* The preload's checks of libuv's rules. The library has none. */
+  void (*check_call)(struct call *call, uintptr_t site, uintptr_t frame);
+  void (*check_return)(const struct call *call, int result);
+  bool (*check_last_callback)(enum kind kind, const void *object); /* false: do not record it */
+  void (*check_callback_end)(enum kind kind, const uv_buf_t *allocated, uintptr_t frame);
   function real[API_COUNT];
   struct code_range run_code; /* of the real uv_run */
   _Atomic unsigned unloads;   /* changes with each dlclose */
@@ -120,6 +126,7 @@ static inline unsigned probe_sinks(void) {
 struct call {
   enum api api;
   bool by_user, traced, outer_in_libuv;
+  bool has_wild_handle; /* reading it would crash before the call was recorded */
   uint16_t depth;
   uintptr_t site;
   const uv_loop_t *loop;
@@ -137,6 +144,8 @@ struct call {
 /* call.c */
 void call_begin(struct call *call, uintptr_t frame);
 int call_end(struct call *call, int result);
+/* The site of a call to `callee`, an `enum api` plus 1 or a TAIL_*, that returns to `address`. */
+uintptr_t site_of_call(uintptr_t address, unsigned callee);
 void announce_module_slowly(const void *code);
 void forget_announced_modules(void);
 
@@ -144,6 +153,13 @@ void forget_announced_modules(void);
 static inline void announce_module(const void *code) {
   if (code && (code < this_thread.executable.start || code >= this_thread.executable.end))
     announce_module_slowly(code);
+}
+
+/* False for NULL and its neighbours, and for most uninitialised pointers. */
+static inline bool could_be_object(const void *pointer) {
+  enum { ADDRESS_BITS = 48, LOWEST = 4096 };
+  uintptr_t address = (uintptr_t)pointer << 8 >> 8; /* arm64 ignores the top byte */
+  return address >= LOWEST && !(address >> ADDRESS_BITS);
 }
 
 /* callback.c */

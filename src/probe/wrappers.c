@@ -89,7 +89,8 @@ EXPORT uv_loop_t *uv_loop_new(void) {
 /* A signal handler may call this while its thread is inside libuv, and pool workers call it from
  * outside any wrapper. So the handle, not the thread, says whose call it is. */
 EXPORT int uv_async_send(uv_async_t *handle) {
-  if (handle == &handle->loop->wq_async)
+  if (could_be_object(handle) &&
+      (uintptr_t)handle == (uintptr_t)handle->loop + offsetof(uv_loop_t, wq_async))
     return REAL(uv_async_send)(handle);
   struct call call = {
       .api = API_uv_async_send, .site = CALLER_SITE(), .handle = handle, .by_user = true};
