@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -29,27 +30,34 @@ static void begin_write(unsigned stream) {
     emit_output(stream | NOTE_WRITE_BEGINS, NULL, 0);
 }
 
-static void end_write(unsigned flags, const struct iovec *parts, ssize_t written) {
+/* Records the bytes of one part of a write, of which `*left` are still to be recorded. */
+static inline __attribute__((always_inline)) void emit_part(unsigned flags, const char *bytes,
+                                                            size_t size, size_t *left) {
   enum { CHUNK = 16 << 10, NULL_PAGE = 4096 };
-  size_t left = written > 0 ? (size_t)written : 0;
   /* /dev/null accepts bytes without reading them, even from a null pointer. */
-  for (; left && (!parts->iov_len || (uintptr_t)parts->iov_base >= NULL_PAGE); parts++) {
-    for (size_t done = 0, size; left && done < parts->iov_len; done += size) {
-      size = parts->iov_len - done < left ? parts->iov_len - done : left;
-      size = size < CHUNK ? size : CHUNK;
-      left -= size;
-      emit_output(flags | (left ? NOTE_WRITE_CONTINUES : 0), (char *)parts->iov_base + done, size);
-    }
+  if (size && (uintptr_t)bytes < NULL_PAGE)
+    *left = 0;
+  for (size_t length; (length = MIN(MIN(size, *left), CHUNK)); size -= length, bytes += length) {
+    *left -= length;
+    emit_output(flags | (*left ? NOTE_WRITE_CONTINUES : 0), bytes, length);
   }
-  if (left || written <= 0)
+}
+
+/* It is inline to save a frame: this may run on a small signal stack. */
+static inline __attribute__((always_inline)) void
+end_write(unsigned flags, const struct iovec *parts, int count, ssize_t written) {
+  size_t left = written > 0 ? (size_t)written : 0;
+  if (!left)
     emit_output(flags, NULL, 0);
+  for (int i = 0; left && i < count; i++)
+    emit_part(flags, parts[i].iov_base, parts[i].iov_len, &left);
 }
 
 static __attribute__((noinline)) ssize_t write_stream(unsigned stream, int fd, const void *bytes,
                                                       size_t size) {
   begin_write(stream);
   ssize_t written = NEXT(write)(fd, bytes, size);
-  end_write(stream, &(struct iovec){(void *)bytes, size}, written);
+  end_write(stream, &(struct iovec){(void *)bytes, size}, 1, written);
   return written;
 }
 
@@ -57,7 +65,7 @@ static __attribute__((noinline)) ssize_t writev_stream(unsigned stream, int fd,
                                                        const struct iovec *parts, int count) {
   begin_write(stream);
   ssize_t written = NEXT(writev)(fd, parts, count);
-  end_write(stream, parts, written);
+  end_write(stream, parts, count, written);
   return written;
 }
 
@@ -120,7 +128,7 @@ static ssize_t on_stdio_write(FILE *file, const void *bytes, ssize_t size) {
   begin_write(stream);
   ssize_t written = stdio_write(file, bytes, size);
   end_write(stream | (is_buffer ? NOTE_FROM_BUFFER : 0),
-            &(struct iovec){(void *)bytes, (size_t)size}, written);
+            &(struct iovec){(void *)bytes, (size_t)size}, 1, written);
   if (is_buffer)
     noted_size = 0;
   return written;
