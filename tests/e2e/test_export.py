@@ -1,4 +1,4 @@
-"""The page, in Chromium, and the timeline, in DevTools' own engine."""
+"""What `export` embeds and refuses, and the timeline in DevTools' own engine."""
 
 import json
 import os
@@ -16,14 +16,6 @@ class Export(Case):
     def in_node(self, script):
         need(PAGE_TESTS / "node_modules")
         self.check(need("node"), "--test", PAGE_TESTS / script, env={"EXPORTS": str(self.dir)})
-
-    def test_the_page_works_in_chromium(self):
-        need("chromium")
-        for name, *target in [("timers", "timers"), ("pool", "pool-starved"), ("hostile", program("behaviours"), "output",
-                              "</script><img src=x onerror=alert(1)>"), ("long", program("behaviours"), "repeats", "chatty")]:
-            self.record(*target)
-            self.export(f"{name}.html")
-        self.in_node("page.test.mjs")
 
     def test_devtools_reads_the_timeline(self):
         self.record("fs", env={"UV_USE_IO_URING": "0"})

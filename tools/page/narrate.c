@@ -1,5 +1,5 @@
 /* One sentence on what the loop is doing at each step of the page, and why. */
-#include "page/page.h"
+#include "page/parts.h"
 #include "text/words.h"
 
 static const char *const phase_work[STEP_COUNT][2] = {
@@ -49,9 +49,13 @@ static void narrate_callback(struct buffer *out, const struct batch *batch,
   append(out, causes[line->callback.kind] ? causes[line->callback.kind]
               : line->callback.status < 0 ? " has ended with an error"
                                           : " has finished");
-  append(out, line->function ? ", so libuv calls " : ", and there is ");
+  /* A runtime's words for its function are a label, which may not fit into a sentence. */
+  bool is_runtimes = line->function && line->function->words;
+  append(out, is_runtimes      ? ", so libuv calls back into the runtime ("
+              : line->function ? ", so libuv calls "
+                               : ", and there is ");
   append_function_of(out, line->function, line->object.type);
-  append(out, ".");
+  append(out, is_runtimes ? ")." : ".");
 }
 
 static void narrate_poll(struct buffer *out, const struct batch *batch, const struct line *line) {
@@ -70,6 +74,8 @@ static void narrate_poll(struct buffer *out, const struct batch *batch, const st
 
 static const char *effect_of(const struct line *line) {
   const struct api_info *api = &apis[line->call.api];
+  if (never_finished(line))
+    return ", which does not return.";
   if (line->call.result < 0)
     return ", which fails at once with a negative code.";
   if (line->call.synchronous)
@@ -88,6 +94,37 @@ static const char *effect_of(const struct line *line) {
              : "; the handle is unreferenced, so it does not keep the loop alive.";
 }
 
+static const struct {
+  const char *noun, *turn;
+} task_words[TASK_KIND_COUNT] = {
+    [TASK_SCRIPT] = {"script", "The script's top level runs. What it schedules has to wait."},
+    [TASK_TIMEOUT] = {"timeout", "A timeout is due, so its function runs."},
+    [TASK_INTERVAL] = {"interval", "An interval is due, so its function runs."},
+    [TASK_IMMEDIATE] = {"immediate", "The next immediate leaves its queue and runs."},
+    [TASK_TICK] = {"tick", "The next tick leaves its queue and runs, before the loop goes on."},
+    [TASK_PROMISE] = {"promise reaction",
+                      "A promise is settled, so its reaction leaves the microtask queue and runs."},
+    [TASK_AWAIT] = {"await", "What was awaited is settled, so the async function goes on."},
+    [TASK_MICROTASK] = {"microtask", "The next microtask leaves its queue and runs."},
+    [TASK_IO] = {"I/O callback", "The runtime passes the event to the script's own function."},
+};
+
+const char *task_noun(enum task_kind kind) {
+  return task_words[kind].noun ? task_words[kind].noun : "task";
+}
+
+/* Some notes are sentences already, and the rest are labels. */
+static void narrate_remark(struct buffer *out, const struct batch *batch, const struct line *line) {
+  size_t start = out->length;
+  append_line(out, batch, line, false);
+  if (out->length > start && out->data[out->length - 1] == '.')
+    return;
+  out->length = start;
+  append(out, is_banner(line, BANNER_VERSION) ? "The program uses " : "uvtrace notes this: ");
+  append_line(out, batch, line, false);
+  append(out, ".");
+}
+
 void append_narration(struct buffer *out, const struct batch *batch, const struct line *line) {
   switch (line->type) {
   case LINE_RUN:
@@ -102,7 +139,7 @@ void append_narration(struct buffer *out, const struct batch *batch, const struc
     break;
   case LINE_PHASE:
     append(out, phase_work[line->step][!line->phase.is_inferred]);
-    append(out, !line->phase.is_inferred ? "" : " (Inferred from libuv's order.)");
+    append(out, !line->phase.is_inferred ? "" : " This is inferred from libuv's order.");
     break;
   case LINE_CALLBACK:
     narrate_callback(out, batch, line);
@@ -120,7 +157,24 @@ void append_narration(struct buffer *out, const struct batch *batch, const struc
   case LINE_OUTPUT:
     append(out, "The program prints a line.");
     break;
+  case LINE_RUN_END:
+    append(out, never_finished(line) ? "uv_run never returns."
+                : line->run_end.result
+                    ? "uv_run returns to the program, although the loop is still alive."
+                    : "Nothing keeps the loop alive, so uv_run returns to the program.");
+    break;
+  case LINE_TASK:
+    append(out, task_words[line->task.kind].turn ? task_words[line->task.kind].turn
+                                                 : "The runtime runs a task of the script's.");
+    break;
+  case LINE_TASK_ENDED:
+  case LINE_RETURNED:
+    append(out, never_finished(line) ? "This callback never returns." : "The callback returns.");
+    break;
+  case LINE_MARK:
+    append(out, "The program marks this moment in the trace.");
+    break;
   default:
-    append_line(out, batch, line, false);
+    narrate_remark(out, batch, line);
   }
 }

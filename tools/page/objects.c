@@ -1,110 +1,103 @@
-/* What changed among the live objects since the last step that the page keeps. */
-#include "page/page.h"
+/* Lists the handles and requests that are alive in the model now. */
+#include "page/parts.h"
 #include "text/words.h"
-#include "views/json_facts.h"
 
-struct shown_object {
-  uint64_t key;
-  int pid;
-  struct object_snapshot snapshot;
-  uint64_t due;
-  bool is_changed, is_known; /* to the page */
-  struct buffer name;
-  struct shown_object *prev, *next;
-  UT_hash_handle hh;
+/* Each step looks at no more than VISITS_MAX, so that a million handles do not slow it down. Once
+ * the page has DESCRIPTIONS_BYTES about objects, its steps list fewer. */
+enum { LISTED_MAX = 40, LISTED_WHEN_FULL = 3, VISITS_MAX = 5000, DESCRIPTIONS_BYTES = 1 << 20 };
+enum { DETAIL_SHOWN = 80 };
+
+struct census {
+  const struct object *holders[LISTED_MAX], *others[LISTED_MAX];
+  size_t holder_count, other_count; /* of all that were seen, listed or not */
+  size_t runtimes_own, visits;
 };
 
-static void free_object(struct shown_object *object) {
-  buffer_free(&object->name);
-  free(object);
-}
-
-static void forget(struct changes *changes, struct shown_object *object) {
-  if (object->is_changed)
-    DL_DELETE(changes->changed, object);
-  HASH_DEL(changes->objects, object);
-  free_object(object);
-}
-
-static bool is_same_state(struct object_snapshot a, struct object_snapshot b) {
-  return a.active == b.active && a.referenced == b.referenced && a.closing == b.closing &&
-         a.ended == b.ended;
-}
-
-void changes_note(struct changes *changes, int pid, const struct batch *batch,
-                  const struct line *line) {
-  struct object_snapshot snapshot = line->object;
-  if (!snapshot.number || (line->type != LINE_CALL && line->type != LINE_CALLBACK) ||
-      (line->type == LINE_CALLBACK && line->callback.kind == KIND_WORK))
+static void count_loop(struct census *census, const struct loop *loop) {
+  census->visits++;
+  if (!loop->is_default && loop->created && loop->created->is_housekeeping)
     return;
-  struct shown_object *object;
-  uint64_t key = mix(mix((uint64_t)pid, snapshot.type), snapshot.number),
-           due = snapshot.type == OBJECT_TIMER ? line->timer_due_ms : 0;
-  KEY_FIND(changes->objects, key, object);
-  if (snapshot.ended && (!object || !object->is_known)) {
-    if (object)
-      forget(changes, object);
-    return;
+  for (const struct object *object = loop->objects; object && census->visits < VISITS_MAX;
+       object = object->next, census->visits++) {
+    bool holds = keeps_loop_alive(object);
+    if (!holds && object->created && object->created->is_housekeeping) {
+      census->runtimes_own++;
+      continue;
+    }
+    size_t place = holds ? census->holder_count++ : census->other_count++;
+    if (place < LISTED_MAX)
+      (holds ? census->holders : census->others)[place] = object;
   }
-  if (!object && HASH_COUNT(changes->objects) >= OBJECTS_SHOWN) {
-    changes->has_overflowed = true;
-    return;
-  }
-  if (!object) {
-    object = NEW(struct shown_object);
-    *object = (struct shown_object){.key = key, .pid = pid};
-    KEY_ADD(changes->objects, object);
-  } else if (is_same_state(object->snapshot, snapshot) && object->due == due &&
-             !object->snapshot.label == !snapshot.label) {
-    return;
-  }
-  object->snapshot = snapshot;
-  object->due = due;
-  append_snapshot(buffer_clear(&object->name), batch, snapshot);
-  if (!object->is_changed)
-    DL_APPEND(changes->changed, object);
-  object->is_changed = true;
 }
 
-static const char *state_of(struct object_snapshot snapshot) {
-  return snapshot.ended              ? "ended"
-         : is_request(snapshot.type) ? "in flight"
-         : snapshot.closing          ? "closing"
-         : !snapshot.active          ? "not active"
-         : snapshot.referenced       ? "active"
-                                     : "active, unreferenced";
+bool is_queued(const struct page *page, const struct object *object) {
+  return is_pool_request(object->type) && !object->uring && !object->work.worker &&
+         !page->is_work_unseen[object->type];
 }
 
-void append_changes(struct buffer *out, struct changes *changes) {
-  if (!changes->changed)
-    return;
-  json_begin_array(out, "changes");
-  while (changes->changed) {
-    struct shown_object *object = changes->changed;
-    struct object_snapshot snapshot = object->snapshot;
-    char id[64];
-    snprintf(id, sizeof id, "%d.%u.%llu", object->pid, snapshot.type,
-             (unsigned long long)snapshot.number);
-    json_begin_object(out, NULL);
-    json_word(out, "id", id);
-    json_int(out, "pid", object->pid);
-    json_uint(out, "loop", snapshot.loop);
-    json_word(out, "state", state_of(snapshot));
-    json_boolean(out, "holds", snapshot.holds_loop);
-    json_buffer(out, "name", &object->name);
-    if (object->due && snapshot.active)
-      json_int(out, "due",
-               (int64_t)(MIN(object->due, INT64_MAX / 1000000) * 1000000 - changes->origin));
-    json_end_object(out);
-    DL_DELETE(changes->changed, object);
-    object->is_changed = false;
-    object->is_known = true;
-    if (snapshot.ended)
-      forget(changes, object);
-  }
+static void append_state(struct buffer *out, const struct page *page, const struct object *object) {
+  if (!is_request(object->type))
+    append(out, object->closing      ? "closing"
+                : !object->active    ? "not active"
+                : object->referenced ? "active"
+                                     : "active, unreferenced");
+  else if (!is_pool_request(object->type))
+    append(out, "in progress");
+  else if (object->uring)
+    append(out, "on io_uring");
+  else if (!object->work.worker)
+    append(out, is_queued(page, object) ? "queued for a worker" : "on the pool");
+  else if (!object->work.ended)
+    append_format(out, "running on worker %u", object->work.worker);
+  else
+    append(out, "done, waiting for poll");
+}
+
+static unsigned describe(const struct page *page, struct list *descriptions,
+                         const struct object *object) {
+  struct buffer item = {0}, words = {0};
+  json_begin_object(&item, NULL);
+  append_object(&words, object);
+  if (object->type == OBJECT_FS)
+    append_format(&words, " %s", operation_name(object->api));
+  append(&words, object->text ? " " : "");
+  append_safe(&words, object->text ? object->text : "");
+  json_shortened(&item, "name", &words, DETAIL_SHOWN);
+  append_state(buffer_clear(&words), page, object);
+  json_buffer(&item, "state", &words);
+  json_flag(&item, "holds", keeps_loop_alive(object));
+  json_flag(&item, "queued", is_queued(page, object));
+  if (object->type == OBJECT_TIMER && object->active && object->timer.due)
+    json_uint(&item, "due", page_time(page, MIN(object->timer.due, INT64_MAX / 1000000) * 1000000));
+  json_end_object(&item);
+  unsigned index = list_add(descriptions, &item);
+  buffer_free(&item);
+  buffer_free(&words);
+  return index;
+}
+
+void append_live_objects(struct buffer *out, const struct page *page, struct list *descriptions,
+                         const struct thread *thread, bool is_whole_process) {
+  struct census census = {0};
+  if (!is_whole_process)
+    count_loop(&census, thread->run->loop);
+  for (const struct loop *loop = thread->process->loops;
+       is_whole_process && loop && census.visits < VISITS_MAX; loop = loop->hh.next)
+    count_loop(&census, loop);
+
+  size_t room = descriptions->json.length < DESCRIPTIONS_BYTES ? LISTED_MAX : LISTED_WHEN_FULL;
+  size_t holders = MIN(census.holder_count, room), others = MIN(census.other_count, room - holders);
+  json_begin_object(out, NULL);
+  json_begin_array(out, "listed");
+  for (size_t i = 0; i < holders; i++)
+    json_uint(out, NULL, describe(page, descriptions, census.holders[i]));
+  for (size_t i = 0; i < others; i++)
+    json_uint(out, NULL, describe(page, descriptions, census.others[i]));
   json_end_array(out);
-}
-
-void changes_free(struct changes *changes) {
-  TABLE_DESTROY(changes->objects, free_object);
+  json_uint(out, "moreHolders", census.holder_count - holders);
+  json_uint(out, "moreOthers", census.other_count - others);
+  json_uint(out, "runtimesOwn", census.runtimes_own);
+  if (census.visits >= VISITS_MAX)
+    json_uint(out, "inProcess", thread->process->open_handles + thread->process->open_requests);
+  json_end_object(out);
 }

@@ -1,57 +1,77 @@
-/* Which parts of a long recording the page keeps: the slowest iterations, those with findings, and
- * the last ones. */
-#include "findings/findings.h"
-#include "page/page.h"
-#include "recording/reader.h"
+/* Which lines become steps: the first ones that are no repeats, some errors after those, and the
+ * lines around each moment. */
+#include "page/parts.h"
 
-static const uint64_t SLOW_NS = 1000000;
+enum { FIRST_STEPS = 2500, STEPS_WITH_ERRORS = 3500, WHOLE_BATCH = 80, LINES_AROUND = 25 };
+enum { MOMENT_USES_MAX = 3 };
 
-static uint64_t end_of(const struct batch *batch) {
-  uint64_t end = 0;
-  for (const struct line *line = batch->lines; line < batch->lines + batch->count; line++)
-    end = MAX(end, line->time + (line->type == LINE_WORK ? 0 : line->duration));
-  return end;
+void add_moment(struct page *page, struct moment moment) {
+  if (page->moment_count < MOMENTS_MAX)
+    page->moments[page->moment_count++] = moment;
 }
 
-static void see_batch(void *context, struct thread_lines *source, const struct batch *batch) {
-  struct selection *selection = context;
-  uint64_t worked = batch_work_time(batch, end_of(batch));
-  selection->last_starts[selection->batches++ % COUNT_OF(selection->last_starts)] =
-      batch->lines[0].time;
-  for (size_t i = 0; i < SLOWEST_KEPT && worked >= SLOW_NS; i++) {
-    uint64_t other = selection->slowest[i];
-    selection->slowest[i] = MAX(worked, other);
-    worked = MIN(worked, other);
+static int by_time(const void *a, const void *b) {
+  const struct moment *left = a, *right = b;
+  return (left->time > right->time) - (left->time < right->time);
+}
+
+void sort_moments(struct page *page) {
+  qsort(page->moments, page->moment_count, sizeof *page->moments, by_time);
+}
+
+/* The batch in which a thread ends has no `end` of its own. */
+uint64_t end_of_batch(const struct batch *batch) {
+  const struct line *last = &batch->lines[batch->count - 1];
+  return MAX(batch->end, last->time + (last->type == LINE_WORK ? 0 : last->duration));
+}
+
+static void keep_range(struct selection *selection, const struct batch *batch, bool *has_any,
+                       size_t first, size_t end) {
+  if (!*has_any) {
+    selection->keeps = resize(selection->keeps, batch->count);
+    memset(selection->keeps, 0, batch->count);
   }
+  *has_any = true;
+  for (size_t i = first; i < MIN(end, batch->count); i++)
+    selection->keeps[i] = true;
 }
 
-void selection_make(struct selection *selection, const char *recording) {
-  struct model *model = model_new();
-  struct findings *findings = findings_new(model, 0);
-  struct lines *lines =
-      lines_new(model, PAGE_LINES,
-                (struct line_sink){.lines = see_batch, .folded = see_batch, .context = selection});
-  read_recording(recording, model, READ_QUIETLY | READ_WITH_PROGRESS);
-  const struct finding *finding = findings_sorted(findings);
-  for (size_t i = 0; finding && i < MOMENTS_KEPT; i++, finding = finding->hh.next)
-    selection->moments[i] = finding->time;
-  append_findings_json(&selection->findings, findings);
-  lines_free(lines);
-  findings_free(findings);
-  model_free(model);
+static void keep_around(struct selection *selection, const struct batch *batch, bool *has_any,
+                        size_t index) {
+  size_t reach = batch->count <= WHOLE_BATCH ? WHOLE_BATCH : LINES_AROUND;
+  keep_range(selection, batch, has_any, index - MIN(index, reach), index + reach);
 }
 
-enum worth selection_worth(const struct selection *selection, const struct batch *batch) {
-  uint64_t start = batch->lines[0].time, end = end_of(batch);
-  for (size_t i = 0; i < MOMENTS_KEPT && selection->moments[i]; i++)
-    if (selection->moments[i] >= start && selection->moments[i] <= end)
-      return WORTH_ANY_ROOM;
-  for (size_t i = 0; i < COUNT_OF(selection->last_starts); i++)
-    if (selection->last_starts[i] == start && !batch->is_folded)
-      return WORTH_ANY_ROOM;
-  uint64_t worked = batch_work_time(batch, end);
-  if (worked >= SLOW_NS && worked >= selection->slowest[SLOWEST_KEPT / 4])
-    return WORTH_ANY_ROOM;
-  return worked >= SLOW_NS && worked >= selection->slowest[SLOWEST_KEPT - 1] ? WORTH_KEEPING
-                                                                             : WORTH_LITTLE;
+static size_t line_at(const struct batch *batch, uint64_t time) {
+  size_t index = batch->count - 1;
+  while (index && batch->lines[index].time > time)
+    index--;
+  return index;
+}
+
+bool select_lines(struct selection *selection, struct page *page, const struct thread *thread,
+                  size_t *next_moment, const struct batch *batch, uint64_t step_count) {
+  bool has_any = false;
+  if (!batch->is_folded && step_count < FIRST_STEPS)
+    keep_range(selection, batch, &has_any, 0, batch->count);
+  for (size_t i = 0;
+       !has_any && !batch->is_folded && step_count < STEPS_WITH_ERRORS && i < batch->count; i++)
+    if (is_alarming(&batch->lines[i]))
+      keep_around(selection, batch, &has_any, i);
+
+  uint64_t end = end_of_batch(batch);
+  for (size_t i = *next_moment; i < page->moment_count && page->moments[i].time <= end; i++) {
+    struct moment *moment = &page->moments[i];
+    /* One iteration ends at the very time at which the next begins, so a moment at a batch's end
+     * is offered to the next batch too. */
+    bool is_inside = moment->time < end;
+    if (is_inside)
+      *next_moment = i + 1;
+    if (moment->pid != thread->process->pid || moment->tid != thread->tid ||
+        moment->uses >= MOMENT_USES_MAX || (batch->is_folded && !(moment->opens_fold && is_inside)))
+      continue;
+    moment->uses = is_inside ? MOMENT_USES_MAX : moment->uses + 1;
+    keep_around(selection, batch, &has_any, line_at(batch, moment->time));
+  }
+  return has_any;
 }

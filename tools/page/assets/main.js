@@ -1,88 +1,83 @@
-// Wires the buttons and keys to the story.
-/* global Story, Panels, Timeline, byId */
+// Holds the reader's position, and redraws the page when it changes.
+/* global Controls, FindingCards, SourcePanel, Story, Timeline, byId, describeOmissions, drawDiagram, drawNow, drawObjects,
+   drawOutput, drawOverview, drawQueues, drawTrace, findLesson, readAddress, writeAddress */
 "use strict";
 
-function startPage() {
-  const story = new Story(JSON.parse(byId("data").textContent ?? ""));
-  if (!story.steps.length) {
-    byId("why").textContent = "This recording holds no events.";
-    return;
+/** A recording with more steps than this is too long to walk through without an overview first. */
+const STEPS_OF_A_SHORT_RECORDING = 500;
+
+class Page {
+  /** @param {Trace} trace */
+  constructor(trace) {
+    /** @type {Go} */
+    this.go = (change) => this.move(change);
+    this.story = new Story(trace);
+    this.lesson = findLesson(trace);
+    this.position = readAddress(this.story, this.firstPosition());
+    this.source = new SourcePanel(trace);
+    this.cards = new FindingCards(this.story, this.go);
+    this.timeline = new Timeline(this.story, this.go, (index) => this.cards.open(index, trace.findings[index].place));
+    this.controls = new Controls(this.story, this.position, this.go, this.timeline);
+    this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
+    this.prefersDark.onchange = () => this.draw();
+    window.onhashchange = () => this.move(readAddress(this.story, this.firstPosition()));
+
+    document.title = `uvtrace: ${trace.command}`;
+    byId("command").textContent = trace.command;
+    byId("lesson").hidden = !this.lesson;
+    byId("lesson-text").textContent = this.lesson;
+    byId("left-out").textContent = describeOmissions(trace);
+    drawOverview(this.story, this.cards, this.go);
   }
-  const last = story.steps.length - 1;
-  const panels = new Panels(story, goTo);
-  const timeline = new Timeline(story, goTo);
-  const theme = document.documentElement.dataset;
-  let index = 0;
-  let player = 0;
 
-  /** @param {number} to */
-  function goTo(to) {
-    index = to;
-    panels.draw(index);
-    timeline.show(index);
+  /** @returns {Position} */
+  firstPosition() {
+    const { steps, trace } = this.story;
+    const isLong = steps.length > STEPS_OF_A_SHORT_RECORDING || trace.stepsLeftOut + trace.stepsFolded > STEPS_OF_A_SHORT_RECORDING;
+    const wentWrong = trace.findings.some(({ severity }) => severity !== "note");
+    const view = !this.lesson && (isLong || wentWrong) ? "overview" : "steps";
+    return { view, step: 0, thread: -1, finding: -1, place: undefined, speed: 1, theme: "" };
   }
 
-  /** @param {boolean} on */
-  function play(on) {
-    clearInterval(player);
-    if (on && index === last) goTo(0);
-    player = on ? window.setInterval(() => (index < last ? goTo(index + 1) : play(false)), 600) : 0;
-    byId("play").textContent = on ? "Pause" : "Play";
+  /**
+   * A new step lights its own line again. One on another thread takes the stepping with it.
+   * @param {Partial<Position>} change
+   */
+  move(change) {
+    const { position, story } = this;
+    Object.assign(position, change.step === undefined ? {} : { place: undefined }, change);
+    if (!story.isIn(story.steps[position.step], position.thread)) position.thread = story.steps[position.step].thread;
+    this.draw();
+    writeAddress(position);
+    // In one column, the source may be far from the link that was followed.
+    if (change.place) byId("source-panel").scrollIntoView({ block: "nearest" });
   }
 
-  /** @type {Record<string, () => void>} */
-  const actions = {
-    play: () => play(!player),
-    theme: () => {
-      theme.theme = theme.theme === "dark" ? "light" : "dark";
-      timeline.draw();
-    },
-    "zoom-in": () => timeline.zoom(0.5),
-    "zoom-out": () => timeline.zoom(2),
-    "zoom-all": () => timeline.zoom(Infinity),
-  };
-  for (const unit of ["step", "callback", "phase", "iteration"]) {
-    actions[`next-${unit}`] = () => goTo(story.next(index, unit, 1));
-    actions[`back-${unit}`] = () => goTo(story.next(index, unit, -1));
+  drawSteps() {
+    const { story, position, go } = this;
+    const step = story.steps[position.step];
+    const state = story.states[position.step];
+    const place = position.place ?? step;
+    drawNow(story, position.step);
+    this.cards.drawBesideSteps(position.finding);
+    drawDiagram(story, position.step);
+    drawTrace(story, position, go);
+    const nearFile = position.place ? undefined : story.nearestWith(position.step, "file")?.file;
+    this.source.draw(place.file ?? nearFile, place.line);
+    drawObjects(story.trace, state, step.time + (step.kind === "gap" ? (step.duration ?? 0) : 0));
+    drawQueues(story.trace, state);
+    drawOutput(story, state.printed, go);
   }
-  for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 
-  /** @type {Record<string, () => void>} */
-  const keys = {
-    ArrowRight: actions["next-step"],
-    ArrowLeft: actions["back-step"],
-    ShiftArrowRight: actions["next-phase"],
-    ShiftArrowLeft: actions["back-phase"],
-    ArrowDown: actions["next-callback"],
-    ArrowUp: actions["back-callback"],
-    PageDown: actions["next-iteration"],
-    PageUp: actions["back-iteration"],
-    Home: () => goTo(0),
-    End: () => goTo(last),
-    " ": actions.play,
-    t: actions.theme,
-    "+": actions["zoom-in"],
-    "=": actions["zoom-in"],
-    "-": actions["zoom-out"],
-    0: actions["zoom-all"],
-  };
-  document.addEventListener("keydown", (event) => {
-    const action = (event.shiftKey && keys[`Shift${event.key}`]) || keys[event.key];
-    const target = /** @type {HTMLElement} */ (event.target);
-    // A focused button keeps its Space, and a focused panel the keys that scroll it.
-    const isTaken = event.key === " " ? target.matches("button") : /Up|Down/.test(event.key) && target.matches(".code");
-    if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    action();
-  });
-
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  prefersDark.onchange = () => {
-    theme.theme = prefersDark.matches ? "dark" : "light";
-    timeline.draw();
-  };
-  theme.theme = prefersDark.matches ? "dark" : "light";
-  goTo(0);
+  draw() {
+    const { view, theme, step } = this.position;
+    document.documentElement.dataset.theme = theme || (this.prefersDark.matches ? "dark" : "light");
+    byId("overview").hidden = view !== "overview";
+    byId("steps").hidden = byId("now").hidden = view !== "steps";
+    this.controls.draw();
+    this.timeline.show(this.story.steps[step].time);
+    if (view === "steps") this.drawSteps();
+  }
 }
 
-startPage();
+new Page(JSON.parse(byId("data").textContent ?? "")).draw();

@@ -1,0 +1,74 @@
+"""The page: its data, and what it does in Chromium."""
+
+import importlib
+import json
+from pathlib import Path
+from typing import Any
+
+from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, marked_line, need, pkg_config, program
+
+PAGE_TESTS = SOURCE / "tests/page"
+
+
+class Page(Case):
+    def export(self, name: str) -> dict[str, Any]:
+        """Exports the recording, and returns the page's data."""
+        path = self.dir / f"{name}.html"
+        self.uvtrace("export", "-o", path, self.recording)
+        return json.loads(path.read_text().split('id="data">')[1].split("</script>")[0])
+
+    def in_chromium(self, script: str) -> None:
+        self.check(need("node"), "--test-reporter=spec", PAGE_TESTS / script, env={"EXPORTS": str(self.dir)})
+
+    def need_chromium(self) -> None:
+        need("chromium")
+        need(PAGE_TESTS / "node_modules")
+
+    def test_the_page_works_in_chromium(self) -> None:
+        self.need_chromium()
+        targets = {
+            "timers": ["timers"],
+            "pool": ["pool-starved"],
+            "node-pool": ["node-pool"],
+            "spin": [program("mistakes"), "busy-loop"],
+            "server": [need("node"), SOURCE / "tests/scripts/server-with-worker.js"],
+            "hostile": [program("behaviours"), "output", "</script><img src=x onerror=alert(1)>"],
+            "long": [program("behaviours"), "repeats", "chatty"],
+        }
+        for name, target in targets.items():
+            self.record(*NO_STALLS, *target)
+            for step in self.export(name)["steps"]:
+                self.assertRegex(step["why"], r"\A\S+ \S.*\.\Z", "each step is told in sentences")
+        self.in_chromium("page.test.mjs")
+
+    def test_each_kind_of_finding_lights_its_line(self) -> None:
+        self.need_chromium()
+        modules = [importlib.import_module(path.stem) for path in sorted(SOURCE.glob("tests/e2e/test_*.py"))]
+        twins = {twin.code: twin for module in modules for twin in reversed(getattr(module, "TWINS", []))}
+        expected = []
+        for code, twin in twins.items():
+            with self.subTest(code):
+                call(UVTRACE, "record", "-o", self.recording, *twin.command())
+                self.export(code)
+                line = marked_line(twin.source, twin.scene or code)
+                finding = next(f for f in self.report()["findings"] if (f["code"], f["line"]) == (code, line))
+                related = [f"{Path(r['file']).name}:{r['line']}" for r in finding["related"] if r["file"] == finding["file"]]
+                expected.append({"name": code, "code": code, "place": f"{Path(twin.source).name}:{line}", "related": related})
+        (self.dir / "twins.json").write_text(json.dumps(expected))
+        self.in_chromium("findings.test.mjs")
+
+    def test_ten_times_as_many_of_anything_make_no_larger_a_page_and_are_all_counted(self) -> None:
+        crowds = self.compile("crowds.c", *pkg_config("--cflags", "--libs", "libuv"))
+        for what, few in [("loops", 1000), ("threads", 300), ("processes", 250), ("handles", 3000), ("jobs", 2000)]:
+            sizes = []
+            # Starting so many processes is slow, and twice as many show growth too.
+            for count in (few, few * (2 if what == "processes" else 10)):
+                self.record(*NO_STALLS, crowds, what, count)
+                data = self.export(what)
+                sizes.append((self.dir / f"{what}.html").stat().st_size)
+                if what == "jobs":
+                    self.assertEqual(len(data["jobs"]) + data["jobsLeftOut"], count)
+                else:
+                    self.assertEqual([(c["name"], c["count"]) for c in data["callbacks"]], [("close_timer", count)])
+                    self.assertEqual(sum(lane["iterations"] for lane in data["lanes"]), 1 if what == "handles" else count)
+            self.assertLess(sizes[1], min(sizes[0] * 1.3 + 200_000, 2_000_000), what)
