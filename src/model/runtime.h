@@ -18,7 +18,8 @@ struct runtime {
   bool (*is_loading)(const struct stack *stack);
 
   /* Advice in its own terms, since its users cannot call libuv. */
-  const char *keeps_alive_fix, *stall_fix;
+  const char *keeps_alive_fix, *stall_fix, *sync_io_fix;
+  const char *gc_fix, *starvation_fix;
   const char *timer_remark; /* what one of its libuv timers stands for */
 };
 

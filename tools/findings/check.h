@@ -72,5 +72,9 @@ uint64_t stall_limit(const struct checker *checker);
 /* Where a wrapper or a runtime made a call, the user's line is further up its stack. */
 const struct code *users_site(const struct code *site, const struct stack *stack);
 
+/* The function of a runtime or package that the user's script called, such as "readFileSync".
+ * Returns false, and appends nothing, if the stack shows none. */
+bool append_script_call(struct buffer *out, const struct stack *stack);
+
 /* Whether a frame says anything to a user: not the probe's, and not a runtime's glue. */
 bool is_telling_frame(const struct code *frame);

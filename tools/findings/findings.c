@@ -198,6 +198,11 @@ static unsigned standing(const struct finding *finding) {
   return 1 + (finding->explains.length ? RANK_CAUSE : finding->rule->rank);
 }
 
+/* Each kind comes once before any is repeated, but a list stays together. */
+static unsigned round_of(const struct finding *finding) {
+  return finding->rule->is_list ? 0 : finding->repeat;
+}
+
 static int causes_first(const struct finding *a, const struct finding *b) {
   if (standing(a) != standing(b))
     return compare(standing(b), standing(a));
@@ -205,11 +210,21 @@ static int causes_first(const struct finding *a, const struct finding *b) {
     return compare(b->severity, a->severity);
   if (standing(a) > 1 + RANK_SYMPTOM)
     return compare(a->time, b->time);
+  if (round_of(a) != round_of(b))
+    return compare(round_of(a), round_of(b));
   return a->position != b->position ? compare(a->position, b->position)
                                     : compare(b->weight, a->weight);
 }
 
 const struct finding *findings_sorted(struct findings *findings) {
+  unsigned *counts = NULL;
+  size_t capacity = 0;
+  for (struct finding *finding = findings->all; finding; finding = finding->hh.next)
+    finding->repeat = 0;
+  HASH_SORT(findings->all, causes_first);
+  for (struct finding *finding = findings->all; finding; finding = finding->hh.next)
+    finding->repeat = (*ITEM_AT(counts, capacity, finding->position))++;
+  free(counts);
   HASH_SORT(findings->all, causes_first);
   return findings->all;
 }

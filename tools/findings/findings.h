@@ -28,6 +28,7 @@ struct finding {
   const char *fix;
   struct buffer explains; /* the crash or hang that followed from it, as sentences */
   const char *state;      /* of a stalled thread */
+  unsigned repeat;        /* how many of its rule come before it in a report */
   unsigned position;      /* of its rule among all rules */
   UT_hash_handle hh;
 };

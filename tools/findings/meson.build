@@ -1,5 +1,6 @@
 tool_sources += files(
   'announce.c',
+  'blocking.c',
   'findings.c',
   'lifetime.c',
   'misuse.c',

@@ -74,7 +74,8 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
     if (style.is_brief && is_routine)
       continue;
     /* The answer to "why does it hang?" is only useful whole. */
-    if (shown >= style.most * (finding->rule->is_list ? 4 : 1)) {
+    bool is_new_kind = !finding->repeat && finding->severity != SEVERITY_NOTE;
+    if (shown >= style.most * (finding->rule->is_list ? 4 : 1) && !is_new_kind) {
       left_out++;
       continue;
     }

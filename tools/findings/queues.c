@@ -22,9 +22,8 @@ enum { BACKLOG_BYTES = 1 << 20, HUGE_BACKLOG_BYTES = 64 << 20 };
 struct pool_state {
   uint64_t key;
   uint64_t duration, ended;
-  uint16_t api;
   const struct code *site;
-  struct buffer name;
+  struct buffer name; /* with the call that made it */
   UT_hash_handle hh;
 };
 
@@ -38,6 +37,14 @@ static struct pool_state *pool_of(const struct checker *checker, const struct ev
   return pool;
 }
 
+/* Such as "work#1 (uv_queue_work", with what a script called in place of libuv's function. */
+static void append_job(struct buffer *out, const struct object *job) {
+  append_object(out, job);
+  append(out, " (");
+  if (!append_script_call(out, job->stack))
+    append(out, apis[job->api].name);
+}
+
 static void on_work_end(void *view, const struct event *event) {
   struct checker *checker = view;
   const struct object *job = event->callback->object;
@@ -47,9 +54,8 @@ static void on_work_end(void *view, const struct event *event) {
     return;
   pool->duration = event->span->duration;
   pool->ended = event->time;
-  pool->api = job->api;
-  pool->site = job->created;
-  append_object(buffer_clear(&pool->name), job);
+  pool->site = users_site(job->created, job->stack);
+  append_job(buffer_clear(&pool->name), job);
 }
 
 static void on_work_begin(void *view, const struct event *event) {
@@ -60,7 +66,8 @@ static void on_work_begin(void *view, const struct event *event) {
   if (!pool || pool->ended < request->created_at)
     return;
   /* A batch queues behind itself by design, and a crowd of quick jobs has no culprit. */
-  bool has_culprit = pool->site != request->created && pool->duration >= QUEUED_NS;
+  bool has_culprit =
+      pool->site != users_site(request->created, request->stack) && pool->duration >= QUEUED_NS;
   struct finding *finding = add_occurrence(view, event,
                                            (struct occurrence){.rule = &rules[POOL_WAIT],
                                                                .is_note = !has_culprit,
@@ -70,19 +77,21 @@ static void on_work_begin(void *view, const struct event *event) {
   if (!finding)
     return;
   struct buffer *out = &finding->message;
-  append_object(out, request);
-  append_format(out, " (%s) was queued for ", apis[request->api].name);
+  append_job(out, request);
+  append(out, ") was queued for ");
   append_duration(out, queued);
   bool is_dns = request->type == OBJECT_GETADDRINFO || request->type == OBJECT_GETNAMEINFO;
   append(out, is_dns ? ", because name look-ups may use only half the pool. "
                      : ", because every pool worker was busy. ");
   append(out, "The longest job ahead of it was ");
   append_bytes(out, pool->name.data, pool->name.length);
-  append_format(out, " (%s, from ", apis[pool->api].name);
+  append(out, ", from ");
   append_place(out, pool->site);
   append(out, "), which ran for ");
   append_duration(out, pool->duration);
   append(out, ".");
+  if (has_culprit)
+    add_related(finding, pool->site, "filled the pool");
   VIEW_DATA(event->callback->object, ((struct checker *)view)->slot) = finding;
   finding->subject = request->number;
 }

@@ -11,21 +11,16 @@ static const char *last_occurrence(const char *text, const char *part) {
   return last;
 }
 
-/* An npm package, a library of headers such as /usr/include/uvw, or else the binary. */
+/* A script's package, a library of headers such as /usr/include/uvw, or else the binary. */
 static void append_package(struct buffer *out, const struct code *frame) {
-  static const char *const folders[] = {"/node_modules/", "/include/"};
-  for (size_t i = 0; frame->file && i < COUNT_OF(folders); i++) {
-    const char *name = last_occurrence(frame->file, folders[i]);
-    if (!name)
-      continue;
-    name += strlen(folders[i]);
-    size_t length = strcspn(name, "/");
-    if (*name == '@' && name[length])
-      length += 1 + strcspn(name + length + 1, "/");
-    append_visible(out, name, length);
-    return;
-  }
-  append_safe(out, basename(*frame->module || !frame->file ? frame->module : frame->file));
+  static const char folder[] = "/include/";
+  const char *name = frame->file ? last_occurrence(frame->file, folder) : NULL;
+  if (frame->flags & NAME_SCRIPT)
+    append_safe(out, *frame->module || !frame->file ? frame->module : frame->file);
+  else if (name)
+    append_visible(out, name + strlen(folder), strcspn(name + strlen(folder), "/"));
+  else
+    append_safe(out, basename(*frame->module || !frame->file ? frame->module : frame->file));
 }
 
 /* The position of the user's innermost frame, or the count if there is none. */
@@ -34,13 +29,26 @@ static unsigned first_users(const struct stack *stack) {
   return frame ? (unsigned)(frame - stack->frames) : stack->count;
 }
 
+bool append_script_call(struct buffer *out, const struct stack *stack) {
+  unsigned first = stack ? first_users(stack) : 0;
+  const struct code *called = first && first < stack->count ? stack->frames[first - 1] : NULL;
+  if (!called || !(called->flags & NAME_SCRIPT) || *called->function == '(')
+    return false;
+  append_safe(out, called->function);
+  if (*called->module) {
+    append(out, " of ");
+    append_safe(out, called->module);
+  }
+  return true;
+}
+
 bool append_wrapper(struct buffer *out, const struct finding *finding) {
   const struct stack *stack = finding->stack;
   unsigned first = stack ? first_users(stack) : 0;
   if (!first || first == stack->count || stack->frames[first - 1]->flags & NAME_LIBUV)
     return false;
   append_package(out, stack->frames[first - 1]);
-  return true;
+  return out->length > 0;
 }
 
 static void append_frame(struct buffer *out, const struct code *frame) {
@@ -59,9 +67,11 @@ static void append_callees(struct buffer *out, const struct stack *stack, unsign
   const struct code *called = stack->frames[first - 1], *innermost = stack->frames[0];
   append(out, "        in ");
   append_safe(out, called->function);
-  append(out, " (");
-  append_package(out, called);
-  append(out, ")");
+  if (*called->module || called->file) {
+    append(out, " (");
+    append_package(out, called);
+    append(out, ")");
+  }
   if (strcmp(called->function, innermost->function) != 0) {
     append(out, ", down to ");
     append_safe(out, innermost->function);

@@ -6,6 +6,7 @@
   X(misuse_checks) \
   X(lifetime_checks) \
   X(timing_checks) \
+  X(blocking_checks) \
   X(queue_checks)
 /* clang-format on */
 

@@ -1,8 +1,8 @@
-/* Checks on where a loop's time goes: stalls, blocking calls, spinning, and timers that misfire. */
+/* Checks on where a loop's time goes: stalls, spinning, and timers that misfire. */
 #include "event/owners.h"
 #include "findings/check.h"
 
-enum { BUSY_LOOP, STALL, SYNC_IO, STALE_CLOCK, TIMER_STARVES_LOOP };
+enum { BUSY_LOOP, STALL, STALE_CLOCK, TIMER_STARVES_LOOP };
 
 static const struct rule rules[] = {
     [BUSY_LOOP] = {.code = "busy-loop",
@@ -13,9 +13,6 @@ static const struct rule rules[] = {
                .severity = SEVERITY_WARNING,
                .shows_stack = true,
                .fix = "Move the work to uv_queue_work, or split it across iterations."},
-    [SYNC_IO] = {.code = "sync-io",
-                 .severity = SEVERITY_WARNING,
-                 .fix = "Give the call a callback, so that it runs off the loop's thread."},
     [STALE_CLOCK] = {.code = "stale-clock",
                      .severity = SEVERITY_WARNING,
                      .statement = "timeouts count from the time that the loop last cached",
@@ -95,6 +92,7 @@ static void on_callback_end(void *view, const struct event *event) {
   if (!callback->span.returned && !callback->stall.flags)
     return;
   bool is_waiting = callback->stall.flags & STALL_WAITING;
+  bool is_loading = process->runtime && process->runtime->is_loading(callback->stall.stack);
   struct finding *finding = add_occurrence(
       checker, event,
       (struct occurrence){
@@ -105,48 +103,16 @@ static void on_callback_end(void *view, const struct event *event) {
           .stack = callback->stall.stack,
           .weight = held,
           .time = callback->span.start,
-          .concerns_hosts =
-              !(process->runtime && process->runtime->is_loading(callback->stall.stack)),
+          .is_note = is_loading,
+          .concerns_hosts = true,
           .fix =
-              is_waiting
+              is_loading ? "Load it before the work begins, if this pause matters."
+              : is_waiting
                   ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."
               : process->runtime ? process->runtime->stall_fix
                                  : NULL});
   if (finding)
     append_stall(finding, callback, held, process->ending == ENDING_UNSEEN);
-}
-
-static void on_call_end(void *view, const struct event *event) {
-  const struct call_span *call = event->call;
-  bool is_spawn = call->api == API_uv_spawn;
-  if (!(call->synchronous || is_spawn) || !event->thread->run || !call->object)
-    return;
-  /* A process that dies in a call is noticed late. */
-  uint64_t fifths = !call->span.returned ? 20 : is_spawn ? 2 : 1;
-  bool is_long = call->span.duration >= stall_limit(view) / 5 * fifths;
-  if (!is_long && !is_users(call->site))
-    return;
-  struct finding *finding = add_occurrence(
-      view, event,
-      (struct occurrence){
-          .rule = &rules[SYNC_IO],
-          .is_note = !is_long,
-          .site = call->site,
-          .stack = call->object->stack,
-          .weight = call->span.duration,
-          .time = call->span.start,
-          .fix = is_spawn
-                     ? "uv_spawn forks, which takes longer the larger the process is. Spawn early, "
-                       "or from a small helper process."
-                     : NULL});
-  if (!finding)
-    return;
-  append(&finding->message, apis[call->api].name);
-  append(&finding->message, call->path.length ? " " : "");
-  append_visible(&finding->message, call->path.bytes, call->path.length);
-  append(&finding->message, " ran on the loop's thread, and blocked it for ");
-  append_duration(&finding->message, call->span.duration);
-  append(&finding->message, ".");
 }
 
 static void end_spin(struct checker *checker, const struct event *event, struct spin *spin) {
@@ -251,7 +217,6 @@ const struct checks timing_checks = {RULES(rules), .uses_slot = true,
                                      .handlers = {
                                          [EVENT_TIMER] = on_timer,
                                          [EVENT_CALLBACK_END] = on_callback_end,
-                                         [EVENT_CALL_END] = on_call_end,
                                          [EVENT_POLL] = on_poll,
                                          [EVENT_THREAD_END] = on_thread_end,
                                      }};

@@ -15,14 +15,30 @@ static bool is_own_call(const struct thread *thread, const struct call_span *cal
          (is_starting && (call->synchronous || api->role == ROLE_OTHER || api->role <= ROLE_LOOP));
 }
 
+static bool is_loaders(const struct code *frame) {
+  static const char *const folders[] = {"node:internal/modules/", "node:internal/bootstrap/",
+                                        "node:internal/main/"};
+  for (size_t i = 0; frame->file && i < COUNT_OF(folders); i++)
+    if (strncmp(frame->file, folders[i], strlen(folders[i])) == 0)
+      return true;
+  return false;
+}
+
+/* These compile modules as they load. After an await, no frame of Node's loader is below them. */
+static bool is_compilers(const struct code *frame) {
+  static const char *const packages[] = {"tsx",  "ts-node",         "@swc-node/register",
+                                         "jiti", "@babel/register", "@jest/transform"};
+  for (size_t i = 0; frame->flags & NAME_SCRIPT && i < COUNT_OF(packages); i++)
+    if (strcmp(frame->module, packages[i]) == 0)
+      return true;
+  return false;
+}
+
 /* Node loads ES modules, and starts workers, from inside callbacks. */
 static bool is_loading(const struct stack *stack) {
-  for (unsigned i = 0; stack && i < stack->count; i++) {
-    const char *file = stack->frames[i]->file ? stack->frames[i]->file : "";
-    if (strstr(file, "node:internal/modules/") || strstr(file, "node:internal/bootstrap/") ||
-        strstr(file, "node:internal/main/"))
+  for (unsigned i = 0; stack && i < stack->count; i++)
+    if (is_loaders(stack->frames[i]) || is_compilers(stack->frames[i]))
       return true;
-  }
   return false;
 }
 
@@ -41,6 +57,12 @@ const struct runtime node_runtime = {
     .keeps_alive_fix = "Close or clear it (close, end, clearInterval) when it has done its job, or "
                        "call its unref().",
     .stall_fix = "Move the work to a worker thread, or split it up with setImmediate.",
+    .sync_io_fix = "Use the asynchronous form, from fs.promises, or do it once before the work "
+                   "begins and keep the result.",
+    .gc_fix = "Allocate less, and keep less alive: reuse objects and buffers, and bound caches. "
+              "For many minor pauses, a larger --max-semi-space-size helps too.",
+    .starvation_fix = "Awaiting a settled promise, or process.nextTick, never returns to the loop. "
+                      "Wait for the event itself, or yield with setImmediate or a timer.",
     .timer_remark =
         "Every JavaScript timer shares this handle; the stack is of the last one that set it.",
 };
