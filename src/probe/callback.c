@@ -18,7 +18,7 @@ extern const char thunks_start[] __attribute__((visibility("hidden")));
 extern const char thunks_end[] __attribute__((visibility("hidden")));
 
 function callback_thunk(enum kind kind, function callback) {
-  /* Read back from a handle or request, and passed in again. */
+  /* The program may read a thunk from a handle or request, and pass it to libuv again. */
   if ((const char *)callback >= thunks_start && (const char *)callback < thunks_end)
     return callback;
 
@@ -52,7 +52,8 @@ static const uv_handle_t *handle_of(const void *request, enum kind kind) {
   }
 }
 
-/* The status does not tell where a request ends: a finished write can come from closing. */
+/* Finds the phase of a write, connect, shutdown or send callback. Its status does not tell: even a
+ * write that succeeded can be called back while its handle closes. */
 static enum step find_step(const struct run *run, const uv_handle_t *handle, uintptr_t frame) {
   if (handle->flags & HANDLE_CLOSED)
     return STEP_CLOSING;
@@ -152,7 +153,8 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   this_thread.callback = FN(callback);
   if (callback)
     callback(object, b, c, d, e);
-  /* Set, not undone, in case a longjmp or an exception skipped the end of an inner call. */
+  /* Restored from copies, not counted down, in case a longjmp or an exception skipped the end of an
+   * inner call. */
   this_thread.depth = depth;
   this_thread.run_count = run_count;
   this_thread.in_libuv = true;

@@ -28,7 +28,8 @@ static bool is_default_loop(const uv_loop_t *loop) {
 
 static void set_listener(probe_listener listener) {
   if (listener) {
-    /* Clock reads went unwatched. If this callback comes before poll, the last poll is over. */
+    /* While nothing listened, the end of poll was not looked for. If the running callback is in a
+     * phase before poll, the last poll is certainly over. */
     struct run *run = probe_sinks() ? NULL : run_innermost();
     if (run && run->step < STEP_POLL)
       run->poll_frame = 0;

@@ -4,7 +4,7 @@
 #include "probe/probe.h"
 
 struct probe_link {
-  const char *release;            /* both copies must come from the same one */
+  const char *release;            /* the library and the preload must be of the same release */
   const char *(*why_blind)(void); /* NULL if the program's calls are seen */
   unsigned (*libuv_version)(void);
   bool (*is_default_loop)(const uv_loop_t *loop);

@@ -12,7 +12,8 @@ static const char *queue_first(const void *queue) {
 }
 
 static inline bool has_metrics(const uv_loop_t *loop) {
-  return *(unsigned *)loop->internal_fields & UV_METRICS_IDLE_TIME; /* its flags come first */
+  return *(unsigned *)loop->internal_fields &
+         UV_METRICS_IDLE_TIME; /* the struct begins with them */
 }
 
 /* `cause` gets the handle that explains poll's timeout, unless it is one of libuv's own. */
@@ -53,8 +54,9 @@ unsigned loop_state(const uv_loop_t *loop, const void **cause) {
   return !is_loop(loop) || loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
 }
 
-/* A longjmp or an exception can leave uv_run without returning. A call from above its frame
- * hints at that, but so does a coroutine's stack; an overwritten return address proves it. */
+/* Forgets the runs that a longjmp or an exception has left. A call whose frame lies above a run's
+ * suggests that, but may also come from a coroutine's stack. So a run is forgotten only if the call
+ * has the very same frame, or if the run's return address has been overwritten. */
 __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t frame) {
   enum { SAME_STACK = 64 << 10 };
   struct run *run;
@@ -113,8 +115,8 @@ begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   run->step = STEP_POLL;
   if (!probe_sinks())
     return NULL;
-  /* Where frames tell nothing: libuv reads the clock on waking, once more if it has slept with
-   * metrics on, and then at the end of the iteration. */
+  /* If poll is inlined, clock reads are counted to find its end: libuv reads the clock on waking,
+   * once more if it has slept with metrics on, and then at the end of the iteration. */
   run->clock_reads = 2 + (timeout != 0 && has_metrics(run->loop));
   const void *cause;
   unsigned state = read_loop_state(run->loop, &cause);
@@ -148,7 +150,8 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeou
 static int find_clock(clockid_t clock, struct timespec *time);
 static __typeof__(&clock_gettime) _Atomic next_clock = find_clock;
 
-/* Not NEXT, whose look-up would give the wrapper a frame. It runs twice in every iteration. */
+/* Stands in for libc's clock_gettime until the first call. With NEXT, the wrapper would need a
+ * stack frame for the look-up, and it runs twice in every iteration. */
 static int find_clock(clockid_t clock, struct timespec *time) {
   __typeof__(&clock_gettime) found = NEXT(clock_gettime);
   next_clock = found;
@@ -160,7 +163,8 @@ static inline int read_clock(clockid_t clock, struct timespec *time) {
 }
 
 /* One poll phase can wait several times, and the pending passes after poll look like those of the
- * next iteration. What parts them, in every version, is that uv_run itself reads the clock. */
+ * next iteration. In every version, uv_run itself reads the clock between the two, so a read from
+ * outside poll's frame marks the end of the poll phase. */
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
   struct run *run = probe_sinks() ? this_thread.active_run : NULL;
   if (run && run->poll_frame) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "arch/patch.h"
 #include "event/api.h"
 #include "event/record.h"
 #include "event/session.h"
@@ -34,7 +35,8 @@ struct run {
   uintptr_t return_address;     /* what that held when the run began */
   uintptr_t poll_frame; /* inside uv__io_poll's 12 KB frame; 0 once that poll phase is over */
   uint16_t depth;
-  uint8_t mode, step, clock_reads;
+  uint8_t mode, step;
+  uint8_t clock_reads; /* left until this poll phase is over; used only if poll is inlined */
 };
 
 /* A thread's end of a ring. `head` and `limit` count bytes from the ring's first record. */
@@ -51,10 +53,10 @@ enum { WRITER_COUNT = 2, RUNS_KEPT = 8, MODULES_KEPT = 4 };
 
 struct probe_thread {
   struct run *active_run; /* set while control is in uv_run, and not in a callback */
-  bool in_libuv;          /* so a wrapped call is libuv's own */
+  bool in_libuv;          /* a wrapped call made now is libuv's own, not the user's */
   uint8_t writing;        /* how many writers are in use; a signal handler takes the second */
   bool checks_callback_ends;
-  uint16_t depth;
+  uint16_t depth; /* how many calls and callbacks are open */
   unsigned run_count;
   function callback; /* the innermost one running */
   int writers_pid;   /* differs from *probe.pid if the writers may belong to another process */
@@ -63,26 +65,19 @@ struct probe_thread {
   struct run runs[RUNS_KEPT];
   struct announced {
     const void *start, *end;
-  } executable, modules[MODULES_KEPT];
-  unsigned unloads; /* probe.unloads when `modules` was last right */
+  } executable, modules[MODULES_KEPT]; /* what this thread has told the recorder about */
+  unsigned unloads;                    /* probe.unloads when `modules` was last right */
   uint64_t stack_budget_spent_until[2];
 };
 
 extern _Thread_local struct probe_thread this_thread __attribute__((tls_model("initial-exec")));
 
-/* Old names, until their last uses are gone. */
-#define self this_thread
-#define set_tap set_listener
-
+/* Gets every record, in a program that links the library and has hooks. */
 typedef void (*probe_listener)(const uv_loop_t *loop, const struct record *record,
                                const char *text);
 
+/* Where records go. */
 enum { SINK_RING = 1, SINK_LISTENER = 2 };
-
-struct code_range {
-  uint8_t *start;
-  size_t size;
-};
 
 struct probe_state {
   _Atomic unsigned sinks;
@@ -215,11 +210,12 @@ void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned fl
 static inline uint64_t probe_time(void) {
   if (LIKELY(probe.counts_cycles))
     return arch_read_cycles();
-  return probe.has_no_fine_clock ? 0 : monotonic_ns(); /* the recorder fills a 0 in */
+  return probe.has_no_fine_clock ? 0 : monotonic_ns(); /* the recorder replaces a 0 */
 }
 
-/* Writes a record without text straight into the ring, if that is all there is to do. A server pays
- * for each cache line that the probe touches between two system calls, so this is inline. */
+/* Writes a record that has no text straight into the ring. Returns false if it must go through
+ * emit instead. It is inline because a server pays for each cache line that the probe touches
+ * between two system calls. */
 static inline __attribute__((always_inline)) bool
 emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint64_t *fields) {
   union {
@@ -236,7 +232,7 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
   bool fits = end <= writer->limit;
   if (LIKELY(fits)) {
     uint64_t *out = (uint64_t *)(writer->origin + writer->head);
-    __builtin_prefetch(out + 64, 1); /* the recorder's core had these lines last */
+    __builtin_prefetch(out + 64, 1); /* they are in the cache of the recorder's core */
     out[0] = header.word;
     for (unsigned i = 0; i < record_fields[type]; i++)
       ((volatile uint64_t *)out)[2 + i] = fields[i]; /* not a memcpy: see copy_out in the preload */
@@ -252,7 +248,7 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
   return fits;
 }
 
-/* Emits one of the four records of every iteration. An ENTER starts the recorder's watch for a
+/* Emits an ENTER, LEAVE, WAIT or WAKE record. An ENTER starts the recorder's watch for a
  * stall, and the others end it. */
 static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *loop,
                                                              enum record_type type, unsigned flags,

@@ -33,8 +33,8 @@ def calls_in_uv_run(binary):
     """Maps each return address in uv_run to the function called, or to None for a pointer."""
     listing = call(need("objdump"), "--no-show-raw-insn", "--disassemble=uv_run", binary).stdout
     lines = re.findall(r"^ *([0-9a-f]+):\t(.*)$", listing, re.M)
-    return {int(after[0], 16): (re.findall(r"call +[0-9a-f]+ <(\w+)", text) or [None])[0]
-            for (_, text), after in zip(lines, lines[1:]) if "call" in text}
+    return {int(after[0], 16): (re.findall(r"\b(?:call|bl)\s+[0-9a-f]+ <(\w+)", text) or [None])[0]
+            for (_, text), after in zip(lines, lines[1:]) if re.search(r"\b(call|bl|blr)\b", text)}
 
 
 def true_phase(binary, kind, frames):
@@ -114,6 +114,11 @@ class Exact(Case):
             total += len(seen)
         print(f"{total} callbacks judged", file=sys.stderr)
         self.assertGreaterEqual(total, 100_000)
+
+    def test_the_systems_shared_libuv_is_as_exact(self) -> None:
+        library = f"{pkg_config('--variable=libdir', 'libuv')[0]}/libuv.so.1"
+        seen = self.judge_all_modes([program("random_loop")], library, pkg_config("--modversion", "libuv")[0], 7, 1500)
+        self.assertEqual(ENDINGS - set(seen), set())
 
     def judge_static(self, version, *flags):
         binary = self.compile("random_loop.c", "-O2", "-Wl,--export-dynamic-symbol=note_wait", *flags)

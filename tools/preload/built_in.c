@@ -149,7 +149,6 @@ bool built_in_describe(const struct loaded *object, struct libuv_copy *copy) {
   return copy->functions[API_uv_run].start || scan.mentions_pool;
 }
 
-#ifdef __x86_64__
 extern const char attach_entry_void[], attach_entry_value[], attach_return[];
 
 static void *load_patcher(void) {
@@ -190,10 +189,3 @@ bool built_in_attach(const struct loaded *object, const struct libuv_copy *copy,
   probe.attach_return = (uintptr_t)attach_return;
   return done;
 }
-#else
-bool built_in_attach(const struct loaded *object, const struct libuv_copy *copy,
-                     char why[REASON_MAX]) {
-  snprintf(why, REASON_MAX, "that works on x86-64 only");
-  return false;
-}
-#endif

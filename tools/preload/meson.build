@@ -34,16 +34,17 @@ preload = shared_library(
 )
 runtime_parts += preload
 
-if host_machine.cpu_family() == 'x86_64'
-  runtime_parts += shared_library(
-    'uvtrace-patch',
-    'patch.c',
-    c_args: preload_sanitizer,
-    include_directories: tool_includes,
-    dependencies: [libuv_headers, cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')],
-    gnu_symbol_visibility: 'hidden',
-    override_options: probe_options,
-    install: true,
-    install_dir: private_dir,
-  )
-endif
+# Only x86-64's instructions need a library to decode them.
+decoder = host_machine.cpu_family() == 'x86_64' ? cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h') : []
+runtime_parts += shared_library(
+  'uvtrace-patch',
+  'patch.c',
+  '../../src' / arch_dir / 'patch.c',
+  c_args: preload_sanitizer,
+  include_directories: tool_includes,
+  dependencies: decoder,
+  gnu_symbol_visibility: 'hidden',
+  override_options: probe_options,
+  install: true,
+  install_dir: private_dir,
+)
