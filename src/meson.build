@@ -43,6 +43,7 @@ printing_sources = files(
   'names/demangle.c',
   'names/namer.c',
   'names/owner.c',
+  'names/spaces.c',
   'text/banner.c',
   'text/batch.c',
   'text/describe.c',

@@ -61,7 +61,7 @@ struct debug_info *debug_info_open(Elf *elf) {
   Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
   if (!dwarf)
     return NULL;
-  dwarf_new_oom_handler(dwarf, out_of_memory); /* its own would exit */
+  dwarf_new_oom_handler(dwarf, (Dwarf_OOM)out_of_memory); /* its own would exit */
   struct debug_info *info = NEW(struct debug_info);
   info->dwarf = dwarf;
   Dwarf_Die die;

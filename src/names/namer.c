@@ -4,60 +4,11 @@
 #include "event/api.h"
 #include "event/owners.h"
 #include "names/owner.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
+#include "names/spaces.h"
 
 /* An address with neither of these tags is that of a function. */
 #define RETURN_ADDRESS (UINT64_C(1) << 63) /* look up the byte before it */
 #define RUNNING_ADDRESS (UINT64_C(1) << 62)
-
-/* The names of one address: more than one where functions were inlined. */
-struct known {
-  uint64_t key;
-  uint32_t first_id, count; /* the innermost comes first, and the ids are consecutive */
-  uint64_t users;           /* a bit for each that is the user's */
-  UT_hash_handle hh;
-};
-
-struct file {
-  uint64_t key; /* of its identity, so that a rebuilt file is another file */
-  char *path;
-  struct binary *binary;
-  bool is_installed;
-  struct known *known;
-  UT_hash_handle hh;
-};
-
-struct module {
-  uint64_t start, end, bias;
-  struct file *file;
-};
-
-struct space {
-  uint64_t key; /* the pid; with a fork's serial above it, the copy for that child */
-  char *executable, *directory;
-  bool has_runtime; /* whose native code is never the user's */
-  size_t count, capacity;
-  struct module *modules;
-  UT_hash_handle hh;
-};
-
-struct namer {
-  struct record_sink sink;
-  struct namer_hooks hooks;
-  struct space *spaces, *space;
-  struct file *files;
-  struct known *elsewhere;
-  uint32_t last_id;
-  struct places places;
-  struct buffer text;
-  struct {
-    uint64_t address;
-    const struct space *space;
-    const struct known *known;
-  } recent[512];
-};
 
 struct namer *namer_new(struct record_sink sink, struct namer_hooks hooks) {
   struct namer *namer = NEW(struct namer);
@@ -66,23 +17,8 @@ struct namer *namer_new(struct record_sink sink, struct namer_hooks hooks) {
   return namer;
 }
 
-static void free_space(struct space *space) {
-  free(space->executable);
-  free(space->directory);
-  free(space->modules);
-  free(space);
-}
-
-static void free_file(struct file *file) {
-  TABLE_DESTROY(file->known, free);
-  binary_close(file->binary);
-  free(file->path);
-  free(file);
-}
-
 void namer_free(struct namer *namer) {
-  TABLE_DESTROY(namer->spaces, free_space);
-  TABLE_DESTROY(namer->files, free_file);
+  spaces_free(namer);
   TABLE_DESTROY(namer->elsewhere, free);
   for (size_t i = 0; i < INLINED_MAX; i++) {
     buffer_free(&namer->places.at[i].function);
@@ -92,98 +28,6 @@ void namer_free(struct namer *namer) {
   buffer_free(&namer->places.compiled_file);
   buffer_free(&namer->text);
   free(namer);
-}
-
-static void drop_space(struct namer *namer, uint64_t key) {
-  struct space *space;
-  KEY_FIND(namer->spaces, key, space);
-  if (space) {
-    HASH_DEL(namer->spaces, space);
-    free_space(space);
-    memset(namer->recent, 0, sizeof namer->recent);
-  }
-}
-
-static struct space *add_space(struct namer *namer, uint64_t key, const char *executable,
-                               const char *directory) {
-  struct space *space = NEW(struct space);
-  space->key = key;
-  space->executable = copy_text(executable, strlen(executable));
-  space->directory = copy_text(directory, strlen(directory));
-  drop_space(namer, key);
-  KEY_ADD(namer->spaces, space);
-  return space;
-}
-
-static struct space *copy_space(struct namer *namer, uint64_t key, const struct space *from) {
-  struct space *space = add_space(namer, key, from->executable, from->directory);
-  space->has_runtime = from->has_runtime;
-  for (; space->count < from->count; space->count++)
-    *ITEM_AT(space->modules, space->capacity, space->count) = from->modules[space->count];
-  return space;
-}
-
-void namer_select(struct namer *namer, int pid) {
-  KEY_FIND(namer->spaces, (uint32_t)pid, namer->space);
-  if (!namer->space)
-    namer->space = add_space(namer, (uint32_t)pid, "/proc/self/exe", ".");
-}
-
-/* Opened at once, while the file is still the one that the process loaded. */
-static struct file *find_file(struct namer *namer, const char *path) {
-  struct stat status = {0};
-  char *real = realpath(path, NULL);
-  path = real ? real : path;
-  stat(path, &status);
-  uint64_t key = mix(mix_bytes(status.st_ino, path, strlen(path)),
-                     (uint64_t)status.st_mtim.tv_sec << 30 | (uint64_t)status.st_mtim.tv_nsec);
-  struct file *file;
-  KEY_FIND(namer->files, key, file);
-  if (!file) {
-    file = NEW(struct file);
-    *file = (struct file){key, copy_text(path, strlen(path)), binary_open(path),
-                          is_installed_binary(path)};
-    KEY_ADD(namer->files, file);
-  }
-  free(real);
-  return file;
-}
-
-void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
-                      const char *path) {
-  struct space *space = namer->space;
-  char *full = !*path                         ? format_text("%s", space->executable)
-               : *path == '/' || *path == '[' ? format_text("%s", path)
-                                              : format_text("%s/%s", space->directory, path);
-  struct module added = {start, end, bias, find_file(namer, full)};
-  bool is_readable = added.file->binary != NULL;
-  free(full);
-  /* After dlclose, another file often gets the very same addresses. But a file that can no longer
-   * be read, such as one that has been deleted, is taken for the one that is known there. */
-  for (const struct module *module = space->modules; module < space->modules + space->count;
-       module++)
-    if (module->bias == bias && module->start == start &&
-        (module->file == added.file || (!is_readable && module->end == end)))
-      return;
-  size_t kept = 0;
-  for (size_t i = 0; i < space->count; i++) /* what overlaps has been unloaded */
-    if (space->modules[i].end <= start || space->modules[i].start >= end)
-      space->modules[kept++] = space->modules[i];
-  *ITEM_AT(space->modules, space->capacity, kept) = added;
-  space->count = kept + 1;
-  memset(namer->recent, 0, sizeof namer->recent);
-}
-
-void namer_forget_modules(struct namer *namer) {
-  namer->space->count = 0;
-  memset(namer->recent, 0, sizeof namer->recent);
-}
-
-static const struct module *find_module(const struct space *space, uint64_t address) {
-  for (size_t i = 0; i < space->count; i++)
-    if (address >= space->modules[i].start && address < space->modules[i].end)
-      return &space->modules[i];
-  return NULL;
 }
 
 /* Where the source was built, or else beside the binary, as the installed examples have it. */
@@ -207,13 +51,13 @@ static unsigned find_owner(struct namer *namer, const struct file *file, struct 
     return NAME_INSTALLED | NAME_UVTRACE;
   if (namer->places.is_libuvs)
     return NAME_INSTALLED | NAME_LIBUV;
-  if (!source)
-    return file->is_installed || binary_kind(file->binary) == BINARY_LIBC ||
-                   namer->space->has_runtime
-               ? NAME_INSTALLED
-               : 0;
+  if (!source &&
+      (file->is_installed || binary_kind(file->binary) == BINARY_LIBC || namer->space->has_runtime))
+    return NAME_INSTALLED;
   char *compiled_file = realpath(buffer_text(&namer->places.compiled_file), NULL);
-  bool is_installed = is_installed_source(buffer_text(&place->function), source, compiled_file);
+  bool is_installed = is_installed_source(buffer_text(&place->function),
+                                          source ? source : buffer_text(&place->file),
+                                          source ? compiled_file : NULL);
   free(compiled_file);
   return is_installed ? NAME_INSTALLED : 0;
 }
@@ -307,10 +151,10 @@ static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64
     return namer->recent[slot].known;
 
   struct place *place = clear_places(&namer->places);
-  const struct module *module = find_module(namer->space, address);
+  const struct module *module = space_find_module(namer->space, address);
   bool is_script = !module && namer->hooks.find_elsewhere(namer->hooks.context,
                                                           (int)namer->space->key, address, place);
-  if (!module && !is_script && !(module = find_module(namer->space, address)))
+  if (!module && !is_script && !(module = space_find_module(namer->space, address)))
     return name_elsewhere(namer, false, time);
   const struct known *known =
       is_script ? name_elsewhere(namer, true, time) : name_in_module(namer, module, tagged, time);
@@ -343,23 +187,7 @@ static void name_stack(struct namer *namer, struct record *record, const char *t
   namer->sink.add(namer->sink.context, record, (const char *)ids);
 }
 
-static void begin_process(struct namer *namer, const struct record *record, const char *text) {
-  uint64_t pid = namer->space->key, fork = record->process.parent | record->process.fork << 32;
-  struct space *parents;
-  KEY_FIND(namer->spaces, fork, parents);
-  if (record->process.fork && parents) {
-    namer->space = copy_space(namer, pid, parents);
-    drop_space(namer, fork);
-    return;
-  }
-  append_bytes(buffer_clear(&namer->text), text, record->length);
-  append_bytes(&namer->text, "\0", 2);
-  namer->space = add_space(namer, pid, namer->text.data, strchr(namer->text.data, '\0') + 1);
-  namer->space->has_runtime = record->flags & PROCESS_RUNTIMES;
-}
-
 void namer_add_record(struct namer *namer, struct record *record, const char *text) {
-  uint64_t pid = namer->space->key;
   switch (record->type) {
   case RECORD_ENTER:
     record->enter.function = name_of(namer, record->enter.function, record->time);
@@ -387,22 +215,12 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
     name_stack(namer, record, text);
     return;
   case RECORD_MODULE:
-    append_bytes(buffer_clear(&namer->text), text, record->length);
-    namer_add_module(namer, record->module.start, record->module.end, record->module.bias,
-                     buffer_text(&namer->text));
+    spaces_follow_record(namer, record, text);
     return;
   case RECORD_PROCESS:
-    begin_process(namer, record, text);
-    break;
   case RECORD_FORK:
-    if (record->fork.serial)
-      copy_space(namer, pid | record->fork.serial << 32, namer->space);
-    break;
   case RECORD_GONE:
-    if (record->flags & GONE_PROCESS) {
-      drop_space(namer, pid);
-      namer_select(namer, 0);
-    }
+    spaces_follow_record(namer, record, text);
     break;
   default:
     break;

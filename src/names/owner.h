@@ -6,6 +6,6 @@
 /* For an executable or library whose source is not at hand. */
 bool is_installed_binary(const char *path);
 
-/* For a function whose source is. `compiled_file` is the file that included `source`, or NULL; both
- * are real paths. */
+/* For one function. `compiled_file` is NULL, or the file that included `source`; then both are real
+ * paths. */
 bool is_installed_source(const char *function, const char *source, const char *compiled_file);

@@ -31,6 +31,7 @@ void announce_module_slowly(const void *code) {
   if (!*path)
     this_thread.executable = this_thread.modules[0];
   struct record record = {.type = RECORD_MODULE,
+                          .flags = (uint16_t)unloads,
                           .length = (uint16_t)strnlen(path, TEXT_MAX),
                           .module = {(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
                                      found.dlfo_link_map->l_addr}};
