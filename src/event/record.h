@@ -37,7 +37,8 @@
   X(TASK_CHANGE, task_change, id) \
   X(TASK, task, id, site, function) \
   X(ORIGIN, origin, object, site, dependency) \
-  X(GC, gc, ns)
+  X(GC, gc, ns) \
+  X(SAMPLE, sample, ns, queue, progress)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */

@@ -33,9 +33,10 @@ struct ring {
   _Alignas(64) _Atomic uint32_t state;
   int32_t segment, pid, tid;
   uint32_t user;
-  _Atomic bool has_libuv;             /* its process has loaded libuv */
-  _Atomic bool is_released;           /* its thread is about to end */
-  _Atomic bool is_being_written;      /* kept only by writers that have no thread-local storage */
+  _Atomic bool has_libuv;        /* its process has loaded libuv */
+  _Atomic bool runs_scripts;     /* its thread does, so the recorder samples where its time goes */
+  _Atomic bool is_released;      /* its thread is about to end */
+  _Atomic bool is_being_written; /* kept only by writers that have no thread-local storage */
   _Alignas(64) _Atomic uint64_t head; /* bytes published, always whole records */
   _Atomic uint64_t busy_since;        /* when the running loop callback began, or 0 */
   _Alignas(64) _Atomic uint64_t tail; /* bytes taken by the recorder */

@@ -62,6 +62,9 @@ void callback_open(struct model *model, const struct record *record) {
   CLEAR_FACTS(callback);
   callback->kind = kind;
   callback->function = code_of(model, record->enter.function);
+  if (callback->function && callback->function->is_forwarder && kind != KIND_WORK &&
+      object->callback)
+    callback->function = object->callback;
   callback->asked_with = object->api;
   callback->asked_at = object->asked;
   callback->object = HOLD(object);

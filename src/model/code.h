@@ -14,6 +14,7 @@ struct code {
   const char *words;       /* its meaning to someone who writes scripts, or NULL */
   bool is_housekeeping;    /* no script has a part in what it does */
   bool serves_any_request; /* so it is named after the request: "write callback" */
+  bool is_forwarder; /* it only passes on to the function that its request was recorded with */
 
   uint16_t length;
   char text[]; /* of its NAME record; the strings above point into it */

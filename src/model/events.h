@@ -59,6 +59,12 @@ enum event_type {
   /* mistake; it comes from a view that checks rules, not from the model */
   EVENT_MISTAKE,
 
+  /* gc: a pause has just ended */
+  EVENT_GC,
+
+  /* sample */
+  EVENT_SAMPLE,
+
   /* lost */
   EVENT_LOST,
 
@@ -86,6 +92,11 @@ struct event {
     } message;
     const struct hazard *hazard;
     const struct mistake *mistake;
+    struct {
+      uint64_t duration;
+      bool is_major;
+    } gc;
+    const struct script_sample *sample;
     uint64_t lost; /* how many records */
     const struct source_part *source;
   };
@@ -106,6 +117,14 @@ struct mistake {
   const char *code, *severity;
   const struct code *site;
   struct text_slice message; /* safe for a terminal */
+};
+
+/* Where the recorder found a thread that runs scripts. */
+struct script_sample {
+  const struct stack *stack; /* empty while it is in the runtime's own code */
+  uint64_t stands_for;       /* nanoseconds; 0 for one that was taken because of a stall */
+  enum task_kind queue;      /* TASK_TICK or TASK_MICROTASK while it drains one of these */
+  uint64_t progress;         /* changes from one task of that queue to the next */
 };
 
 struct source_part {

@@ -42,6 +42,15 @@ static void add_loss(struct model *model, const struct record *record) {
     run_resume(model, record->depth, record->lost.loop, record->lost.mode);
 }
 
+static void add_sample(struct model *model, const struct record *record, const char *text) {
+  struct stack *stack = stack_of(model, text, record->length);
+  struct script_sample sample = {stack, record->sample.ns,
+                                 (enum task_kind)(record->sample.queue % TASK_KIND_COUNT),
+                                 record->sample.progress};
+  EMIT(model, EVENT_SAMPLE, .sample = &sample);
+  free(stack);
+}
+
 static void add_rare_record(struct model *model, const struct record *record, const char *text) {
   struct thread *thread = model->thread;
   struct process *process = thread->process;
@@ -87,6 +96,12 @@ static void add_rare_record(struct model *model, const struct record *record, co
     break;
   case RECORD_STALL:
     stall_sample(model, record, text);
+    break;
+  case RECORD_SAMPLE:
+    add_sample(model, record, text);
+    break;
+  case RECORD_GC:
+    EMIT(model, EVENT_GC, .gc = {MIN(record->gc.ns, model->time), record->flags & GC_MAJOR});
     break;
   case RECORD_LOST:
     add_loss(model, record);

@@ -295,6 +295,17 @@ static void on_mistake(void *context, const struct event *event) {
   end_line(view, out, NULL);
 }
 
+static void on_gc(void *context, const struct event *event) {
+  struct json_lines *view = context;
+  struct buffer *out = &view->ordered.held;
+  if (!filter_admits(&view->filter, event->thread, NULL, event->gc.duration))
+    return;
+  begin(view, out, "gc", event->thread, event->thread->run, event->time - event->gc.duration);
+  json_word(out, "kind", event->gc.is_major ? "major" : "minor");
+  json_uint(out, "duration_ns", event->gc.duration);
+  end_line(view, out, NULL);
+}
+
 static void on_lost(void *context, const struct event *event) {
   struct json_lines *view = context;
   begin(view, &view->ordered.held, "lost", event->thread, NULL, event->time);
@@ -311,7 +322,7 @@ struct json_lines *json_lines_new(struct model *model, FILE *out, struct filter 
       [EVENT_WAIT] = on_wait,       [EVENT_POLL] = on_poll,
       [EVENT_OUTPUT] = on_message,  [EVENT_MARK] = on_message,
       [EVENT_NOTICE] = on_message,  [EVENT_LOST] = on_lost,
-      [EVENT_MISTAKE] = on_mistake,
+      [EVENT_MISTAKE] = on_mistake, [EVENT_GC] = on_gc,
   };
   static const event_handler work_handlers[EVENT_COUNT] = {
       [EVENT_WORK_BEGIN] = on_work_begin, [EVENT_WORK_END] = on_work, [EVENT_DELIVERY] = on_work};

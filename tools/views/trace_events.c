@@ -289,6 +289,19 @@ static void on_work_end(void *view, const struct event *event) {
     append_flow(timeline, event, "t", summary.object);
 }
 
+static void on_gc(void *view, const struct event *event) {
+  struct timeline *timeline = view;
+  const struct span *around = event->thread->top;
+  if (as_run(around) || !filter_admits(&timeline->filter, event->thread, NULL, event->gc.duration))
+    return;
+  struct buffer *out = begin_slice(
+      timeline, event->thread, MAX(event->time - event->gc.duration, around ? around->start : 0),
+      event->time, around ? level_of(around) + 3 : 1);
+  add_names(out, "gc",
+            event->gc.is_major ? "major garbage collection" : "minor garbage collection");
+  json_end_object(out);
+}
+
 static void on_task_end(void *view, const struct event *event) {
   struct timeline *timeline = view;
   struct span_summary summary = summarize_task(event->task);
@@ -409,6 +422,7 @@ void trace_events_write(const char *recording, FILE *out, struct filter filter, 
       [EVENT_CALLBACK_END] = on_callback_end,
       [EVENT_WORK_END] = on_work_end,
       [EVENT_TASK_END] = on_task_end,
+      [EVENT_GC] = on_gc,
       [EVENT_CALL] = on_call,
       [EVENT_CALL_END] = on_call_end,
       [EVENT_OUTPUT] = with_output ? on_text : NULL,
