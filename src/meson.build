@@ -78,6 +78,8 @@ probe_link_args = [
   '-Wl,-Bsymbolic-functions',
   # The library's own locking must pass a sanitizer that comes before it.
   '-Wl,--export-dynamic-symbol=pthread_mutex_lock',
+  # What the library prints must pass the preload, which places it in the trace.
+  '-Wl,--export-dynamic-symbol=fwrite',
   '-Wl,-z,now',
 ]
 
@@ -119,11 +121,13 @@ libuvtrace = shared_library(
   'uvtrace',
   probe_logic_sources,
   model_sources,
+  'library/clock.c',
   'library/feed.c',
   'library/guard.c',
   'library/hooks.c',
   'library/labels.c',
   'library/sends.c',
+  'library/stdio.c',
   'library/uvtrace.c',
   'library/watch.c',
   'library/watch_model.c',

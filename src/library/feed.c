@@ -1,10 +1,11 @@
 /* Takes each record from the probe to the model of its loop's watch. */
+#include "library/clock.h"
 #include "library/guard.h"
 #include "library/labels.h"
 
 #include <unistd.h>
 
-THREAD_LOCAL struct watch *busy_watch;
+THREAD_LOCAL struct watch *busy_watch, *printing_watch;
 static THREAD_LOCAL int own_tid;
 
 int thread_id(void) {
@@ -51,11 +52,11 @@ static void feed_send(struct watch *watch, const struct send *send) {
   feed_record(watch, send->tid, (struct record){.type = RECORD_RETURN, .depth = UINT16_MAX}, NULL);
 }
 
-static void feed_sends(struct watch *watch) {
+__attribute__((noinline)) static void feed_sends(struct watch *watch) {
   struct sends *sends = &watch->sends;
   size_t count = sends_take(sends);
-  for (size_t i = 0; i < count;
-       i++) /* counted as lost until they are fed, in case memory runs out */
+  /* They count as lost until they are fed, in case memory runs out. */
+  for (size_t i = 0; i < count; i++)
     sends->lost += sends->taken[i].count;
   for (struct send *send = sends->taken; send < sends->taken + count; send++) {
     for (; watch->model && send->count; send->count--) {
@@ -84,7 +85,8 @@ static bool may_begin_again(const struct watch *watch, const struct record *reco
          watch->carried.lost >= watch->carried.retry_at;
 }
 
-static void feed_unguarded(struct watch *watch, struct record *record, const char *text) {
+__attribute__((noinline)) static void feed_unguarded(struct watch *watch, struct record *record,
+                                                     const char *text) {
   uint64_t serial = atomic_load_explicit(&labels_serial, memory_order_relaxed);
   if (serial > watch->names_serial)
     labels_apply(watch);
@@ -103,7 +105,8 @@ static bool try_to_feed(struct watch *watch, struct record *record, const char *
   return has_memory;
 }
 
-static void tell_lack_of_memory(struct watch *watch, const struct record *record) {
+__attribute__((cold)) static void tell_lack_of_memory(struct watch *watch,
+                                                      const struct record *record) {
   uint64_t lost = watch->model || (record && ends_something(record));
   watch_abandon_model(watch);
   for (size_t i = watch->sends.has_any ? sends_take(&watch->sends) : 0; i > 0; i--)
@@ -115,8 +118,10 @@ static void tell_lack_of_memory(struct watch *watch, const struct record *record
 }
 
 /* With no record, it feeds only what is waiting. */
-static void feed(struct watch *watch, struct record *record, const char *text) {
+static inline void feed(struct watch *watch, struct record *record, const char *text) {
   busy_watch = watch;
+  if (watch->out)
+    printing_watch = watch;
   if (!watch->model && record && may_begin_again(watch, record) &&
       !watch_begin_model(watch, watch->loop))
     watch->carried.retry_at = watch->carried.lost + MIN(watch->carried.lost, 4096);
@@ -168,7 +173,8 @@ extern void __tsan_init(void) __attribute__((weak));
 /* ThreadSanitizer sees no locks inside its own epoll_wait, which is where a wait is recorded, and
  * would report races in every hook. Under it, waits are handed out with the thread's next record.
  * Returns whether this record was put off. */
-static bool put_off_waits(const uv_loop_t *loop, const struct record *record) {
+__attribute__((noinline)) static bool put_off_waits(const uv_loop_t *loop,
+                                                    const struct record *record) {
   enum { WAITS_KEPT = 8 };
   static _Thread_local struct {
     const uv_loop_t *loop;
@@ -200,5 +206,5 @@ void listen_to_probe(const uv_loop_t *loop, const struct record *record, const c
       (record->type == RECORD_RETURN && record->flags & RETURN_OF_SEND))
     return;
   if (!__tsan_init || !put_off_waits(loop, record))
-    hand_out(loop, record, text, monotonic_ns());
+    hand_out(loop, record, text, clock_now());
 }

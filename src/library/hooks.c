@@ -16,6 +16,26 @@ static inline void call_hooks(struct watch *watch, uvtrace_event *told) {
       watch->hooks[i].cb(told, watch->hooks[i].data);
 }
 
+static uint64_t key_of(const struct object *object) {
+  return object->number << 8 | object->type;
+}
+
+static inline const char *name_of(struct watch *watch, const struct object *object) {
+  struct known_name *known =
+      &watch->names[(object->number * 5 + object->type) % COUNT_OF(watch->names)];
+  if (object->label) {
+    append_object(buffer_clear(&watch->label), object);
+    return buffer_text(&watch->label);
+  }
+  if (known->key != key_of(object)) {
+    known->key = 0;
+    append_object(buffer_clear(&known->text), object);
+    buffer_text(&known->text);
+    known->key = key_of(object);
+  }
+  return known->text.data;
+}
+
 static inline void tell(struct watch *watch, const struct event *event, const struct object *object,
                         uvtrace_event *told) {
   const struct run_span *run = event->thread->run;
@@ -24,8 +44,7 @@ static inline void tell(struct watch *watch, const struct event *event, const st
   told->time_ns = told->inferred ? 0 : event->time - told->duration_ns;
   if (object) {
     told->object = (const void *)object->key;
-    append_object(buffer_clear(&watch->name), object);
-    told->object_name = buffer_text(&watch->name);
+    told->object_name = name_of(watch, object);
   }
   call_hooks(watch, told);
 }
@@ -60,8 +79,10 @@ static void on_phase(void *view, const struct event *event) {
        &(uvtrace_event){.type = UVTRACE_EVENT_PHASE, .inferred = event->run->is_phase_inferred});
 }
 
-static void tell_span(struct watch *watch, const struct event *event, uvtrace_event_type type,
-                      struct span_summary summary) {
+static inline __attribute__((always_inline)) void tell_span(struct watch *watch,
+                                                            const struct event *event,
+                                                            uvtrace_event_type type,
+                                                            struct span_summary summary) {
   uvtrace_event told = {.type = type,
                         .kind = summary.kind,
                         .function = summary.function,
@@ -89,13 +110,18 @@ static void on_call_end(void *view, const struct event *event) {
 static void on_poll(void *view, const struct event *event) {
   struct watch *watch = view;
   const struct poll *poll = &event->thread->poll;
-  append_poll_reason(buffer_clear(&watch->words), poll);
+  uint64_t key = ((poll->cause ? key_of(poll->cause) : 0) << 8 | poll->reason) + 1;
+  if (watch->reason.key != key || (poll->cause && poll->cause->label)) {
+    watch->reason.key = 0;
+    append_poll_reason(buffer_clear(&watch->reason.text), poll);
+    watch->reason.key = poll->cause && poll->cause->label ? 0 : key;
+  }
   tell(watch, event, reason_has_cause(poll->reason) ? poll->cause : NULL,
        &(uvtrace_event){.type = UVTRACE_EVENT_POLL,
                         .timeout_ms = poll->timeout,
                         .result = poll->events,
                         .duration_ns = poll->duration,
-                        .text = buffer_text(&watch->words)});
+                        .text = buffer_text(&watch->reason.text)});
 }
 
 static void on_delivery(void *view, const struct event *event) {

@@ -27,7 +27,15 @@ struct watch {
   struct hook *hooks;
   size_t hook_count, hook_capacity;
   FILE *out, *wanted_out;
-  struct buffer name, words; /* for the strings of an event */
+  struct buffer label, words; /* for the strings of an event */
+  struct known_name {         /* of recent objects without a label */
+    uint64_t key;
+    struct buffer text;
+  } names[16];
+  struct known_reason { /* of the last poll */
+    uint64_t key;
+    struct buffer text;
+  } reason;
 
   struct model *model; /* NULL after memory ran out */
   struct namer *namer;
@@ -53,6 +61,9 @@ extern struct watch *_Atomic watches;
 /* The watch whose model or hooks this thread is running, and whose lock it therefore holds. */
 extern THREAD_LOCAL struct watch *busy_watch;
 
+/* The watch with a printed trace that this thread fed last. */
+extern THREAD_LOCAL struct watch *printing_watch;
+
 /* watch.c */
 
 /* Returns the loop's watch, locked. NULL if it has none and either `create` is false or there is
@@ -73,6 +84,7 @@ void listen_to_probe(const uv_loop_t *loop, const struct record *record, const c
 /* watch_model.c. These two return false if memory ran out; the watch then has no model. */
 bool watch_begin_model(struct watch *watch, const uv_loop_t *loop);
 bool watch_set_stream(struct watch *watch, FILE *out);
+void watch_flush_before(struct watch *watch, const FILE *file); /* the program prints to `file` */
 void watch_end_model(struct watch *watch);
 void watch_abandon_model(struct watch *watch); /* after a failed allocation */
 

@@ -3,6 +3,7 @@
 #include "library/labels.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -122,6 +123,22 @@ bool watch_set_stream(struct watch *watch, FILE *out) {
   if (!has_memory)
     watch_abandon_model(watch);
   return has_memory;
+}
+
+/* It does not wait for the lock: the caller may hold the stream's, which the lock's owner needs. */
+void watch_flush_before(struct watch *watch, const FILE *file) {
+  bool has_memory = true;
+  if (busy_watch || pthread_mutex_trylock(&watch->lock) != 0)
+    return;
+  int error = errno;
+  busy_watch = watch;
+  if (watch->text && (file == watch->out || file == stdout || file == stderr))
+    GUARD_MEMORY(has_memory, text_flush(watch->text));
+  if (!has_memory)
+    watch_abandon_model(watch);
+  busy_watch = NULL;
+  errno = error;
+  pthread_mutex_unlock(&watch->lock);
 }
 
 void watch_abandon_model(struct watch *watch) {

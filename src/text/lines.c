@@ -95,6 +95,11 @@ static void add_blocked(struct lines *lines, struct thread_lines *own) {
   }
 }
 
+void lines_flush(struct lines *lines) {
+  for (struct thread_lines *own = lines->threads; own; own = own->next)
+    thread_lines_flush(lines, own);
+}
+
 void lines_catch_up(struct lines *lines, uint64_t now) {
   for (struct thread_lines *own = lines->threads; own; own = own->next) {
     const struct batch *batch = own->batch;

@@ -62,6 +62,9 @@ void lines_free(struct lines *lines); /* sends what it still holds */
 /* For a live trace: sends what has been held back for long, as of `now`. */
 void lines_catch_up(struct lines *lines, uint64_t now);
 
+/* Sends all that is held back. */
+void lines_flush(struct lines *lines);
+
 /* The fold that has been growing for longest, or NULL. */
 const struct fold *lines_open_fold(const struct lines *lines);
 

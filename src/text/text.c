@@ -261,6 +261,10 @@ void text_free(struct text *text) {
   free(text);
 }
 
+void text_flush(struct text *text) {
+  lines_flush(text->lines);
+}
+
 void text_catch_up(struct text *text, uint64_t now) {
   lines_catch_up(text->lines, now);
   const struct fold *fold = lines_open_fold(text->lines);

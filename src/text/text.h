@@ -11,6 +11,8 @@ struct text_options {
 struct text *text_new(struct model *model, FILE *out, struct text_options options);
 void text_free(struct text *text); /* prints what it still holds */
 
+void text_flush(struct text *text); /* the same, and goes on */
+
 /* For a live trace: prints what has waited for long. On a terminal, a passing line counts the
  * iterations of a fold that is still growing. */
 void text_catch_up(struct text *text, uint64_t now);

@@ -12,15 +12,21 @@ def is_release_build() -> bool:
 
 
 class Linking(Case):
-    def experiment(self, *before):
+    def experiment(self, *before, source="experiment.c"):
         flags = [*SANITIZE_FLAGS, *before, *pkg_config("--cflags", "--libs", "uvtrace"), f"-Wl,-rpath,{BUILD}/src"]
-        return self.compile("experiment.c", *flags, compiler=COMPILER)
+        return self.compile(source, *flags, compiler=COMPILER)
 
     def test_an_experiment_prints_its_own_trace_in_order(self):
         self.assertRegex(self.check(self.experiment()).stdout,
                          r"(?s)\Alibuv .*uv_timer_start +alarm in 0 ms -> on_timer +experiment.c:\d+\n.*"
                          r"timers +on_timer \(alarm\)[^\n]*\nin timers\n +mark: half way\n.*"
                          r"uv_run returned 0[^\n]*\n[78] phases\n")
+
+    def test_the_printed_trace_stays_in_step_with_output_that_follows_a_fold(self):
+        text = self.check(self.experiment(source="chatty.c")).stdout
+        self.assertRegex(text, r"iterations \d to 49: the same")
+        for number in (50, 51, 52, 53, 80):
+            self.assertRegex(text, rf"\n  iteration {number}\n(    \w+ +-.*\n)* +idle +on_idle .*\nsaid {number}\n")
 
     def test_a_linked_program_is_traced_once_and_keeps_its_hooks(self):
         result = self.record(self.experiment())
@@ -44,7 +50,9 @@ class Linking(Case):
         self.assertIn("[libuvtrace.so.0]", self.check("readelf", "-d", library).stdout)
         names = self.check("nm", "-D", "--defined-only", "-j", library).stdout.split()
         self.assertEqual({name for name in names if not re.match("uvtrace_|uv_|__odr_asan", name)},
-                         {"epoll_wait", "epoll_pwait", "clock_gettime", "dlclose", "pthread_mutex_lock"})
+                         {"epoll_wait", "epoll_pwait", "clock_gettime", "dlclose", "pthread_mutex_lock", "puts", "putchar",
+                          "putc", "fputc", "fputs", "fwrite", "printf", "fprintf", "vprintf", "vfprintf",
+                          "__printf_chk", "__fprintf_chk", "__vfprintf_chk"})
 
     if is_release_build():  # the limit means nothing in other builds
         def test_the_stripped_library_is_at_most_250_kb(self) -> None:
