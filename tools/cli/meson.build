@@ -1,4 +1,5 @@
 tool_sources += files(
+  'compile.c',
   'example_list.c',
   'options.c',
   'recorder_options.c',
