@@ -24,13 +24,22 @@ static uint64_t size_of_datagrams(unsigned count, uv_buf_t *buffers[], const uns
 #define END(kind, cb) (call.by_user ? (__typeof__(cb))wrap(&call, KIND_##kind, FN(cb)) : (cb))
 #define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
 
-/* Declared here too, for the functions that are newer than the uv.h of this build. When one wrapped
- * function calls another, as uv_write does uv_write2, the second wrapper is only a jump. */
+/* When one wrapped function calls another, as uv_write does uv_write2, the second wrapper need only
+ * be a jump. A build for size leaves that out; call_begin then comes to the same result. */
+static inline bool can_skip_wrapper(void) {
+#ifdef __OPTIMIZE_SIZE__
+  return false;
+#else
+  return this_thread.in_libuv && !this_thread.active_run &&
+         atomic_load_explicit(&probe.resolved, memory_order_acquire);
+#endif
+}
+
+/* Declared here too, for the functions that are newer than the uv.h of this build. */
 #define DEFINE_INT(name, parameters, arguments, ...) \
   EXPORT int name parameters; \
   int name parameters { \
-    if (this_thread.in_libuv && !this_thread.active_run && \
-        atomic_load_explicit(&probe.resolved, memory_order_acquire)) { \
+    if (can_skip_wrapper()) { \
       const struct call call __attribute__((unused)) = {.by_user = false}; \
       return REAL(name) arguments; \
     } \

@@ -37,9 +37,19 @@ def calls_in_uv_run(binary):
             for (_, text), after in zip(lines, lines[1:]) if re.search(r"\b(call|bl|blr)\b", text)}
 
 
+@functools.cache
+def function_at(binary: str, address: int) -> str | None:
+    symbols = re.findall(r"^([0-9a-f]+) ([0-9a-f]+) [tT] (\w+)", call("nm", "-S", binary).stdout, re.M)
+    return next((name for start, size, name in symbols if 0 < address - int(start, 16) <= int(size, 16)), None)
+
+
 def true_phase(binary, kind, frames):
     calls = calls_in_uv_run(binary)
-    callee = next(calls[frame] for frame in frames if frame in calls)
+    inner, frame = next(pair for pair in zip(frames, frames[1:]) if pair[1] in calls)
+    callee = calls[frame]
+    # With -fno-plt on arm64 every call goes through a register, and the frame below names the callee.
+    if not callee and function_at(binary, inner) in CALLEES:
+        callee = function_at(binary, inner)
     # Inlined into uv_run, only the closing and pending passes call through pointers.
     return CALLEES[callee] if callee else "closing" if kind == "close" else "pending"
 

@@ -31,7 +31,11 @@ static inline uintptr_t arch_patched_caller(uintptr_t frame) {
 
 /* Where a thunk begins in the table of thunks.S. */
 static inline size_t arch_thunk_offset(size_t number) {
+#if defined(__CET__) && __CET__ & 1
   return number * 8 + number / 16 * 16;
+#else
+  return number * 4 + number / 16 * 16;
+#endif
 }
 
 /* Registers, as DWARF numbers them. */

@@ -1,10 +1,16 @@
 /* The 4,096 thunks that libuv calls in place of callbacks. Each passes its own number to
  * callback_dispatch as the sixth argument.
  *
- * A thunk takes 8 bytes, because it holds only the number's low four bits. It jumps to the end of
- * its group of 16, where 16 more bytes add the rest. None touches the stack, so one unwind entry
- * describes them all. */
+ * A thunk takes 4 bytes, or 8 with the landing pad that CET needs, because it holds only the
+ * number's low four bits. It jumps to the end of its group of 16, where 16 more bytes add the rest.
+ * None touches the stack, so one unwind entry describes them all. */
 #include <cet.h>
+
+#if defined(__CET__) && __CET__ & 1
+#define THUNK_SIZE 8
+#else
+#define THUNK_SIZE 4
+#endif
 
   .text
   .globl thunks_start, thunks_end
@@ -16,9 +22,9 @@ thunks_start:
   .set .Lgroup, 0
   .rept 256
   .irp low, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  endbr64
+  _CET_ENDBR
   mov $\low, %al
-  .byte 0xeb, (15 - \low) * 8 /* jmp to the group's end; spelled out so that it stays short */
+  .byte 0xeb, (15 - \low) * THUNK_SIZE /* jmp to the group's end, in its short form */
   .endr
   movzbl %al, %r9d
   add $.Lgroup * 16, %r9d
