@@ -54,6 +54,7 @@ uintptr_t site_of_call(uintptr_t address, unsigned callee) {
   return address;
 }
 
+/* A return address inside the dispatcher means that a callback ended in a tail call. */
 static uintptr_t call_site(const struct call *call, uintptr_t frame) {
   return site_of_call(call->site == probe.attach_return ? arch_patched_caller(frame) : call->site,
                       call->api + 1);
@@ -163,12 +164,12 @@ void call_begin(struct call *call, uintptr_t frame) {
     uintptr_t site = call_site(call, frame);
     if (probe.check_call)
       probe.check_call(call, site, frame);
-    /* For what may hold the loop, or block it. First, so that it adds nothing to the call's time.
-     */
-    bool matters = info->role == ROLE_INIT || info->role == ROLE_START ||
-                   (info->role == ROLE_REQUEST &&
-                    (this_thread.run_count || !is_synchronous(call->api, call->callback)));
-    if (matters && probe.take_stack)
+    /* A stack is taken for what may keep the loop alive or block it. That comes before the CALL
+     * record, so that it is not counted in the call's time. */
+    bool needs_stack = info->role == ROLE_INIT || info->role == ROLE_START ||
+                       (info->role == ROLE_REQUEST &&
+                        (this_thread.run_count || !is_synchronous(call->api, call->callback)));
+    if (needs_stack && probe.take_stack)
       probe.take_stack(info->role == ROLE_REQUEST, site);
     emit_call(call, site);
   }
@@ -177,6 +178,7 @@ void call_begin(struct call *call, uintptr_t frame) {
                               ? pool_work_of(call->request, info->creates)
                               : NULL;
   if (work && call->traced) {
+    /* Cleared so that pool.c can tell when libuv has filled them in. */
     work->work = NULL;
     work->done = NULL;
     this_thread.submitting = call;
@@ -213,7 +215,7 @@ static void emit_return(const struct call *call, int result) {
   else if (handle && result >= 0)
     record.flags = (handle->flags & HANDLE_ACTIVE ? RETURN_ACTIVE : 0) |
                    (handle->flags & HANDLE_REF ? RETURN_REF : 0);
-  /* Still set: the request never reached the pool's lock. */
+  /* If pool.c never saw this request being queued, libuv gave it to io_uring. */
   if (this_thread.submitting == call && result >= 0 &&
       !pool_work_of(call->request, apis[call->api].creates)->done)
     record.flags = RETURN_URING;
