@@ -32,6 +32,7 @@ model_sources = files(
   'model/phases.c',
   'model/poll.c',
   'model/process.c',
+  'model/restore.c',
   'model/save.c',
   'model/spans.c',
   'model/stalls.c',

@@ -15,6 +15,7 @@ foreach name : ['behaviours', 'confined', 'hardships', 'mistakes', 'output', 'ra
     kwargs: plain,
   )
 endforeach
+programs += executable('cut_window', 'unit/cut_window.c', dependencies: tool_dep)
 
 unit_tests = {
   'buffer': tool_dep,
@@ -41,6 +42,7 @@ e2e_tests = [
   'diff',
   'exact',
   'export',
+  'files',
   'findings',
   'format',
   'harness',
@@ -55,6 +57,7 @@ e2e_tests = [
   'survival',
   'text',
   'threads',
+  'window',
 ]
 foreach name : e2e_tests
   test(

@@ -34,6 +34,8 @@ have libuv loaded, until those end or uvtrace is interrupted.
 *record* -o _file_ [--keep-last _size_] [_recording options_] _target_
 	Write a recording, and leave the program's streams and terminal alone. With
 	*--keep-last*, keep only the end of the run, in at most _size_ (such as 64M).
+	A recording that nears the last tenth, or the last GiB, of its disk does the
+	same by itself, and says so.
 
 *show* [--json] [--all] [--no-fold] [_filters_] _file_
 	Print a recording: with --json one object a line, with --all also what Node
@@ -50,14 +52,19 @@ have libuv loaded, until those end or uvtrace is interrupted.
 *diff* [--all] _first_ _second_
 	Show where two runs part ways, ignoring times, addresses and pids.
 
-*export* -o _out_.html|_out_.json [--no-source] [_filters_] _file_
+*export* -o _out_.html|_out_.json [--force] [--no-source] [_filters_] _file_
 	Write a page that steps through the recording, or Trace Event JSON.
 	*--no-source* leaves out the program's source and output. Filters are for JSON.
+	Without *--force*, it replaces only an earlier export or an empty file.
 
 # RECORDING OPTIONS
 
 *-o*, *--output* _file_
 	The recording. It holds the program's output, arguments and source.
+
+*--force*
+	Let *-o* overwrite a file that is neither a recording nor empty. The program's
+	own standard streams are always refused.
 
 *--libuv* _path_
 	Load this shared libuv: the file, its directory or its prefix.

@@ -29,7 +29,7 @@
   X(PAUSE, pause, ns) \
   X(EXIT, exit, status) \
   X(SAVED_COUNT, saved_count, count) \
-  X(SAVED_LOOP, saved_loop, address, number, iterations, site) \
+  X(SAVED_LOOP, saved_loop, address, number, iterations, site, stopped_by) \
   X(SAVED_OBJECT, saved_object, address, loop, handle, number, type, api, created, asked, \
     callback, created_at, due, repeat, bytes) \
   X(SAVED_RUN, saved_run, loop, mode, site, iteration, cursor) \
@@ -38,7 +38,15 @@
   X(TASK, task, id, site, function) \
   X(ORIGIN, origin, object, site, dependency) \
   X(GC, gc, ns) \
-  X(SAMPLE, sample, ns, queue, progress)
+  X(SAMPLE, sample, ns, queue, progress) \
+  X(SAVED_PROGRESS, saved_progress, object, timeout, armed_at, began, ended, worker) \
+  X(SAVED_THREAD, saved_thread, number, worker, threads, workers, default_loops) \
+  X(SAVED_CALL, saved_call, start, paused, site, callback, script, loop, object, handle) \
+  X(SAVED_CALLBACK, saved_callback, start, paused, nested, function, object, handle, status, \
+    asked_with, asked_at, due, armed_at, write_queue) \
+  X(SAVED_POLL, saved_poll, start, end, wait_start, duration, timeout, events, waits, \
+    interruptions, reason, state, cause) \
+  X(SAVED_FORK, saved_fork, key, type, depth, flags, field_count)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */
@@ -149,3 +157,9 @@ enum { STALL_COMPUTING = 1, STALL_WAITING = 2, STALL_NO_STACK = 4 };
 enum { GONE_PROCESS = 1 };
 enum { SAVED_DEFAULT = 1, SAVED_INHERITED = 2, SAVED_LEAD = 4, SAVED_IN_ITERATION = 8 };
 enum { SAVED_ACTIVE = 1, SAVED_REF = 2, SAVED_CLOSING = 4, SAVED_URING = 8 };
+enum { SAVED_STARTED = 16, SAVED_STANDARD_STREAM = 32, SAVED_FAILED = 64, SAVED_ENDED = 128 };
+enum { SAVED_USES_LIBUV = 1, SAVED_HAS_RUN = 2 };
+enum { SAVED_WAITING = 1, SAVED_CONTINUES = 2 };
+
+/* SAVED_COUNT's flags are an `enum object_type`, or this. */
+enum { SAVED_COUNT_OF_LOOPS = 0x100 };

@@ -25,6 +25,7 @@ SANITIZE = os.environ.get("UVTRACE_SANITIZE", "none")
 SANITIZE_FLAGS = [] if SANITIZE == "none" else [f"-fsanitize={SANITIZE}"]
 VERSIONS = ["1.44.2", "1.46.0", "1.48.0", "1.51.0", "1.52.1"]
 PHASES = ["timers", "pending", "idle", "prepare", "poll", "check", "closing"]
+UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 TIMEOUT = 240
 # For programs that are meant to have no stall: on a busy machine, any callback can lose its core for 50 ms.
 NO_STALLS = ["--stall", "60s"]

@@ -52,14 +52,14 @@ class Cli(Case):
 
     def test_an_unwritable_output_is_refused_before_the_program_starts(self):
         for output in (self.dir / "no/such/file", self.dir, "/dev/full"):
-            self.assertRefused(["record", "-o", output, "--", "touch", self.dir / "ran"], "cannot write")
+            self.assertRefused(["record", "--force", "-o", output, "--", "touch", self.dir / "ran"], "cannot write")
         self.assertEqual(os.listdir(self.dir), [])
 
     def test_a_failed_start_keeps_an_existing_output(self):
         self.recording.write_text("precious")
-        self.record("--", "no-such-command", status=127)
+        self.record("--force", "--", "no-such-command", status=127)
         self.assertEqual(self.recording.read_text(), "precious")
-        self.record("hello")
+        self.record("--force", "hello")
         self.assertEqual(self.recording.stat().st_mode & 0o777, 0o600)
 
     def test_a_c_file_is_compiled_with_cflags_whatever_its_line_ends(self):

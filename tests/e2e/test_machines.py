@@ -2,10 +2,9 @@
 
 import os
 
-from harness import UVTRACE, Case, call, missing, of, program
+from harness import UNSHARE, UVTRACE, Case, call, missing, of, program
 
 CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
-UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 
 
 class Machines(Case):

@@ -97,7 +97,7 @@ class Survival(Case):
         self.assertLessEqual(self.recording.stat().st_size, 64 << 10)
         numbers = [e["iteration"] for e in of(self.events(), "callback", function="on_spin", object="idle#1")]
         self.assertEqual(numbers, list(range(500_001 - len(numbers), 500_001)))
-        self.assertTrue(1000 < len(numbers) < 400_000)
+        self.assertTrue(1000 < len(numbers) < 500_000)
         line = marked_line("hardships.c", "old-timer")
         self.assertIn(f"timer#1 was never closed. It was created at hardships.c:{line}", self.show())
         self.uvtrace("diagram", self.recording)

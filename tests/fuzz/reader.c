@@ -50,7 +50,8 @@ static void export_block(const uint8_t *bytes, size_t size, FILE *out) {
   char path[32];
   struct rows rows;
   int fd = memfd_create("sound", 0);
-  struct file_writer *writer = writer_new(dup(fd), NULL, 0);
+  struct file_writer *writer = writer_new();
+  writer_add_file(writer, dup(fd), "sound", 0);
   decode_block(bytes, size, (struct record_sink){writer_add_record, writer}, &(struct skipped){0});
   writer_close(writer, 0);
   flock(fd, LOCK_UN);

@@ -54,6 +54,24 @@ bool output_is_file(void) {
   return fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode);
 }
 
+bool write_fully(int fd, const void *bytes, size_t length) {
+  for (ssize_t size; length; bytes = (const char *)bytes + size, length -= (size_t)size)
+    if ((size = write(fd, bytes, length)) < 0)
+      return false;
+  return true;
+}
+
+char *path_of_fd(int fd) {
+  return format_text("/proc/self/fd/%d", fd);
+}
+
+int open_again(int fd, int flags) {
+  char *path = path_of_fd(fd);
+  int again = open(path, flags | O_CLOEXEC);
+  free(path);
+  return again;
+}
+
 /* One at a time: what a failing command must not leave behind. */
 static char *uncommitted;
 

@@ -8,6 +8,13 @@ char *find_in_path(const char *name);
 const char *temporary_directory(void);
 int scratch_fd(void); /* a file without a name */
 bool output_is_file(void);
+bool write_fully(int fd, const void *bytes, size_t length);
+
+/* A path that leads to the open file, even if that has been moved or has no name. */
+char *path_of_fd(int fd);
+
+/* A new descriptor for the same file, with a position and locks of its own; or -1. */
+int open_again(int fd, int flags);
 
 /* A file that takes the place of `path` only once it is committed. */
 struct new_file {

@@ -5,8 +5,10 @@
 #include "recorder/recorder.h"
 
 #define RECORDER_OPTIONS \
-  VALUE("output", 'o'), VALUE("libuv", OPTION_LIBUV), VALUE("stall", OPTION_STALL)
+  VALUE("output", 'o'), FLAG("force", OPTION_FORCE), VALUE("libuv", OPTION_LIBUV), \
+      VALUE("stall", OPTION_STALL)
 #define RECORDER_HELP \
+  "  --force              let -o overwrite a file that is not a recording\n" \
   "  --libuv PATH         load this libuv (a shared library, or its directory or prefix)\n" \
   "  --stall TIME         a callback this long is a stall (default 50ms)\n"
 #define TARGET_HELP \

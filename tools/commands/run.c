@@ -1,8 +1,10 @@
-/* uvtrace run: records to a file, and a thread prints that file as it grows. So a slow reader, such
- * as a pager, costs disk space, and never holds the program up or loses an event. */
+/* uvtrace run: records to a spool file, and a thread prints that file as it grows. So a slow
+ * reader, such as a pager, costs disk space, and holds the program up only if the disk is nearly
+ * full. */
 #include "cli/recorder_options.h"
 #include "findings/findings.h"
 #include "recording/reader.h"
+#include "recording/spool.h"
 #include "text/text.h"
 #include "views/json_lines.h"
 
@@ -14,22 +16,12 @@
 #include <unistd.h>
 
 struct viewer {
-  bool is_spool;
   struct view_options options;
   int fd, write_error;
   pthread_t thread;
   sem_t progress;
   _Atomic bool is_recorded;
 };
-
-static void free_what_was_read(const struct viewer *viewer, uint64_t offset, uint64_t *freed) {
-  enum { STEP = 16 << 20, HEADER_PAGE = 4096 };
-  if (!viewer->is_spool || offset - *freed < STEP)
-    return;
-  fallocate(viewer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, HEADER_PAGE,
-            (off_t)offset - HEADER_PAGE);
-  *freed = offset;
-}
 
 static void *view(void *context) {
   enum { READ_STEP = 1 << 20, CATCH_UP_NS = 40000000 };
@@ -48,7 +40,7 @@ static void *view(void *context) {
     if (viewer->write_error)
       reader.offset = reader.limit;
     is_sound = reader_feed(&reader, model, READ_STEP);
-    free_what_was_read(viewer, reader.offset, &freed);
+    spool_free_read_part(viewer->fd, reader.offset, &freed);
     bool is_level = reader.offset >= reader.limit;
     if (is_level && was_recorded)
       break;
@@ -84,11 +76,9 @@ static void *view(void *context) {
   return NULL;
 }
 
-static void start_viewer(void *context, int recording) {
+static void start_viewer(void *context, int spool) {
   struct viewer *viewer = context;
-  char path[32];
-  snprintf(path, sizeof path, "/proc/self/fd/%d", recording);
-  viewer->fd = open(path, O_RDWR | O_CLOEXEC);
+  viewer->fd = open_again(spool, O_RDWR);
   if (viewer->fd < 0 || (errno = pthread_create(&viewer->thread, NULL, view, viewer)))
     fail("cannot read the recording back: %m");
 }
@@ -110,9 +100,7 @@ static int run(int argc, char **argv) {
   for (int option; (option = next_option(&run_command, argc, argv, "+:ho:", options)) != -1;)
     if (!parse_view_option(&viewer.options, option))
       parse_recorder_option(&recorder, option, optarg);
-  viewer.is_spool = !recorder.path;
-  if (viewer.is_spool)
-    recorder.fd = scratch_fd();
+  recorder.spool = scratch_fd();
   sem_init(&viewer.progress, 0, 0);
 
   int status = record_target(&run_command, argc, argv, recorder);
@@ -123,7 +111,7 @@ static int run(int argc, char **argv) {
   /* A reader that has seen enough, such as head, is no failure, and the status is the program's.
    * Nor is a closed standard output, if the recording is kept. */
   if (viewer.write_error && viewer.write_error != EPIPE &&
-      (viewer.write_error != EBADF || viewer.is_spool))
+      (viewer.write_error != EBADF || !recorder.path))
     fail_with(status ? status : STATUS_FAILED, "cannot write the trace: %s",
               strerror(viewer.write_error));
   __fpurge(stdout);

@@ -205,14 +205,16 @@ static int follow(struct recorder *recorder) {
 static struct file_writer *begin_recording(struct recorder *recorder, struct new_file *file,
                                            char **command) {
   const struct recorder_options *options = &recorder->options;
-  *file = (struct new_file){.fd = options->fd};
+  *file = (struct new_file){.fd = -1};
   if (options->path && !new_file_open(file, options->path))
     fail("cannot write %s: %m", options->path);
-  if (options->path && !file->temporary && (options->keep_last || options->takes_output))
-    fail("cannot record to %s in this way: it is not a regular file", options->path);
-  struct file_writer *writer = writer_new(file->fd, options->path, options->keep_last);
-  if (!writer)
-    fail("cannot write %s: %m", options->path ? options->path : temporary_directory());
+  if (options->path && !file->temporary && options->keep_last)
+    fail("--keep-last needs a regular file, and %s is not one", options->path);
+  struct file_writer *writer = writer_new();
+  if (options->path && !writer_add_file(writer, file->fd, options->path, options->keep_last))
+    fail("cannot write %s: %m", options->path);
+  if (options->takes_output && !writer_add_spool(writer, options->spool))
+    fail("cannot write in %s: %m", temporary_directory());
 
   struct buffer text = {0};
   for (char **word = command; *word; word++)
@@ -245,7 +247,7 @@ int record_program(char **words, const char *target, struct recorder_options opt
   recorder->child = launch(words, &recorder->rings, options.libuv, &recorder->signals.original);
   recorder->rings.root = recorder->child.pid;
   if (options.on_start)
-    options.on_start(options.context, file.fd);
+    options.on_start(options.context, options.spool);
   if (!new_file_commit(&file))
     tell("cannot write %s: %m", options.path);
   new_file_forget(&file);

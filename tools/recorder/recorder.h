@@ -12,10 +12,11 @@ struct recorder_options {
   const char *libuv;
   uint64_t stall_ns, keep_last;
   bool takes_output;
-  const char *path; /* NULL to write to `fd`, which the recorder then owns */
-  int fd;
-  void (*on_start)(void *context, int fd); /* the program has started, and `fd` is being written */
-  void (*before_message)(void *context);   /* the recorder is about to tell the user something */
+  const char *path; /* of the recording; may be NULL with `takes_output` */
+  bool overwrites;  /* whatever is at `path` */
+  int spool;        /* with `takes_output`, it gets the recording too, and the recorder owns it */
+  void (*on_start)(void *context, int spool); /* the program has started, and the spool is begun */
+  void (*before_message)(void *context);      /* the recorder is about to tell the user something */
   void *context;
   sem_t *progress; /* posted when more has been written; may be NULL */
 };

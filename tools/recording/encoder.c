@@ -111,3 +111,15 @@ void encoder_free(struct encoder *encoder) {
   buffer_free(&encoder->times);
   ZSTD_freeCCtx(encoder->compressor);
 }
+
+void sealed_blocks_add(void *context, const struct record *record, const char *text) {
+  struct sealed_blocks *blocks = context;
+  encode_record(&blocks->encoder, record, text);
+  if (open_block_size(&blocks->encoder) >= BLOCK_TARGET)
+    seal_block(&blocks->encoder, &blocks->bytes);
+}
+
+void sealed_blocks_free(struct sealed_blocks *blocks) {
+  encoder_free(&blocks->encoder);
+  buffer_free(&blocks->bytes);
+}

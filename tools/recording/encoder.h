@@ -31,3 +31,13 @@ void take_block_contents(struct encoder *encoder, struct buffer *out);
 void seal_block(struct encoder *encoder, struct buffer *out);
 
 void encoder_free(struct encoder *encoder);
+
+/* Blocks that are kept in memory. It starts as all zeros. */
+struct sealed_blocks {
+  struct encoder encoder;
+  struct buffer bytes;
+};
+
+/* A `record_sink`. The last block stays open until it is sealed. */
+void sealed_blocks_add(void *blocks, const struct record *record, const char *text);
+void sealed_blocks_free(struct sealed_blocks *blocks);

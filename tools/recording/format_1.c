@@ -4,7 +4,7 @@
 #include "recording/cursor.h"
 #include "recording/decoder.h"
 
-enum { TYPE_COUNT = 31 };
+enum { TYPE_COUNT = 31, COUNT_OF_LOOPS = 26 };
 enum { HAS_DEPTH = 1, HAS_FLAGS = 2, HAS_TEXT = 4, FIELD_SHIFT = 3 };
 
 /* By the number of the type, ten to a line. */
@@ -48,6 +48,8 @@ static uint16_t owner_flags(const char *text, size_t length) {
 static void add_upgraded(struct record record, const char *text, struct record_sink sink) {
   if (record.type == RECORD_NAME)
     record.flags |= owner_flags(text, record.length);
+  else if (record.flags == COUNT_OF_LOOPS)
+    record.flags = SAVED_COUNT_OF_LOOPS;
   sink.add(sink.context, &record, text);
 }
 
@@ -65,7 +67,7 @@ bool decode_format_1_block(const unsigned char *bytes, size_t length, struct rec
     const char *text = tag & TAG_CHANGED ? take_changes(&cursor, record) : "";
     if (cursor.failed || time > INT64_MAX)
       return false;
-    if (type == RECORD_NAME)
+    if (type == RECORD_NAME || type == RECORD_SAVED_COUNT)
       add_upgraded(*record, text, sink);
     else
       sink.add(sink.context, record, text);

@@ -1,7 +1,11 @@
 tool_sources += files(
   'decoder.c',
   'encoder.c',
+  'file.c',
   'format_1.c',
   'reader.c',
+  'reserve.c',
+  'spool.c',
+  'window.c',
   'writer.c',
 )

@@ -1,15 +1,16 @@
-/* Writes a recording. */
+/* Writes a recording: to the file that the user asked for, to a spool, or to both. */
 #pragma once
 
 #include "event/record.h"
 
-enum { KEEP_LAST_MIN = 64 << 10 };
+struct file_writer *writer_new(void);
 
-/* Takes over `fd`. With `keep_last`, the file at `path` is replaced now and then by its newer
- * half. NULL, with errno set, if not even the header can be written. */
-struct file_writer *writer_new(int fd, const char *path, uint64_t keep_last);
+/* Each takes over `fd`, and returns false, with errno set, if not even the header can be written.
+ * A regular file is held to `keep_last`, unless that is 0, and to what its disk can spare. */
+bool writer_add_file(struct file_writer *writer, int fd, const char *path, uint64_t keep_last);
+bool writer_add_spool(struct file_writer *writer, int fd);
 
-/* A `record_sink`. Once the disk is full, records are only counted. */
+/* A `record_sink`. After a write has failed, records are only counted. */
 void writer_add_record(void *writer, const struct record *record, const char *text);
 
 /* Makes everything up to `now` visible to readers. */

@@ -80,7 +80,9 @@ static void on_run(void *view, const struct event *event) {
 static void on_run_end(void *view, const struct event *event) {
   struct order_check *check = view;
   struct walk *walk = VIEW_DATA(event->span, check->slot);
-  if (event->span->returned && walk->cursor >= 0 && !walk->has_polled && !walk->has_departed)
+  /* A resumed run may have polled before it was seen. */
+  if (event->span->returned && !event->run->resumed && walk->cursor >= 0 && !walk->has_polled &&
+      !walk->has_departed)
     depart(check, event, walk, "%s ran after the last poll, where %s is expected before poll",
            step_name(walk->last), step_name(walk->last));
   free(walk);
