@@ -46,5 +46,5 @@ class Export(Case):
     def test_an_export_needs_a_known_ending_and_keeps_an_old_file_when_it_fails(self):
         self.assertRefused(["export", "-o", self.dir / "out.txt", self.recording], "ends in .html")
         (self.dir / "old.json").write_text("old")
-        self.assertRefused(["export", "-o", self.dir / "old.json", self.recording], "cannot open")
+        self.assertRefused(["export", "--force", "-o", self.dir / "old.json", self.recording], "cannot open")
         self.assertEqual((os.listdir(self.dir), (self.dir / "old.json").read_text()), (["old.json"], "old"))

@@ -54,6 +54,15 @@ class Outputs(Case):
             self.check("sh", "-c", '"$0" "$1" -o /dev/fd/3 hello 3>&1 >/dev/null | cat >"$2"', UVTRACE, command, self.recording)
             self.assertEqual(self.report()["command"], "hello")
 
+    def test_an_export_replaces_only_an_export(self) -> None:
+        self.record("hello")
+        for name, contents in [("index.html", "<title>mine</title>"), ("package.json", '{"name":"uvtrace"}')]:
+            (self.dir / name).write_text(contents)
+            self.assertRefused(["export", "-o", self.dir / name, self.recording], "--force")
+            self.assertEqual((self.dir / name).read_text(), contents)
+            self.uvtrace("export", "--force", "-o", self.dir / name, self.recording)
+            self.uvtrace("export", "-o", self.dir / name, self.recording)
+
 
 class Reserve(Case):
     def on_small_disk(self, script: str) -> subprocess.CompletedProcess[str]:
