@@ -44,6 +44,7 @@ e2e_tests = [
   'export',
   'files',
   'findings',
+  'folding',
   'format',
   'harness',
   'jobs',
