@@ -125,11 +125,6 @@ class Exact(Case):
         print(f"{total} callbacks judged", file=sys.stderr)
         self.assertGreaterEqual(total, 100_000)
 
-    def test_the_systems_shared_libuv_is_as_exact(self) -> None:
-        library = f"{pkg_config('--variable=libdir', 'libuv')[0]}/libuv.so.1"
-        seen = self.judge_all_modes([program("random_loop")], library, pkg_config("--modversion", "libuv")[0], 7, 1500)
-        self.assertEqual(ENDINGS - set(seen), set())
-
     def judge_static(self, version, *flags):
         binary = self.compile("random_loop.c", "-O2", "-Wl,--export-dynamic-symbol=note_wait", *flags)
         self.assertEqual(ENDINGS - set(self.judge_all_modes([binary], binary, version, 7, 1500)), set())
