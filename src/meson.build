@@ -18,27 +18,28 @@ events = static_library(
 
 # The names, the model and the text trace: all that the library and the CLI share.
 core_dependencies = [libuv, libdw, demangler, threads]
-model_sources = files(
+frequent_sources = files(
   'base/buffer.c',
   'base/memory.c',
   'model/callbacks.c',
   'model/calls.c',
-  'model/code.c',
   'model/ended.c',
-  'model/listeners.c',
   'model/model.c',
   'model/objects.c',
-  'model/output.c',
   'model/phases.c',
   'model/poll.c',
-  'model/process.c',
   'model/restore.c',
-  'model/save.c',
   'model/spans.c',
+)
+# What hooks need only now and then, or only for a printed trace.
+occasional_sources = files(
+  'model/code.c',
+  'model/listeners.c',
+  'model/output.c',
+  'model/process.c',
+  'model/save.c',
   'model/stalls.c',
   'model/tasks.c',
-)
-printing_sources = files(
   'names/binary.c',
   'names/debug_info.c',
   'names/demangle.c',
@@ -63,8 +64,8 @@ printing_sources = files(
 )
 core = static_library(
   'core',
-  model_sources,
-  printing_sources,
+  frequent_sources,
+  occasional_sources,
   include_directories: includes,
   dependencies: core_dependencies,
   link_with: events,
@@ -108,8 +109,12 @@ library_arguments = {
 }
 compact_parts = static_library(
   'compact-parts',
-  printing_sources,
+  occasional_sources,
   wrapper_sources,
+  'library/labels.c',
+  'library/stdio.c',
+  'library/uvtrace.c',
+  'library/watch_model.c',
   override_options: is_optimised ? ['optimization=s'] : [],
   kwargs: library_arguments,
 )
@@ -121,17 +126,13 @@ endif
 libuvtrace = shared_library(
   'uvtrace',
   probe_logic_sources,
-  model_sources,
+  frequent_sources,
   'library/clock.c',
   'library/feed.c',
   'library/guard.c',
   'library/hooks.c',
-  'library/labels.c',
   'library/sends.c',
-  'library/stdio.c',
-  'library/uvtrace.c',
   'library/watch.c',
-  'library/watch_model.c',
   link_args: [probe_link_args, library_link_args],
   link_with: events,
   link_whole: compact_parts,
