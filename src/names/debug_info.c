@@ -10,7 +10,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-enum { NESTING_MAX = 64 };
+enum { NESTING_MAX = 64, SPARE_MEMORY = 1 << 20 };
 
 #define FOR_EACH_CHILD(child, parent) \
   for (int end_ = dwarf_child(parent, &(child)); !end_; end_ = dwarf_siblingof(&(child), &(child)))
@@ -57,7 +57,13 @@ static Dwarf_Die *find_in_ranges(const struct ranges *ranges, uint64_t address) 
   return range && address < range->end ? &range->die : NULL;
 }
 
+/* libdw does not check all its small allocations, and would crash on one that failed. */
+static void require_spare_memory(void) {
+  free(resize(NULL, SPARE_MEMORY));
+}
+
 struct debug_info *debug_info_open(Elf *elf) {
+  require_spare_memory();
   Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
   if (!dwarf)
     return NULL;
@@ -123,6 +129,8 @@ static void list_functions(struct debug_info *info, struct unit *unit, Dwarf_Die
 static struct unit *find_unit(struct debug_info *info, uint64_t address) {
   Dwarf_Die *die = info ? find_in_ranges(&info->unit_ranges, address) : NULL;
   struct unit *unit = die ? unit_of(info, die) : NULL;
+  if (unit)
+    require_spare_memory();
   if (unit && !unit->is_listed) {
     unit->is_listed = true;
     list_functions(info, unit, die, 0);

@@ -42,6 +42,14 @@ static void remember(struct thread_lines *own, struct batch *batch) {
   own->recent[0] = batch;
 }
 
+/* It stays among the recent ones. */
+static struct batch *take_oldest_held(struct thread_lines *own) {
+  struct batch *batch = own->held[0];
+  memmove((void *)own->held, (void *)&own->held[1], --own->held_count * sizeof(void *));
+  remember(own, batch);
+  return batch;
+}
+
 /* The batch `back` places before the current one, or NULL. */
 static struct batch *earlier(const struct thread_lines *own, unsigned back) {
   return back <= own->held_count ? own->held[own->held_count - back]
@@ -133,8 +141,8 @@ static void count_like_batch(struct fold *fold, struct batch *batch) {
 /* Moves the first `count` held batches into the fold. */
 static void absorb(struct lines *lines, struct thread_lines *own, unsigned count) {
   struct fold *fold = &own->fold;
-  for (unsigned i = 0; i < count; i++) {
-    struct batch *batch = own->held[i];
+  for (; count > 0; count--) {
+    struct batch *batch = take_oldest_held(own);
     if (!fold->count)
       *fold = (struct fold){.first = batch->iteration,
                             .start = batch->start,
@@ -153,10 +161,7 @@ static void absorb(struct lines *lines, struct thread_lines *own, unsigned count
       note_if_slow(fold, batch);
     if (lines->sink.folded)
       lines->sink.folded(lines->sink.context, own, batch);
-    remember(own, batch);
   }
-  own->held_count -= count;
-  memmove((void *)own->held, (void *)&own->held[count], own->held_count * sizeof(void *));
 }
 
 static unsigned whole_cycles(const struct thread_lines *own) {
@@ -171,11 +176,8 @@ static void end_fold(struct lines *lines, struct thread_lines *own) {
     lines->sink.fold(lines->sink.context, own, &own->fold);
   tally_free(&own->fold.tallies);
   own->fold.count = 0;
-  for (unsigned i = 0; i < own->held_count; i++) {
-    send_batch(lines, own, own->held[i]);
-    remember(own, own->held[i]);
-  }
-  own->held_count = 0;
+  while (own->held_count)
+    send_batch(lines, own, take_oldest_held(own));
 }
 
 void thread_lines_flush(struct lines *lines, struct thread_lines *own) {
@@ -246,6 +248,8 @@ void batch_finish(struct lines *lines, struct thread_lines *own) {
     own->batch = take_batch(own);
     return;
   }
+  if (!own->spare) /* now, because memory must not run out while the batch has two owners */
+    own->spare = NEW(struct batch);
   batch->start = batch->lines[0].time;
   batch->end = lines->model->time;
   batch->usual_work = worked(batch);
@@ -253,14 +257,15 @@ void batch_finish(struct lines *lines, struct thread_lines *own) {
 
   if (joins_fold(lines, own)) {
     own->held[own->held_count++] = batch;
+    own->batch = take_batch(own);
     if (own->held_count == COUNT_OF(own->held) ||
         (!own->periods && own->fold.count + own->held_count > 1))
       absorb(lines, own, whole_cycles(own));
   } else {
     thread_lines_flush(lines, own);
     remember(own, batch);
+    own->batch = take_batch(own);
   }
-  own->batch = take_batch(own);
 }
 
 static void free_batch(struct batch *batch) {

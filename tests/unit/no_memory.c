@@ -1,6 +1,7 @@
 /* The library when its allocations fail, at each of them in turn. */
 #include "suite.h"
 
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <uvtrace.h>
@@ -10,15 +11,21 @@
   void *__libc_##name parameters; \
   void *__interceptor_##name parameters __attribute__((weak)); \
   UNSANITIZED void *name parameters { \
-    return must_fail() ? NULL \
-                       : (__interceptor_##name ? __interceptor_##name : __libc_##name)arguments; \
+    return must_fail(__builtin_return_address(0)) \
+               ? NULL \
+               : (__interceptor_##name ? __interceptor_##name : __libc_##name)arguments; \
   }
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 static long allocations, first_failure, failures;
 
-UNSANITIZED static bool must_fail(void) {
-  return failures && ++allocations >= first_failure && allocations < first_failure + failures;
+/* libdw's own are spared. The library enters it only with memory to spare. */
+UNSANITIZED static bool must_fail(void *caller) {
+  Dl_info place;
+  if (!failures || (dladdr(caller, &place) &&
+                    (strstr(place.dli_fname, "/libdw") || strstr(place.dli_fname, "/libelf"))))
+    return false;
+  return ++allocations >= first_failure && allocations < first_failure + failures;
 }
 
 ALLOCATOR(malloc, (size_t size), (size))
