@@ -20,6 +20,7 @@ programs += executable('cut_window', 'unit/cut_window.c', dependencies: tool_dep
 unit_tests = {
   'buffer': tool_dep,
   'model': tool_dep,
+  'owner': tool_dep,
   'recording': tool_dep,
   'summaries': tool_dep,
   'library': uvtrace_dep,
@@ -37,6 +38,7 @@ endforeach
 
 python = find_program('python3')
 e2e_tests = [
+  'attach',
   'cli',
   'coverage',
   'diff',
@@ -52,6 +54,7 @@ e2e_tests = [
   'linking',
   'machines',
   'output',
+  'names',
   'processes',
   'programs',
   'rings',
