@@ -25,6 +25,7 @@ unit_tests = {
   'summaries': tool_dep,
   'library': uvtrace_dep,
   'hooks': uvtrace_dep,
+  'no_memory': uvtrace_dep,
 }
 foreach name, subject : unit_tests
   test(
@@ -58,6 +59,7 @@ e2e_tests = [
   'processes',
   'programs',
   'rings',
+  'sources',
   'survival',
   'text',
   'threads',
