@@ -39,20 +39,14 @@ struct object_snapshot take_snapshot(struct batch *batch, struct line *line,
     return (struct object_snapshot){0};
   struct object_snapshot snapshot = {.number = object->number,
                                      .created = object->created ? object->created->id : 0,
-                                     .loop = (uint16_t)(object->loop ? object->loop->number : 0),
                                      .type = object->type,
                                      .active = object->active,
-                                     .referenced = object->referenced,
-                                     .closing = object->closing,
-                                     .ended = object->ended,
-                                     .holds_loop = keeps_loop_alive(object)};
+                                     .referenced = object->referenced};
   if (object->label) {
     snapshot.label = (uint32_t)batch->text.length + 1;
     append_bytes(&batch->text, object->label, strlen(object->label) + 1);
     line->hash = mix_bytes(line->hash, object->label, strlen(object->label));
   }
-  if (object->type == OBJECT_TIMER)
-    line->timer_due_ms = object->timer.due;
   batch->has_requests |= is_request(object->type);
   line->hash = mix(line->hash,
                    is_request(object->type) ? snapshot.type : snapshot.number << 8 | snapshot.type);

@@ -27,9 +27,9 @@ void batch_finish(struct lines *lines, struct thread_lines *own);
 /* Whether the current batch, as far as it has come, could still become part of a fold. */
 bool batch_may_fold(struct lines *lines, const struct thread_lines *own);
 
-/* `diff` and the page need each object, so they fold only what repeats exactly. */
+/* `diff` needs each object, so it folds only what repeats exactly. */
 static inline bool folds_by_shape(const struct lines *lines) {
-  return !lines->options.unfolded && !lines->options.timeless;
+  return !lines->options.unfolded && (!lines->options.timeless || lines->options.folds_alike);
 }
 
 /* Both ten times as long, and over a millisecond. */

@@ -132,7 +132,8 @@ static void find_open_lines(const struct lines *lines, const struct thread_lines
 
 void fold_like_lines(struct lines *lines, struct thread_lines *own) {
   struct batch *batch = own->batch;
-  if (batch->count - batch->sent <= LINES_SAVED_MIN || !folds_by_shape(lines))
+  if (batch->count - batch->sent <= LINES_SAVED_MIN || lines->options.unfolded ||
+      lines->options.timeless)
     return;
   uint64_t hash = batch->lines[batch->count - 1].hash;
   fold_scattered_callbacks(lines, batch);

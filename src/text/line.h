@@ -37,9 +37,8 @@ struct object_snapshot {
   uint64_t number;
   uint32_t label;   /* an offset in the batch's text, plus 1 */
   uint32_t created; /* the id of the place that made it */
-  uint16_t loop;    /* its number */
   uint8_t type;     /* enum object_type */
-  bool active : 1, referenced : 1, closing : 1, ended : 1, holds_loop : 1;
+  bool active : 1, referenced : 1;
 };
 
 struct line {
@@ -55,7 +54,6 @@ struct line {
   const struct code *site;     /* of a call, or of the call that asked for a callback */
   const struct code *function; /* the callback that ran, or that a call was given */
   struct object_snapshot object, handle;
-  uint64_t timer_due_ms; /* if `object` is a timer */
   union {
     struct {
       uv_run_mode mode;
@@ -87,7 +85,6 @@ struct line {
       int result, child_pid;
       uint16_t api;
       bool synchronous, uring, is_timed;
-      bool is_runtimes_own;
     } call;
     struct { /* also for LINE_WAITING */
       enum poll_reason reason;

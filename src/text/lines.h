@@ -49,11 +49,11 @@ struct line_sink {
 
 struct line_options {
   struct filter filter;
-  bool all;          /* also a runtime's own calls and loops */
-  bool marks_hidden; /* a runtime's own calls are there, marked is_runtimes_own */
+  bool all; /* also a runtime's own calls and loops */
   bool unfolded;
-  bool timeless; /* times play no part in folding, and threads do not interrupt each other */
-  bool eager;    /* what is not a repeat goes out at once, ahead of the program's own output */
+  bool timeless;    /* times play no part in folding, and threads do not interrupt each other */
+  bool folds_alike; /* even when timeless, batches that are only like earlier ones fold */
+  bool eager;       /* what is not a repeat goes out at once, ahead of the program's own output */
 };
 
 struct lines *lines_new(struct model *model, struct line_options options, struct line_sink sink);

@@ -147,7 +147,6 @@ void add_call(struct lines *lines, struct thread_lines *own, const struct call_s
   line->call.synchronous = call->synchronous;
   line->call.uring = call->object && call->object->uring && call->callback;
   line->call.is_timed = summary.is_timed;
-  line->call.is_runtimes_own = is_runtimes_own(lines, own->thread, call);
   line->hash = hash_arguments(mix(line->hash, (uint64_t)call->api << 1 | line->call.uring),
                               &call->arguments);
   if (!call->object && call->loop && apis[call->api].role <= ROLE_LOOP)
@@ -190,8 +189,6 @@ static void on_call(void *view, const struct event *event) {
   add_version_once(lines, event->thread);
   if (is_runtimes_own(lines, event->thread, call)) {
     own->hidden_calls++;
-    if (lines->options.marks_hidden)
-      add_call(lines, own, call, PROGRESS_FINISHED);
     return;
   }
   if (!filter_admits(&lines->options.filter, event->thread, call->object, call->span.duration))

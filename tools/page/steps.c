@@ -128,7 +128,7 @@ static void describe_gap(struct buffer *out, const struct gap *gap) {
   } else {
     append_plural(out, gap->lines, "step");
   }
-  append(out, gap->has_news ? ": left out" : ": the same again");
+  append(out, gap->has_news ? ": left out" : ": like those above");
 }
 
 /* A thread with no step of its own gets none for its gap, since there may be millions of threads.
@@ -149,7 +149,7 @@ static void end_gap(struct steps *steps, struct thread_lines *source, bool is_be
   json_word(out, "why",
             gap.has_news ? "This stretch is left out to keep the page small. The handles and the "
                            "output are as they were at its end."
-                         : "This stretch repeats earlier steps, so it is folded into one. The "
+                         : "This stretch is like earlier steps, so it is folded into one. The "
                            "handles and the output are as they were at its end.");
   json_end_object(out);
 }
@@ -250,7 +250,8 @@ static void end_thread(void *context, struct thread_lines *source) {
 void steps_read(struct page *page, const char *recording) {
   struct steps steps = {.page = page};
   struct model *model = model_new();
-  struct line_options options = {.timeless = true, .unfolded = page->activity <= UNFOLDED_ACTIVITY};
+  struct line_options options = {
+      .timeless = true, .folds_alike = true, .unfolded = page->activity <= UNFOLDED_ACTIVITY};
   struct lines *lines = lines_new(
       model, options,
       (struct line_sink){

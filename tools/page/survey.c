@@ -7,8 +7,6 @@
 
 enum { CALLBACKS_LISTED = 10, LOOPS_WITH_MOMENTS = 8 };
 
-static const uint64_t SLOW_NS = 1000000;
-
 struct iteration {
   uint64_t worked; /* its time without poll's waits */
   uint64_t number, start, idle_before;
@@ -226,7 +224,7 @@ static void append_slowest(struct survey *survey) {
     const struct iteration *slow = &survey->slowest[i];
     bool has_cause = slow->callback.function && slow->callback.duration >= slow->worked / 10;
     uint64_t time = has_cause ? slow->callback.start : slow->start;
-    add_moment(page, (struct moment){time, slow->pid, slow->tid, slow->worked >= SLOW_NS});
+    add_moment(page, (struct moment){time, slow->pid, slow->tid, true});
     json_begin_object(out, NULL);
     json_uint(out, "number", slow->number + slow->is_lead);
     json_flag(out, "isLead", slow->is_lead);

@@ -1,10 +1,10 @@
 /* The timeline: how much of each slice of the whole run every lane spent busy and waiting, and the
- * pool's jobs one by one. */
+ * pool's jobs and the garbage collector's pauses one by one. */
 #include "page/parts.h"
 #include "text/words.h"
 
-/* After the first jobs, only those that are long enough to be seen are kept. */
-enum { SLICES = 600, FIRST_JOBS = 1000, JOBS_MAX = 2000, JOB_NAME_SHOWN = 100 };
+/* After the first jobs or pauses, only those that are long enough to be seen are kept. */
+enum { SLICES = 600, FIRST_KEPT = 1000, KEPT_MAX = 2000, JOB_NAME_SHOWN = 100 };
 
 struct lane_slices {
   uint64_t busy[SLICES], waiting[SLICES];
@@ -23,6 +23,8 @@ struct timeline {
   struct lane_slices lanes[LANES_MAX];
   struct buffer jobs, words;
   uint64_t job_count, jobs_left_out;
+  struct buffer pauses;
+  uint64_t pauses_kept, pause_count, pause_time, worst_pause;
 };
 
 static void spread(const struct timeline *timeline, uint64_t slices[SLICES], uint64_t start,
@@ -83,13 +85,16 @@ static void add_queued(struct timeline *timeline, const struct thread *thread, u
   queue->queued_until = MAX(start, end);
 }
 
+static bool has_room(const struct timeline *timeline, uint64_t kept, uint64_t duration) {
+  return kept < (duration < timeline->slice_ns ? FIRST_KEPT : KEPT_MAX);
+}
+
 /* `worker` is the lane that ran it, or -1 if it was still queued at `end`. */
 static void add_job(struct timeline *timeline, const struct thread *thread,
                     const struct object *request, int worker, uint64_t end) {
   const struct page *page = timeline->page;
   struct buffer *out = &timeline->jobs, *name = buffer_clear(&timeline->words);
-  if (timeline->job_count >=
-      (end - request->created_at < timeline->slice_ns ? FIRST_JOBS : JOBS_MAX)) {
+  if (!has_room(timeline, timeline->job_count, end - request->created_at)) {
     timeline->jobs_left_out++;
     return;
   }
@@ -119,6 +124,23 @@ static void on_work_end(void *view, const struct event *event) {
   add_job(timeline, event->thread, event->callback->object, lane, event->time);
 }
 
+static void on_gc(void *view, const struct event *event) {
+  struct timeline *timeline = view;
+  struct buffer *out = &timeline->pauses;
+  uint64_t end = page_time(timeline->page, event->time);
+  timeline->pause_count++;
+  timeline->pause_time += event->gc.duration;
+  timeline->worst_pause = MAX(timeline->worst_pause, event->gc.duration);
+  if (!has_room(timeline, timeline->pauses_kept, event->gc.duration))
+    return;
+  timeline->pauses_kept++;
+  json_begin_object(out, NULL);
+  json_int(out, "lane", place_of(timeline, event->thread)->lane);
+  json_uint(out, "start", end - MIN(end, event->gc.duration));
+  json_uint(out, "end", end);
+  json_end_object(out);
+}
+
 static void on_process_ending(void *view, const struct event *event) {
   struct timeline *timeline = view;
   for (const struct object *object = event->thread->process->objects; object;
@@ -141,6 +163,7 @@ struct timeline *timeline_new(struct page *page, struct model *model) {
       [EVENT_POLL] = on_poll,
       [EVENT_WORK_BEGIN] = on_work_begin,
       [EVENT_WORK_END] = on_work_end,
+      [EVENT_GC] = on_gc,
       [EVENT_PROCESS_ENDING] = on_process_ending,
       [EVENT_THREAD_END] = on_thread_end,
   };
@@ -187,6 +210,12 @@ void timeline_finish(struct timeline *timeline) {
   json_end_array(out);
   json_uint(out, "jobsLeftOut", timeline->jobs_left_out);
   move_to_array(out, "jobs", &timeline->jobs);
+  json_begin_object(out, "gc");
+  json_uint(out, "count", timeline->pause_count);
+  json_uint(out, "time", timeline->pause_time);
+  json_uint(out, "worst", timeline->worst_pause);
+  move_to_array(out, "pauses", &timeline->pauses);
+  json_end_object(out);
   buffer_free(&timeline->words);
   free(timeline);
 }

@@ -1,5 +1,5 @@
 // Makes elements. Strings only ever become text nodes, so nothing from the program can be markup.
-/* exported byId, make, makeLink, fill, lightRow */
+/* exported byId, make, makeLink, fill, lightRow, scrollToRow */
 "use strict";
 
 /** @typedef {string | Node | false | 0 | undefined} Child */
@@ -46,13 +46,18 @@ function makeLink(follow, ...children) {
 }
 
 /**
- * Marks a row, and scrolls its panel to it. The page itself stays where it is.
+ * Scrolls a row's panel to it. The page itself stays where it is.
  * @param {Element | undefined} row
  */
-function lightRow(row) {
+function scrollToRow(row) {
   if (!(row instanceof HTMLElement) || !row.parentElement) return;
   const panel = row.parentElement;
   const top = row.offsetTop - panel.scrollTop;
-  row.classList.add("current");
   if (top < 40 || top + row.offsetHeight > panel.clientHeight - 40) panel.scrollTop = row.offsetTop - panel.clientHeight / 3;
+}
+
+/** @param {Element | undefined} row */
+function lightRow(row) {
+  row?.classList.add("current");
+  scrollToRow(row);
 }

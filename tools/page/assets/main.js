@@ -57,13 +57,13 @@ class Page {
     const { story, position, go } = this;
     const step = story.steps[position.step];
     const state = story.states[position.step];
-    const place = position.place ?? step;
     drawNow(story, position.step);
     this.cards.drawBesideSteps(position.finding);
     drawDiagram(story, position.step);
     drawTrace(story, position, go);
-    const nearFile = position.place ? undefined : story.nearestWith(position.step, "file")?.file;
-    this.source.draw(place.file ?? nearFile, place.line);
+    // A step with no line of its own, such as a line of output, lights none.
+    const near = story.nearestWith(position.step, "file");
+    this.source.draw(position.place ?? near ?? {}, Boolean(position.place) || near === step);
     drawObjects(story.trace, state, step.time + (step.kind === "gap" ? (step.duration ?? 0) : 0));
     drawQueues(story.trace, state);
     drawOutput(story, state.printed, go);

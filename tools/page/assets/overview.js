@@ -40,7 +40,7 @@ function drawBusyTime(story, go) {
     const waiting = formatDuration(lane.waiting);
     if (lane.type === "queue") return [name, "", `${waiting} not empty`, ""];
     const busy = lane.isShared ? formatDuration(lane.busy) : makeBar(lane.busy, duration);
-    return lane.type === "loop" ? [name, busy, `${waiting} in poll`, formatCount(lane.iterations)] : [name, busy, "", ""];
+    return lane.type === "loop" ? [name, busy, waiting, formatCount(lane.iterations)] : [name, busy, "", ""];
   });
   fillTable("busy", ["Thread", "Busy", "Waiting", "Iterations"], rows);
 }
@@ -50,10 +50,11 @@ function drawBusyTime(story, go) {
  * @param {Go} go
  */
 function drawSlowest(story, go) {
+  const hasSeveralLoops = story.trace.lanes.filter(({ type }) => type === "loop").length > 1;
   const rows = story.trace.slowest.map((slow) => {
     const step = story.atMoment(slow);
     const name = `${slow.isLead ? "before " : ""}iteration ${formatCount(slow.number)}`;
-    const thread = story.trace.threads.find(({ pid, tid }) => pid === slow.pid && tid === slow.tid);
+    const thread = story.trace.threads.find(({ pid, tid }) => hasSeveralLoops && pid === slow.pid && tid === slow.tid);
     return [
       make("span", "", makeLink(() => go({ view: "steps", step }), name), make("span", "faint", ` ${thread?.name ?? ""}`)),
       formatDuration(slow.worked),
@@ -92,10 +93,11 @@ function describeOmissions({ lost, stepsLeftOut }) {
  * @param {Go} go
  */
 function drawOverview(story, cards, go) {
-  const { duration, ending, lanes } = story.trace;
+  const { duration, ending, lanes, gc } = story.trace;
   const iterations = lanes.reduce((sum, lane) => sum + lane.iterations, 0);
   const summary = `The recording covers ${formatDuration(duration)} and ${plural(iterations, "iteration")}.`;
-  fill(byId("summary"), [summary, ending && make("b", "bad", ` At its end, ${ending}.`)]);
+  const pauses = ` Garbage collection took ${formatDuration(gc.time)} in ${plural(gc.count, "pause")}, at worst ${formatDuration(gc.worst)}.`;
+  fill(byId("summary"), [summary, gc.count && pauses, ending && make("b", "bad", ` At its end, ${ending}.`)]);
   fill(byId("all-findings"), cards.makeCards(() => true));
   drawBusyTime(story, go);
   drawSlowest(story, go);

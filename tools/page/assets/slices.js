@@ -102,5 +102,9 @@ function findSlices(story) {
   addSteps(story, lanes, ["poll"]);
   addSteps(story, lanes, ["callback", "task", "call"]);
   addJobs(trace.jobs, lanes);
+  for (const { lane, start, end } of trace.gc.pauses) {
+    const label = `garbage collection for ${formatDuration(end - start)}`;
+    lanes[lane]?.push({ start, end, colour: "good", label, tip: label });
+  }
   return lanes;
 }

@@ -1,5 +1,5 @@
 // The source panel, and what a lesson's first comment says to look for.
-/* global byId, fill, lightRow, make */
+/* global byId, fill, lightRow, make, scrollToRow */
 /* exported SourcePanel, findLesson */
 "use strict";
 
@@ -40,16 +40,18 @@ class SourcePanel {
   }
 
   /**
-   * @param {number | undefined} file
-   * @param {number | undefined} line to light, if any
+   * @param {SourceLine} place to scroll to
+   * @param {boolean} isLit
    */
-  draw(file = -1, line = undefined) {
+  draw({ file = -1, line = 0 }, isLit) {
     const panel = byId("source");
     const { path = "Source", text = "" } = this.trace.files[file] ?? {};
     if (file !== this.shownFile) this.showFile(file);
-    byId("source-title").textContent = `${path.split("/").pop()}${line ? `:${line}` : ""}`;
+    byId("source-title").textContent = `${path.split("/").pop()}${isLit && line ? `:${line}` : ""}`;
     byId("source-title").title = path;
     panel.querySelector(".current")?.classList.remove("current");
-    if (text && line) lightRow(panel.children[line - 1]);
+    const row = text ? panel.children[line - 1] : undefined;
+    if (isLit) lightRow(row);
+    else scrollToRow(row);
   }
 }

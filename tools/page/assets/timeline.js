@@ -5,6 +5,7 @@
 
 const LANE_HEIGHT = 20;
 const AXIS_HEIGHT = 20;
+const SLICES_OF_A_SPARSE_LANE = 200;
 
 class Timeline {
   /**
@@ -26,6 +27,7 @@ class Timeline {
     this.now = 0;
     this.left = 0; // where the labels end, in pixels
     this.width = 1; // of the rest
+    byId("legend-gc").hidden = !story.trace.gc.count;
     this.listen();
   }
 
@@ -122,7 +124,9 @@ class Timeline {
     const round = band ? Math.round : Number;
     const left = round(Math.max(this.left, this.xOf(start)));
     const exact = round(Math.min(this.left + this.width, this.xOf(end))) - left;
-    const width = band || colour === "wait" ? exact : Math.max(1, exact);
+    // A brief slice is widened so that it can be seen, but a crowd of them would look busier than it was.
+    const isWidened = !band && colour !== "wait" && (colour === "bad" || this.lanes[lane].length < SLICES_OF_A_SPARSE_LANE);
+    const width = isWidened ? Math.max(1, exact) : exact;
     const bottom = AXIS_HEIGHT + (lane + 1) * LANE_HEIGHT - 2;
     const height = Math.max(1, (high - low) * (LANE_HEIGHT - 4));
     this.use(colour);

@@ -55,6 +55,7 @@
 /** @typedef {{file?: number, line?: number}} SourceLine */
 /** @typedef {SourceLine & {function: string, label: string, isUsers?: boolean}} Place */
 /** @typedef {{time: number, pid: number, tid: number}} Moment */
+/** @typedef {{lane: number, start: number, end: number}} Pause */
 /** @typedef {{name: string, pid: number, tid: number, lane?: number}} Thread */
 /** @typedef {{version: string, mode: string, lead: boolean, repeats: boolean, phases: string[]}} Run */
 /** @typedef {{name: string, place: Place, time: number}} CallbackTime */
@@ -127,6 +128,7 @@
  * @property {number} sliceTime
  * @property {Lane[]} lanes
  * @property {Job[]} jobs
+ * @property {{count: number, time: number, worst: number, pauses: Pause[]}} gc
  * @property {SourceFile[]} files
  */
 
