@@ -66,6 +66,11 @@ struct finding *add_tentative(struct checker *checker, struct finding **table,
 void confirm_tentative(struct checker *checker, struct finding **table);
 void discard_tentative(struct finding **table);
 
+/* scripts.c. At the end of a callback that overran: true if garbage collection, or tasks that kept
+ * queuing others, took most of it. That then has a finding of its own. */
+bool scripts_explain_stall(struct checker *checker, const struct event *event);
+extern const struct checks script_checks;
+
 /* In nanoseconds. */
 uint64_t stall_limit(const struct checker *checker);
 

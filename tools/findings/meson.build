@@ -6,6 +6,7 @@ tool_sources += files(
   'misuse.c',
   'print.c',
   'queues.c',
+  'scripts.c',
   'stack.c',
   'tables.c',
   'timing.c',

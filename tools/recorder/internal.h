@@ -45,6 +45,10 @@ struct collection {
 struct ring_reader {
   struct segment segment;
   uint64_t busy_since, next_sample_age;
+  struct profile {
+    uint64_t looked_at, gap_ns;
+    bool has_looped;
+  } profile;
   bool is_gone;
 };
 
@@ -70,6 +74,9 @@ enum survivors { SURVIVORS_NONE, SURVIVORS_SOME, SURVIVORS_WITH_LIBUV };
 enum survivors rings_find_survivors(const struct rings *rings);
 struct chunk *collection_add(struct collection *collection, int pid, int tid, struct record record,
                              const void *text);
+
+/* profile.c */
+void rings_sample_scripts(struct rings *rings, struct collection *collection);
 
 /* merge.c */
 struct file_writer;

@@ -83,6 +83,13 @@ static inline bool has_record(const struct chunk *chunk) {
 static void merge_sample(struct merger *merger, struct record *record,
                          const struct sample *sample) {
   uint64_t addresses[STACK_MAX];
+  bool is_for_profile = record->type == RECORD_SAMPLE;
+  if (!sample->problem)
+    script_stack_send_sample(
+        sample->script, &merger->scripts, merger->namer,
+        (struct record){.time = record->time, .sample.ns = is_for_profile ? record->sample.ns : 0});
+  if (is_for_profile)
+    return;
   size_t count = sample->problem ? 0 : sample_unwind(sample, merger->namer, addresses);
   count = script_stack_merge(sample->script, &merger->scripts, addresses, count);
   const char *problem = sample->problem ? sample->problem : "it could not be unwound";

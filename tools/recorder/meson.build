@@ -3,6 +3,7 @@ tool_sources += files(
   'launch.c',
   'merge.c',
   'placer.c',
+  'profile.c',
   'recorder.c',
   'remote.c',
   'rings.c',

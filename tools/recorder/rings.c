@@ -161,7 +161,7 @@ static void retire_ring(struct rings *rings, int index, struct collection *colle
     segment_destroy(&segment);
   rings->readers[index] = (struct ring_reader){.segment = segment};
   ring->head = ring->tail = ring->busy_since = 0;
-  ring->is_released = ring->is_being_written = false;
+  ring->is_released = ring->is_being_written = ring->runs_scripts = false;
   ring->state = is_reserve ? RING_FREE : RING_ABSENT;
   rings->session->is_out_of_rings = false;
 }
@@ -272,6 +272,7 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
     else
       sample_free(sample);
   }
+  rings_sample_scripts(rings, collection);
 }
 
 void rings_empty_thoroughly(struct rings *rings, struct collection *collection) {

@@ -134,21 +134,30 @@ static const char *capture(struct sample *sample, bool is_child, _Atomic uint64_
   return sample->stack.length ? NULL : "ptrace was denied, or a debugger is attached";
 }
 
-struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since) {
+static struct sample *take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since,
+                           bool is_brief) {
   struct sample *sample = NEW(struct sample);
   sample->pid = pid;
   sample->tid = tid;
   const char *after_name =
       read_proc(sample, "stat", &sample->maps) ? strrchr(sample->maps.data, ')') : NULL;
   char state = after_name && after_name[1] ? after_name[2] : 'X';
-  if (state == 'X' || state == 'Z' || state == 'T') {
+  if (state == 'X' || state == 'Z' || state == 'T' || (is_brief && !*busy_since && state != 'R')) {
     sample_free(sample);
     return NULL;
   }
   sample->flags = state == 'R' ? STALL_COMPUTING : STALL_WAITING;
   read_proc(sample, "maps", &sample->maps);
-  sample->script = script_stack_open(pid, &sample->maps);
+  sample->script = script_stack_open(pid, &sample->maps, is_brief);
   sample->problem = capture(sample, is_child, busy_since);
   sample->flags |= sample->problem ? STALL_NO_STACK : 0;
   return sample;
+}
+
+struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since) {
+  return take(pid, tid, is_child, busy_since, false);
+}
+
+struct sample *sample_take_brief(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since) {
+  return take(pid, tid, is_child, busy_since, true);
 }

@@ -20,6 +20,9 @@ struct sample {
 
 /* NULL if the thread has gone, or is stopped. */
 struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since);
+/* For a profile: the script's frames end at the user's, and a thread that is idle gives NULL too.
+ */
+struct sample *sample_take_brief(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since);
 void sample_free(struct sample *sample);
 
 /* Returns the number of addresses, and tells the namer of their modules. Pass them through

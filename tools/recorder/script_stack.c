@@ -3,8 +3,15 @@
 
 #include <stdatomic.h>
 
+enum { BLOCK_SIZE = 1024, BLOCKS_KEPT = 64 };
+
 struct script_stack {
-  struct remote remote;
+  struct remote remote; /* first, so that read_through_blocks finds the rest */
+  bool (*read_process)(const struct remote *remote, uint64_t address, void *into, size_t size);
+  struct block {
+    uint64_t address;
+    char bytes[BLOCK_SIZE];
+  } * blocks;
   struct known_reader *reader;
   struct buffer records; /* each a whole `struct record`, and then its text */
   struct script_frames frames;
@@ -35,8 +42,9 @@ static struct known_reader *find_reader(const struct remote *remote) {
   return reader->state ? reader : NULL;
 }
 
-struct script_stack *script_stack_open(int pid, const struct buffer *maps) {
+struct script_stack *script_stack_open(int pid, const struct buffer *maps, bool is_brief) {
   struct script_stack *stack = NEW(struct script_stack);
+  stack->frames.ends_at_users = is_brief;
   remote_open(&stack->remote, pid, maps);
   if ((stack->reader = find_reader(&stack->remote)))
     return stack;
@@ -49,11 +57,49 @@ static void keep_record(void *context, const struct record *record, const char *
   append_bytes(context, text, record->length);
 }
 
+/* The thread stands still during the reads, and each that goes to the kernel takes microseconds. */
+static bool read_through_blocks(const struct remote *remote, uint64_t address, void *into,
+                                size_t size) {
+  const struct script_stack *stack = (const struct script_stack *)remote;
+  uint64_t start = address - address % BLOCK_SIZE;
+  if (!start || address - start + size > BLOCK_SIZE)
+    return stack->read_process(remote, address, into, size);
+  struct block *block = &stack->blocks[mix(0, start) % BLOCKS_KEPT];
+  if (block->address != start && !stack->read_process(remote, start, block->bytes, BLOCK_SIZE))
+    return false;
+  block->address = start;
+  memcpy(into, block->bytes + (address - start), size);
+  return true;
+}
+
 void script_stack_read(struct script_stack *stack, const struct stopped_thread *thread) {
-  if (stack)
-    stack->reader->runtime->read_frames(stack->reader->state, &stack->remote, thread,
-                                        (struct record_sink){keep_record, &stack->records},
-                                        &stack->frames);
+  if (!stack)
+    return;
+  stack->blocks = allocate(BLOCKS_KEPT * sizeof *stack->blocks);
+  stack->read_process = stack->remote.read;
+  stack->remote.read = read_through_blocks;
+  stack->reader->runtime->read_frames(stack->reader->state, &stack->remote, thread,
+                                      (struct record_sink){keep_record, &stack->records},
+                                      &stack->frames);
+  stack->remote.read = stack->read_process;
+  free(stack->blocks);
+}
+
+void script_stack_send_sample(struct script_stack *stack, struct scripts *scripts,
+                              struct namer *namer, struct record record) {
+  uint64_t addresses[STACK_MAX];
+  if (!stack)
+    return;
+  size_t count = script_stack_merge(stack, scripts, addresses, 0), kept = 0;
+  for (size_t i = 0; i < count; i++)
+    if (addresses[i] & SCRIPT_ADDRESS_BIT)
+      addresses[kept++] = addresses[i];
+  record.type = RECORD_SAMPLE;
+  record.flags = 0;
+  record.length = (uint16_t)(kept * sizeof *addresses);
+  record.sample.queue = stack->frames.queue;
+  record.sample.progress = stack->frames.progress;
+  namer_add_record(namer, &record, (const char *)addresses);
 }
 
 size_t script_stack_merge(struct script_stack *stack, struct scripts *scripts,

@@ -9,6 +9,7 @@ tool_sources += files(
   'node/reader.c',
   'node/runtime.c',
   'node/source_map.c',
+  'node/v8/queues.c',
   'node/words.c',
   'runtimes.c',
 )

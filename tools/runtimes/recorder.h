@@ -16,6 +16,9 @@ enum { NATIVE_FRAMES_KEPT = 8 }; /* room for those that the innermost script fun
 
 /* A stack from its innermost script function outwards. */
 struct script_frames {
+  bool ends_at_users; /* set by the caller: the frames beyond the user's innermost are not needed */
+  enum task_kind queue; /* as in `struct script_sample` */
+  uint64_t progress;
   uint64_t first_pc; /* where that function is executing */
   unsigned count;
   uint64_t addresses[STACK_MAX]; /* of native code, or of places that SCRIPT records define */

@@ -109,6 +109,8 @@ static void watch_isolate(void *address) {
   size_t builtins_size;
   v8.builtins_range(address, &builtins, &builtins_size);
   isolate->code_size -= MIN(isolate->code_size, 2 * builtins_size);
+  if (this_thread.writers[0].ring)
+    this_thread.writers[0].ring->runs_scripts = true;
   v8.add_prologue(address, before_collection, V8_ALL_PAUSES);
   v8.add_epilogue(address, after_collection, V8_ALL_PAUSES);
 }

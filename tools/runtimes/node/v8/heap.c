@@ -30,8 +30,13 @@ int heap_type(const struct v8_reader *reader, uint64_t value) {
   return heap_read(reader, map, MAP_TYPE, &type, sizeof type) ? type : NO_TYPE;
 }
 
+int32_t heap_length(const struct v8_reader *reader, uint64_t array) {
+  uint64_t length = heap_field(reader, array, ARRAY_LENGTH);
+  return (uint32_t)length ? 0 : small_integer(length);
+}
+
 uint64_t heap_item(const struct v8_reader *reader, uint64_t array, int64_t index) {
-  return index >= 0 && index < small_integer(heap_field(reader, array, ARRAY_LENGTH))
+  return index >= 0 && index < heap_length(reader, array)
              ? heap_field(reader, array, ARRAY_DATA + index * 8)
              : 0;
 }

@@ -7,7 +7,6 @@
 
 /* These are the same in every version that v8_layout_load accepts. */
 enum { ARRAY_LENGTH = 8, ARRAY_DATA = 16, STRING_LENGTH = 12, NO_TYPE = 0xffff };
-enum { FRAME_CONTEXT = -8, FRAME_FUNCTION = -16, FRAME_BYTECODE = -32, FRAME_OFFSET = -40 };
 
 /* heap.c */
 static inline bool is_pointer(uint64_t value) {
@@ -22,6 +21,7 @@ bool heap_read(const struct v8_reader *reader, uint64_t object, int64_t offset, 
                size_t size);
 uint64_t heap_field(const struct v8_reader *reader, uint64_t object, int64_t offset);
 int heap_type(const struct v8_reader *reader, uint64_t value);
+int32_t heap_length(const struct v8_reader *reader, uint64_t array); /* 0 if it is no array */
 uint64_t heap_item(const struct v8_reader *reader, uint64_t array, int64_t index);
 
 /* A function object's SharedFunctionInfo: what all its closures have in common. */
@@ -51,3 +51,4 @@ int32_t position_of_interpreted(const struct v8_reader *reader, uint64_t shared,
 
 /* places.c. V8's builtins have no script, and so no place. */
 uint64_t place_of(struct v8_reader *reader, struct position position);
+bool function_is_named(const struct v8_reader *reader, uint64_t shared, const char *name);

@@ -39,6 +39,8 @@ static const struct {
     {FIELD(type_bytecode), "type_BytecodeArray__BYTECODE_ARRAY_TYPE", {""}},
     {FIELD(type_code), "type_Code__CODE_TYPE", {""}},
     {FIELD(type_instructions), "type_InstructionStream__INSTRUCTION_STREAM_TYPE", {""}},
+    {FIELD(type_number), "type_HeapNumber__HEAP_NUMBER_TYPE", {""}},
+    {FIELD(type_oddball), "type_Oddball__ODDBALL_TYPE", {""}},
     {FIELD(type_scope), "type_ScopeInfo__SCOPE_INFO_TYPE", {""}},
     {FIELD(type_debug_info), "type_DebugInfo__DEBUG_INFO_TYPE", {""}},
     {FIELD(type_script), "type_Script__SCRIPT_TYPE", {""}},
@@ -146,6 +148,9 @@ bool v8_layout_load(struct v8_layout *layout, const struct v8_symbols *symbols,
   bool has_wrapper = read_integer(
       symbols, memory, "v8dbg_class_BytecodeArray__wrapper__Tagged_BytecodeWrapper_", &wrapper);
   layout->bytecode_positions = has_wrapper ? wrapper + 8 : 32;
+  if (!read_integer(symbols, memory, "v8dbg_class_Code__instruction_start__Address",
+                    &layout->code_start))
+    layout->code_start = 40;
   load_bytecode_sizes(layout, symbols, memory);
   return true;
 }

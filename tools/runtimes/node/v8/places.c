@@ -49,6 +49,15 @@ static struct function read_function(const struct v8_reader *reader, uint64_t sh
                            (int32_t)heap_field(reader, data, UNCOMPILED_START)};
 }
 
+bool function_is_named(const struct v8_reader *reader, uint64_t shared, const char *name) {
+  char text[NAME_MAX_BYTES];
+  uint32_t position = 0;
+  uint64_t string = shared ? read_function(reader, shared).name : 0;
+  return string_length(reader, string) == strlen(name) &&
+         string_to_utf8(reader, string, &position, text, sizeof text) == strlen(name) &&
+         memcmp(text, name, strlen(name)) == 0;
+}
+
 static uint64_t script_of(const struct v8_reader *reader, uint64_t shared) {
   uint64_t script = heap_field(reader, shared, reader->layout->shared_script);
   int type = heap_type(reader, script);

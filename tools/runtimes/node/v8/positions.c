@@ -4,7 +4,7 @@
  * V8 keeps these tables for all code only when asked to, and Node always asks. */
 #include "runtimes/node/v8/heap.h"
 
-enum { INSTRUCTIONS_CODE = 8, CODE_START = 40 };
+enum { INSTRUCTIONS_CODE = 8 };
 enum { PAGE_BITS = 18, CODE_SIZE_MAX = 4 << 20 };
 
 /* Reads the bytes of an array, a batch at a time. */
@@ -20,7 +20,7 @@ static void cursor_open(struct cursor *cursor, const struct v8_reader *reader, u
   cursor->reader = reader;
   cursor->array = array;
   cursor->data = data;
-  cursor->length = small_integer(heap_field(reader, array, ARRAY_LENGTH));
+  cursor->length = heap_length(reader, array);
   cursor->at = cursor->batch_start = cursor->batch_end = 0;
 }
 
@@ -78,8 +78,9 @@ static int32_t position_in_bytecode(const struct v8_reader *reader, uint64_t byt
                                     int64_t offset) {
   uint64_t table = heap_field(reader, bytecode, reader->layout->bytecode_positions);
   /* Code from a cache that another program made may have `undefined` here. */
-  bool is_array = (uint32_t)heap_field(reader, table, ARRAY_LENGTH) == 0;
-  return is_array ? offset_of(packed_position_at(reader, table, offset)) : NO_POSITION;
+  return heap_type(reader, table) != reader->layout->type_oddball
+             ? offset_of(packed_position_at(reader, table, offset))
+             : NO_POSITION;
 }
 
 /* A function points to its bytecode, or to baseline code or an interpreter's data that does. The
@@ -175,7 +176,7 @@ static unsigned expand_inlined(const struct v8_reader *reader, uint64_t shared, 
                                uint64_t packed, struct position positions[POSITIONS_MAX]) {
   uint64_t calls = heap_item(reader, data, reader->layout->inlining_positions);
   uint64_t functions = heap_item(reader, data, reader->layout->inlining_literals);
-  int32_t size = small_integer(heap_field(reader, calls, ARRAY_LENGTH));
+  int32_t size = heap_length(reader, calls);
   unsigned count = 0;
   while (count < POSITIONS_MAX - 1 && inlined_call_of(packed) >= 0) {
     struct {
@@ -203,7 +204,7 @@ unsigned positions_of_compiled(struct v8_reader *reader, uint64_t shared, uint64
   /* Before V8 11.4 a table of relocations comes first. */
   int64_t first = layout->version < 1104 ? 16 : 8;
   uint64_t data = heap_field(reader, code, first), table = heap_field(reader, code, first + 8);
-  uint64_t offset = pc - heap_field(reader, code, CODE_START);
+  uint64_t offset = pc - heap_field(reader, code, layout->code_start);
   positions[0] = (struct position){shared, NO_POSITION};
   if (heap_type(reader, data) == layout->type_bytecode) {
     if (data == bytecode)

@@ -5,16 +5,17 @@
 #pragma once
 
 #include "event/record.h"
+#include "event/tasks.h"
 
 /* Where V8 keeps things. Offsets are in bytes, and types are V8's instance types. */
 struct v8_layout {
   int version; /* 1103 for V8 11.3 */
   int function_shared, shared_name, shared_script, scope_first_local;
-  int bytecode_data, bytecode_positions;
+  int code_start, bytecode_data, bytecode_positions;
   int inlining_literals, inlining_positions, inlining_function; /* indexes */
   int entry_frame, regexp_frame, wasm_frame;
   int type_bytecode, type_code, type_instructions, type_scope, type_script, type_shared;
-  int type_debug_info, type_first_function;
+  int type_debug_info, type_oddball, type_number, type_first_function;
   /* The length of each bytecode, in three rows for the three widths of operands. Without it, a
    * frame of baseline code has only the line at which its function begins. */
   unsigned bytecode_count;
@@ -76,6 +77,8 @@ struct v8_frames {
   unsigned count, capacity;
   /* Whether to list a return address of native code between JavaScript frames. May be NULL. */
   bool (*is_native_code)(void *context, uint64_t address);
+  bool ends_at_users; /* the innermost frame of the user's is the last one wanted */
+  bool has_users;
 };
 
 /* Whether `fp` is one of V8's frames. It reads nothing but the stack. */
@@ -91,6 +94,11 @@ void v8_walk(struct v8_reader *reader, const struct v8_stack *stack, uint64_t pc
  * innermost JavaScript function is executing, or 0 if there is none. */
 uint64_t v8_walk_stopped(struct v8_reader *reader, const struct v8_stack *stack, uint64_t pc,
                          uint64_t fp, struct v8_frames *frames);
+
+/* For a stopped thread: TASK_TICK or TASK_MICROTASK if it is draining that queue, and then
+ * `*progress` differs from one task to the next. Otherwise TASK_SCRIPT. */
+enum task_kind v8_find_queue(const struct v8_reader *reader, const struct v8_stack *stack,
+                             uint64_t fp, uint64_t *progress);
 
 /* The place at which a function object's code begins, or 0 if it has no script. A bound function
  * gives its target's. */

@@ -1,44 +1,8 @@
-/* Follows V8's frames up a stack.
- *
- * Each has a frame pointer. The word below it is a context if the frame is a JavaScript function's,
- * and otherwise a small even number that gives its type. A run of such frames ends at an entry
- * frame, where C++ called JavaScript, and that holds where the run before it was left. */
-#include "runtimes/node/v8/heap.h"
-
-enum { FRAME_RETURN = 8, ENTRY_PREVIOUS_EXIT = -64, EXIT_STACK_POINTER = -16, MARKER_MAX = 128 };
+/* Follows V8's frames up a stack. */
+#include "runtimes/node/v8/frames.h"
 
 /* A long stack keeps its last slots for the user's own frames. It is followed only so far. */
 enum { SLOTS_FOR_USERS = 16, DEPTH_MAX = 4096 };
-
-static uint64_t word_at(const struct v8_stack *stack, uint64_t fp, int64_t offset) {
-  uint64_t address = fp + (uint64_t)offset, word = 0;
-  if (address >= stack->low && address < stack->high && stack->high - address >= sizeof word)
-    memcpy(&word, stack->bytes + (address - stack->low), sizeof word);
-  return word;
-}
-
-/* The caller's frame, or 0. */
-static uint64_t caller_of(const struct v8_stack *stack, uint64_t fp) {
-  uint64_t caller = word_at(stack, fp, 0);
-  return caller > fp && caller < stack->high && caller % 8 == 0 ? caller : 0;
-}
-
-/* 0 if the frame has no marker. */
-static int type_of(const struct v8_stack *stack, uint64_t fp) {
-  uint64_t marker = word_at(stack, fp, FRAME_CONTEXT);
-  return !is_pointer(marker) && marker < MARKER_MAX ? (int)marker / 2 : 0;
-}
-
-static bool is_javascript(const struct v8_stack *stack, uint64_t fp) {
-  return is_pointer(word_at(stack, fp, FRAME_CONTEXT)) &&
-         is_pointer(word_at(stack, fp, FRAME_FUNCTION));
-}
-
-/* The type after the entry frame's is that of an entry which calls a constructor. */
-static bool is_entry(const struct v8_reader *reader, const struct v8_stack *stack, uint64_t fp) {
-  int type = type_of(stack, fp);
-  return type == reader->layout->entry_frame || type == reader->layout->entry_frame + 1;
-}
 
 bool v8_is_frame(const struct v8_reader *reader, const struct v8_stack *stack, uint64_t fp) {
   for (int depth = 0; fp && (type_of(stack, fp) || is_javascript(stack, fp)); depth++) {
@@ -52,9 +16,14 @@ bool v8_is_frame(const struct v8_reader *reader, const struct v8_stack *stack, u
 /* Recursion is listed once. */
 static void add(struct v8_frames *frames, uint64_t address) {
   bool is_users = address & SCRIPT_ADDRESS_BIT && v8_place_is_users(address);
+  frames->has_users |= is_users;
   if (address && frames->count + (is_users ? 0 : SLOTS_FOR_USERS) < frames->capacity &&
       (!frames->count || frames->addresses[frames->count - 1] != address))
     frames->addresses[frames->count++] = address;
+}
+
+static bool is_complete(const struct v8_frames *frames) {
+  return frames->count == frames->capacity || (frames->ends_at_users && frames->has_users);
 }
 
 static bool is_compiled(const struct v8_reader *reader, uint64_t pc) {
@@ -111,7 +80,7 @@ static void add_native(const struct v8_reader *reader, const struct v8_stack *st
 void v8_walk(struct v8_reader *reader, const struct v8_stack *stack, uint64_t pc, uint64_t fp,
              struct v8_frames *frames) {
   bool was_wasm = false;
-  for (int depth = 0; fp && depth < DEPTH_MAX && frames->count < frames->capacity; depth++) {
+  for (int depth = 0; fp && depth < DEPTH_MAX && !is_complete(frames); depth++) {
     if (is_entry(reader, stack, fp)) {
       uint64_t exit = word_at(stack, fp, ENTRY_PREVIOUS_EXIT);
       bool has_more = exit > fp && type_of(stack, exit) && v8_is_frame(reader, stack, exit);
@@ -154,8 +123,7 @@ static uint64_t find_return_address(struct v8_reader *reader, const struct v8_st
   return pc;
 }
 
-/* Where JavaScript called C++, for a thread whose frame pointer is unknown or in other use. */
-static uint64_t find_exit_frame(const struct v8_reader *reader, const struct v8_stack *stack) {
+uint64_t find_exit_frame(const struct v8_reader *reader, const struct v8_stack *stack) {
   for (uint64_t fp = (stack->low + 7) / 8 * 8; fp < stack->high; fp += 8) {
     uint64_t sp = word_at(stack, fp, EXIT_STACK_POINTER), caller = fp;
     if (!type_of(stack, fp) || sp <= stack->low || sp >= fp)
