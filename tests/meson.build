@@ -55,6 +55,7 @@ e2e_tests = [
   'linking',
   'machines',
   'output',
+  'page',
   'names',
   'processes',
   'programs',

@@ -2,10 +2,12 @@
 
 import importlib
 import json
+import math
+import re
 from pathlib import Path
 from typing import Any
 
-from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, marked_line, need, pkg_config, program
+from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, marked_line, need, of, pkg_config, program
 
 PAGE_TESTS = SOURCE / "tests/page"
 
@@ -56,6 +58,23 @@ class Page(Case):
                 expected.append({"name": code, "code": code, "place": f"{Path(twin.source).name}:{line}", "related": related})
         (self.dir / "twins.json").write_text(json.dumps(expected))
         self.in_chromium("findings.test.mjs")
+
+    def test_the_live_handles_at_each_step_are_those_that_the_whole_trace_implies(self) -> None:
+        for seed in range(3):
+            events = self.trace(program("random_loop"), seed, seed, 4000, self.dir / "log")
+            data = self.export("random")
+            self.assertGreater(data["stepsLeftOut"], 0)
+            made = [e for e in of(events, "call") if re.fullmatch(r"uv_(?!loop)\w+_init|uv_spawn", e["function"])]
+            opened = {e["object"]: e["start_ns"] for e in made if e["result"] == 0 or e["function"] == "uv_spawn"}
+            closed = {e["object"]: e["start_ns"] for e in of(events, "callback", kind="close")}
+            steps = [step for step in data["steps"] if step["kind"] == "callback"]
+            self.assertGreater(max(step["time"] for step in steps), max(closed.values()) * 0.9)
+            for step in steps:
+                live = data["live"][data["states"][step["state"]]["live"]]
+                listed = {data["objects"][index]["name"].split()[0] for index in live["listed"]} & opened.keys()
+                expected = {name for name, time in opened.items() if time <= step["time"] < closed.get(name, math.inf)}
+                self.assertLessEqual(listed, expected, step)
+                self.assertLessEqual(len(expected - listed), live["moreHolders"] + live["moreOthers"], step)
 
     def test_ten_times_as_many_of_anything_make_no_larger_a_page_and_are_all_counted(self) -> None:
         crowds = self.compile("crowds.c", *pkg_config("--cflags", "--libs", "libuv"))

@@ -15,7 +15,7 @@ struct source_file {
 };
 
 void append_source_place(struct buffer *out, struct page *page, const struct code *code) {
-  if (!code || !code->file || code->words)
+  if (!code || !code->file || !*code->file || code->words)
     return;
   struct source_file *file;
   KEY_FIND_OR_ADD(page->files, mix_bytes(0, code->file, strlen(code->file)), file);

@@ -1,6 +1,6 @@
 // The overview: findings, busy time, the slowest iterations and the costliest callbacks. Every figure
 // is a total over the whole recording.
-/* global byId, fill, formatCount, formatDuration, formatShare, make, makeLink, makePlaceLink, plural */
+/* global asSentence, byId, fill, formatCount, formatDuration, formatShare, make, makeLink, makePlaceLink, plural */
 /* exported drawOverview, describeOmissions */
 "use strict";
 
@@ -97,7 +97,7 @@ function drawOverview(story, cards, go) {
   const iterations = lanes.reduce((sum, lane) => sum + lane.iterations, 0);
   const summary = `The recording covers ${formatDuration(duration)} and ${plural(iterations, "iteration")}.`;
   const pauses = ` Garbage collection took ${formatDuration(gc.time)} in ${plural(gc.count, "pause")}, at worst ${formatDuration(gc.worst)}.`;
-  fill(byId("summary"), [summary, gc.count && pauses, ending && make("b", "bad", ` At its end, ${ending}.`)]);
+  fill(byId("summary"), [summary, gc.count && pauses, ending && make("b", "bad", ` ${asSentence(ending)}`)]);
   fill(byId("all-findings"), cards.makeCards(() => true));
   drawBusyTime(story, go);
   drawSlowest(story, go);

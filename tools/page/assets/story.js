@@ -1,4 +1,5 @@
 // Puts the steps in order, and finds the one that a key, a click or a finding leads to.
+/* global asSentence */
 /* exported Story */
 "use strict";
 
@@ -40,7 +41,7 @@ class Story {
   /** @returns {Step} */
   makeLastStep() {
     const { ending, duration, states, lastState } = this.trace;
-    const why = ending ? `The recording ends, and ${ending}.` : "The recording ends.";
+    const why = asSentence(ending || "the recording ends");
     states.push(lastState);
     return { kind: "end", time: duration, thread: -1, indent: 0, text: "end of the recording", why, state: states.length - 1 };
   }

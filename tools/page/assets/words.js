@@ -1,6 +1,11 @@
-// Numbers and times, written as on the command line (append_duration in src/base/buffer.c).
-/* exported formatCount, formatDuration, formatShare, plural */
+// Sentences, numbers and times, written as on the command line (append_duration in src/base/buffer.c).
+/* exported asSentence, formatCount, formatDuration, formatShare, plural */
 "use strict";
+
+/** @param {string} clause */
+function asSentence(clause) {
+  return `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`;
+}
 
 /** @param {number} number */
 function formatCount(number) {
