@@ -91,6 +91,8 @@ static void on_callback_end(void *view, const struct event *event) {
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
   if (!callback->span.returned && !callback->stall.flags)
     return;
+  if (process->runtime && scripts_explain_stall(checker, event))
+    return;
   bool is_waiting = callback->stall.flags & STALL_WAITING;
   bool is_loading = process->runtime && process->runtime->is_loading(callback->stall.stack);
   struct finding *finding = add_occurrence(

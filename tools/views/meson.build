@@ -7,6 +7,7 @@ tool_sources += files(
   'ordered.c',
   'report_json.c',
   'report_text.c',
+  'script_stats.c',
   'stats.c',
   'trace_events.c',
 )

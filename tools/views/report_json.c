@@ -46,6 +46,8 @@ static void add_pool(struct buffer *out, const struct loop_stats *sums) {
   for (const struct pool_stats *row = sums->pool; row; row = row->hh.next) {
     json_begin_object(out, NULL);
     json_word(out, "op", operation_name(row->api));
+    if (row->words)
+      json_string(out, "job", row->words);
     json_word(out, "via", row->is_uring ? "io_uring" : "pool");
     add_times_object(out, "queued", &row->queued);
     add_times_object(out, "running", &row->running);
@@ -85,6 +87,23 @@ static void add_loop(struct buffer *out, const struct loop_stats *sums, struct j
   json_end_object(out);
 }
 
+static void add_scripts(struct buffer *out, const struct script_stats *stats,
+                        struct json_codes *codes) {
+  if (stats->pauses.count)
+    add_times_object(out, "gc", &stats->pauses);
+  if (!stats->functions)
+    return;
+  json_begin_array(out, "functions");
+  for (const struct function_stats *row = stats->functions; row; row = row->hh.next) {
+    json_begin_object(out, NULL);
+    json_function(out, codes, row->line);
+    json_uint(out, "samples", row->samples);
+    json_uint(out, "estimated_ns", row->ns);
+    json_end_object(out);
+  }
+  json_end_array(out);
+}
+
 void append_stats_json(struct buffer *out, const struct stats *stats) {
   const struct model *model = stats->model;
   struct json_codes codes = {0};
@@ -101,5 +120,6 @@ void append_stats_json(struct buffer *out, const struct stats *stats) {
   for (const struct loop_stats *sums = stats->loops; sums; sums = sums->next)
     add_loop(out, sums, &codes);
   json_end_array(out);
+  add_scripts(out, &stats->scripts, &codes);
   json_codes_free(&codes);
 }

@@ -1,4 +1,5 @@
 /* The sums of `report`, as tables. */
+#include "model/runtime.h"
 #include "text/text.h"
 #include "text/words.h"
 #include "views/stats.h"
@@ -106,7 +107,7 @@ static void append_pool(struct table *table, const struct loop_stats *sums) {
   for (const struct pool_stats *row = sums->pool; row && index++ < table->rows;
        row = row->hh.next) {
     const struct histogram *parts[] = {&row->queued, &row->running, &row->delivery};
-    append_format(begin_row(table), "%s%s", operation_name(row->api),
+    append_format(begin_row(table), "%s%s", row->words ? row->words : operation_name(row->api),
                   row->is_uring ? " (io_uring)" : "");
     end_name(table, row->running.count);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -137,6 +138,42 @@ static void append_errors(struct table *table, const struct loop_stats *sums) {
     append(table->out, "\n");
   }
   append_left_out(table, HASH_COUNT(sums->errors) - MIN(HASH_COUNT(sums->errors), table->rows));
+}
+
+static void append_functions(struct table *table, const struct script_stats *stats) {
+  size_t index = 0;
+  if (stats->functions)
+    append_heading(table, "function, and its busiest line", "   samples     about     share");
+  for (const struct function_stats *row = stats->functions; row && index++ < table->rows;
+       row = row->hh.next) {
+    struct buffer *out = begin_row(table);
+    if (row->line) {
+      append_function(out, row->line);
+      append(out, " (");
+      append_place(out, row->line);
+      append(out, ")");
+    } else {
+      append_format(out, "%s itself", stats->runtime->name);
+    }
+    end_name(table, row->samples);
+    append_cell(table, append_duration, row->ns);
+    append_format(out, "%*.0f%%\n", CELL_WIDTH - 1,
+                  100.0 * (double)row->ns / (double)stats->sampled_ns);
+  }
+  append_left_out(table,
+                  HASH_COUNT(stats->functions) - MIN(HASH_COUNT(stats->functions), table->rows));
+}
+
+static void append_collections(struct table *table, const struct histogram *pauses) {
+  if (!pauses->count)
+    return;
+  append(table->out, "\n  garbage collection: ");
+  append_duration(table->out, pauses->total);
+  append(table->out, " in ");
+  append_plural(table->out, pauses->count, "pause");
+  append(table->out, ", the worst ");
+  append_duration(table->out, pauses->worst);
+  append(table->out, "\n");
 }
 
 static void append_loop(struct table *table, const struct loop_stats *sums, bool is_whole) {
@@ -192,4 +229,6 @@ void append_stats_text(struct buffer *out, const struct stats *stats, bool all, 
   }
   if (left_out)
     append_format(out, "\nand %zu more loops; --all has every loop and every row\n", left_out);
+  append_functions(&table, &stats->scripts);
+  append_collections(&table, &stats->scripts.pauses);
 }

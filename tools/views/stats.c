@@ -101,7 +101,11 @@ static void on_delivery(void *view, const struct event *event) {
   struct pool_stats *pool;
   if (!times.is_split && is_cancelled(event->callback->status))
     return;
-  KEY_FIND_OR_ADD(sums->pool, (uint64_t)request->api << 1 | request->uring, pool);
+  const struct code *function = event->callback->function;
+  const char *words = request->api == API_uv_queue_work && function ? function->words : NULL;
+  KEY_FIND_OR_ADD(sums->pool, mix((uintptr_t)words, (uint64_t)request->api << 1 | request->uring),
+                  pool);
+  pool->words = words;
   pool->api = request->api;
   pool->is_uring = request->uring;
   histogram_add(&pool->running, times.running);
@@ -143,6 +147,7 @@ struct stats *stats_new(struct model *model) {
   struct stats *stats = NEW(struct stats);
   stats->model = model;
   stats->slot = model_add_view(model, handlers, stats);
+  script_stats_listen(&stats->scripts, model);
   return stats;
 }
 
@@ -169,6 +174,7 @@ static int by_work(const struct loop_stats *a, const struct loop_stats *b) {
 
 void stats_sort(struct stats *stats) {
   DL_SORT(stats->loops, by_work);
+  script_stats_sort(&stats->scripts);
   for (struct loop_stats *sums = stats->loops; sums; sums = sums->next) {
     HASH_SORT(sums->callbacks, by_total);
     HASH_SORT(sums->pool, by_pool_time);
@@ -186,6 +192,7 @@ void stats_free(struct stats *stats) {
     buffer_free(&sums->command);
     free(sums);
   }
+  script_stats_free(&stats->scripts);
   buffer_free(&stats->libuv);
   buffer_free(&stats->notices);
   free(stats);

@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 #include "views/histogram.h"
+#include "views/script_stats.h"
 
 struct callback_stats {
   uint64_t key;
@@ -16,6 +17,7 @@ struct pool_stats {
   uint64_t key;
   enum api api;
   bool is_uring;
+  const char *words; /* what a runtime uses uv_queue_work for here, or NULL */
   struct histogram queued, running, delivery;
   UT_hash_handle hh;
 };
@@ -52,6 +54,7 @@ struct stats {
   size_t loop_count;
   uint64_t iterations, callbacks;
   struct buffer libuv, notices; /* the notices each end with a NUL */
+  struct script_stats scripts;
   unsigned slot;
 };
 
