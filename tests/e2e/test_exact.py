@@ -43,13 +43,19 @@ def function_at(binary: str, address: int) -> str | None:
     return next((name for start, size, name in symbols if 0 < address - int(start, 16) <= int(size, 16)), None)
 
 
+def name_calls_through_registers(binary: str, backtraces: list[list[int]]) -> None:
+    """With -fno-plt, arm64 makes every call through a register. The frame below then names the callee,
+    in those backtraces where no tail call has replaced it."""
+    calls = calls_in_uv_run(binary)
+    for frames in backtraces:
+        for inner, frame in zip(frames, frames[1:]):
+            if frame in calls and not calls[frame] and function_at(binary, inner) in CALLEES:
+                calls[frame] = function_at(binary, inner)
+
+
 def true_phase(binary, kind, frames):
     calls = calls_in_uv_run(binary)
-    inner, frame = next(pair for pair in zip(frames, frames[1:]) if pair[1] in calls)
-    callee = calls[frame]
-    # With -fno-plt on arm64 every call goes through a register, and the frame below names the callee.
-    if not callee and function_at(binary, inner) in CALLEES:
-        callee = function_at(binary, inner)
+    callee = next(calls[frame] for frame in frames if frame in calls)
     # Inlined into uv_run, only the closing and pending passes call through pointers.
     return CALLEES[callee] if callee else "closing" if kind == "close" else "pending"
 
@@ -82,8 +88,10 @@ class Exact(Case):
         logged = [line for line in lines if line[0] == "callback"]
         seen = [e for e in of(events, "callback") if e["kind"] not in ("work", "walk")]
         self.assertEqual([e["kind"] for e in seen], [line[1] for line in logged])
-        for event, (_, kind, prepares, *frames) in zip(seen, logged):
-            self.assertEqual(event["phase"], true_phase(binary, kind, [int(f, 16) for f in frames]), event)
+        backtraces = [[int(frame, 16) for frame in line[3:]] for line in logged]
+        name_calls_through_registers(binary, backtraces)
+        for event, frames in zip(seen, backtraces):
+            self.assertEqual(event["phase"], true_phase(binary, event["kind"], frames), event)
         self.judge_iterations(events, seen, [int(line[2]) for line in logged], version, mode)
         self.uvtrace("diagram", self.recording)
         return [(e["kind"], e["phase"]) for e in seen]
