@@ -34,6 +34,7 @@ frequent_sources = files(
 # What hooks need only now and then, or only for a printed trace.
 occasional_sources = files(
   'model/code.c',
+  'model/hazards.c',
   'model/listeners.c',
   'model/output.c',
   'model/process.c',

@@ -46,7 +46,8 @@
     asked_with, asked_at, due, armed_at, write_queue) \
   X(SAVED_POLL, saved_poll, start, end, wait_start, duration, timeout, events, waits, \
     interruptions, reason, state, cause) \
-  X(SAVED_FORK, saved_fork, key, type, depth, flags, field_count)
+  X(SAVED_FORK, saved_fork, key, type, depth, flags, field_count) \
+  X(HAZARD, hazard, site, object, other, value)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */
@@ -144,6 +145,8 @@ enum {
 
 /* Each runtime has one of the bits of PROCESS_RUNTIMES. */
 enum { PROCESS_RUNTIMES = 0xf001, PROCESS_FORKED = 2 };
+/* It ran under `run` or `record --check`; and its allocator let the probe see its frees. */
+enum { PROCESS_MEMORY_CHECKED = 1 << 8, PROCESS_FREES_SEEN = 1 << 9 };
 /* A SCRIPT record gives an address, which has this bit and so is no real code's, to a place in a
  * script; its text is the function. With SCRIPT_FILE it gives one to the script itself, and the
  * text is its name. SCRIPT_MAP records then hold the URL of its source map. None is stored. */

@@ -245,6 +245,7 @@ void call_return(struct model *model, struct call_span *call, const struct recor
     update_handle(object, call, record);
   } else if (role == ROLE_INIT && call->api != API_uv_spawn) {
     /* A failed init makes no handle, except that a failed spawn's must still be closed. */
+    object->failed = true;
     object_remove(model, object);
   }
 }

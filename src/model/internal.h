@@ -97,6 +97,9 @@ void ended_keep(struct process *process, struct object *object);
 struct object *ended_find(const struct model *model, uint64_t address);
 void ended_free(struct process *process);
 
+/* hazards.c */
+void hazard_add(struct model *model, const struct record *record);
+
 /* calls.c */
 void call_open(struct model *model, const struct record *record, const char *text);
 void call_return(struct model *model, struct call_span *call, const struct record *record);

@@ -94,6 +94,9 @@ static void add_rare_record(struct model *model, const struct record *record, co
     free(thread->stack);
     thread->stack = stack_of(model, text, record->length);
     break;
+  case RECORD_HAZARD:
+    hazard_add(model, record);
+    break;
   case RECORD_STALL:
     stall_sample(model, record, text);
     break;

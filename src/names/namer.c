@@ -2,6 +2,7 @@
 #include "names/namer.h"
 
 #include "event/api.h"
+#include "event/hazard.h"
 #include "event/owners.h"
 #include "names/owner.h"
 #include "names/spaces.h"
@@ -93,6 +94,18 @@ static const struct known *add_names(struct namer *namer, struct file *file, uin
   return known;
 }
 
+/* operator delete ends in a jump to free. */
+static uint64_t find_tail_call(struct binary *binary, uint64_t function, uint64_t callee) {
+  static const char *const others[] = {"free", "munmap", "close", "dup2"};
+  _Static_assert(COUNT_OF(others) == TAIL_END - TAIL_FREE, "in the order of TAIL_*");
+  const char *name = callee <= API_COUNT                        ? apis[callee - 1].name
+                     : callee >= TAIL_FREE && callee < TAIL_END ? others[callee - TAIL_FREE]
+                                                                : "";
+  uint64_t jump = binary_find_tail_call(binary, function, name);
+  return jump || callee != TAIL_FREE ? jump
+                                     : binary_find_tail_call(binary, function, "operator delete");
+}
+
 static const struct known *name_in_module(struct namer *namer, const struct module *module,
                                           uint64_t tagged, uint64_t time) {
   struct file *file = module->file;
@@ -104,9 +117,7 @@ static const struct known *name_in_module(struct namer *namer, const struct modu
 
   uint64_t offset = key & SITE_ADDRESS_MASK, tags = key & (RETURN_ADDRESS | RUNNING_ADDRESS);
   uint64_t tail = (key - tags) >> SITE_TAIL_SHIFT;
-  uint64_t jump = file->binary && tail && tail <= API_COUNT
-                      ? binary_find_tail_call(file->binary, offset, apis[tail - 1].name)
-                      : 0;
+  uint64_t jump = file->binary && tail ? find_tail_call(file->binary, offset, tail) : 0;
   if (file->binary)
     binary_find(file->binary, jump ? jump : offset - (!tail && tags == RETURN_ADDRESS),
                 tail ? !jump : !tags, &namer->places);
@@ -209,6 +220,10 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
     record->origin.dependency = name_of(namer, record->origin.dependency, record->time);
     break;
   case RECORD_SAMPLE:
+  case RECORD_HAZARD:
+    if (record->hazard.site)
+      record->hazard.site = name_of(namer, record->hazard.site | RETURN_ADDRESS, record->time);
+    break;
   case RECORD_STACK:
   case RECORD_STALL:
     if (record->flags & STALL_NO_STACK)

@@ -11,6 +11,8 @@ void parse_recorder_option(struct recorder_options *options, int option, const c
     options->path = value;
   } else if (option == OPTION_FORCE) {
     options->overwrites = true;
+  } else if (option == OPTION_CHECK) {
+    options->checks_memory = true;
   } else if (option == OPTION_LIBUV) {
     options->libuv = value;
   } else if (option == OPTION_STALL) {

@@ -3,6 +3,7 @@
  * The kernel is asked only while the process starts, because a seccomp filter may kill a later
  * fstat. From then on this file follows the libc functions that copy and close descriptors. */
 #undef _FILE_OFFSET_BITS /* or the headers rename open to open64, and both are defined here */
+#include "preload/checks/checks.h"
 #include "preload/output.h"
 #include "preload/rings.h"
 
@@ -91,6 +92,8 @@ EXPORT int dup(int fd) {
 }
 
 EXPORT int dup2(int fd, int copy) {
+  if (fd != copy)
+    fds_before_replace(copy, CALLER_SITE());
   return note_copy(fd, NEXT(dup2)(fd, copy));
 }
 
@@ -98,22 +101,31 @@ EXPORT int dup3(int fd, int copy, int flags) {
   /* libuv's only dup3 is in uv_tty_init, which opens the terminal anew and puts it in place. */
   if (this_thread.in_libuv)
     note_copy(copy, fd);
+  else if (fd != copy)
+    fds_before_replace(copy, CALLER_SITE());
   return note_copy(fd, NEXT(dup3)(fd, copy, flags));
 }
 
 EXPORT int close(int fd) {
   descriptor_forget(fd);
-  return NEXT(close)(fd);
+  fds_before_close((unsigned)fd, (unsigned)fd, CALLER_SITE());
+  int result = NEXT(close)(fd);
+  if (result != 0)
+    fds_after_failed_close(fd, CALLER_SITE());
+  return result;
 }
 
 EXPORT void closefrom(int first) {
   forget_range(first < 0 ? 0 : (unsigned)first, UINT_MAX);
+  fds_before_close(first < 0 ? 0 : (unsigned)first, INT_MAX, CALLER_SITE());
   NEXT(closefrom)(first);
 }
 
 EXPORT int close_range(unsigned first, unsigned last, int flags) {
-  if (!(flags & CLOSE_RANGE_CLOEXEC))
+  if (!(flags & CLOSE_RANGE_CLOEXEC)) {
     forget_range(first, last);
+    fds_before_close(first, last, CALLER_SITE());
+  }
   return NEXT(close_range)(first, last, flags);
 }
 

@@ -4,6 +4,8 @@
  * that waits in stdout's buffer the recorder learns the position alone, because that text may yet
  * go somewhere else, or nowhere. */
 #include "preload/output.h"
+
+#include "preload/checks/checks.h"
 #include "preload/output_notes.h"
 
 #include <dlfcn.h>
@@ -136,6 +138,7 @@ static ssize_t on_stdio_write(FILE *file, const void *bytes, ssize_t size) {
 
 static int on_stdio_close(FILE *file) {
   descriptor_forget(file->_fileno);
+  fds_before_close((unsigned)file->_fileno, (unsigned)file->_fileno, CALLER_SITE());
   return stdio_close(file);
 }
 

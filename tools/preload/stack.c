@@ -65,7 +65,7 @@ static bool within_budget(uint64_t *spent_until) {
   return true;
 }
 
-static __attribute__((noinline)) void take(uintptr_t site) {
+__attribute__((noinline)) void stack_take_now(uintptr_t site) {
   int saved = errno;
   uint64_t frames[STACK_MAX];
   unsigned count = stack_walk(site, frames);
@@ -80,5 +80,5 @@ static __attribute__((noinline)) void take(uintptr_t site) {
 void stack_take(bool for_request, uintptr_t site) {
   if (probe_sinks() & SINK_RING &&
       within_budget(&this_thread.stack_budget_spent_until[for_request]))
-    take(site);
+    stack_take_now(site);
 }

@@ -1,5 +1,5 @@
 /* Joins the recorder's session when a process starts. */
-#include "preload/preload.h"
+#include "preload/checks/checks.h"
 #include "preload/rings.h"
 #include "runtimes/probe.h"
 
@@ -63,7 +63,12 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
   find_next_functions();
   if (join_session()) {
     unsigned flags = runtime_probe_find();
-    children_start(argc, argv, flags);
+    checks_memory = probe.session->checks_memory;
+    bool sees_frees = checks_memory && heap_start();
+    children_start(argc, argv,
+                   flags | (checks_memory ? PROCESS_MEMORY_CHECKED : 0) |
+                       (sees_frees ? PROCESS_FREES_SEEN : 0));
+    checks_start();
     if (runtime_probe)
       runtime_probe->start();
     probe.take_stack = stack_take;

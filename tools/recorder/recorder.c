@@ -238,6 +238,7 @@ int record_program(char **words, const char *target, struct recorder_options opt
       options.stall_ns ? options.stall_ns : STALL_NS;
   signals_take(&recorder->signals, target);
   rings_create(&recorder->rings);
+  recorder->rings.session->checks_memory = options.checks_memory;
   recorder->rings.session->takes_output = options.takes_output;
   bool is_watched = options.takes_output && isatty(STDOUT_FILENO);
   recorder->rings.session->stdout_is_terminal = is_watched;
