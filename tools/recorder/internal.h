@@ -58,6 +58,7 @@ struct rings {
   int root;              /* the pid of the program that uvtrace started */
   uint32_t count, limit; /* of rings so far, and at most */
   uint32_t spare_count;  /* free rings after the last turn */
+  uint32_t demand;       /* how many the next turns are expected to need */
   bool has_told_of_shortage;
   uint64_t stall_ns, swept_at;
   struct moment origin;

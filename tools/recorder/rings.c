@@ -13,7 +13,7 @@
 /* How often every ring's thread is checked for having ended. */
 static const uint64_t SWEEP_NS = 50000000;
 
-enum { SPARE_RINGS = 32 };
+enum { SPARE_RINGS = 64 };
 
 /* The counter is right across cores and sleep states only where the kernel itself relies on it. */
 static bool kernel_trusts_cycles(void) {
@@ -25,8 +25,8 @@ static bool kernel_trusts_cycles(void) {
   return trusts;
 }
 
-/* Keeps enough free rings for the threads that will start before the next turn: twice as many as
- * started since the last one. */
+/* Keeps enough free rings for the threads that will start before the next turn: four times as many
+ * as started since the last one. After a burst, that number falls only slowly. */
 static void supply_rings(struct rings *rings) {
   struct session *session = rings->session;
   uint32_t spare = 0;
@@ -39,7 +39,9 @@ static void supply_rings(struct rings *rings) {
       atomic_compare_exchange_strong(&ring->state, &denied, RING_CLAIMED);
     }
   }
-  uint32_t wanted = MAX(SPARE_RINGS, 2 * (rings->spare_count - MIN(spare, rings->spare_count)));
+  uint32_t claimed = rings->spare_count - MIN(spare, rings->spare_count);
+  rings->demand = MAX(4 * claimed, rings->demand * 15 / 16);
+  uint32_t wanted = MAX(SPARE_RINGS, rings->demand);
   for (uint32_t i = RESERVE_RING_COUNT; i < rings->limit && spare < wanted; i++) {
     struct segment *segment = &rings->readers[i].segment;
     if (segment->data)
