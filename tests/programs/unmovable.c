@@ -15,7 +15,7 @@ __asm__(".globl uv_run, uv__run_idle, uv_metrics_info\n"
         ".size uv__run_idle, 1\n"
         ".set uv_metrics_info, uv__run_idle\n");
 #else
-__asm__(".globl uv_run, uv__run_idle\n"
+__asm__(".globl uv_run, uv__run_idle, uv_metrics_info\n"
         ".type uv_run, %function\n"
         "uv_run: ldr w0, 1f\n"
         "ret\n"
@@ -23,7 +23,8 @@ __asm__(".globl uv_run, uv__run_idle\n"
         ".size uv_run, . - uv_run\n"
         ".type uv__run_idle, %function\n"
         "uv__run_idle: ret\n"
-        ".size uv__run_idle, 4\n");
+        ".size uv__run_idle, 4\n"
+        ".set uv_metrics_info, uv__run_idle\n");
 #endif
 
 int uv_run(void);
