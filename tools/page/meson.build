@@ -9,6 +9,7 @@ tool_sources += files(
   'output.c',
   'page.c',
   'queues.c',
+  'rankings.c',
   'selection.c',
   'sources.c',
   'states.c',

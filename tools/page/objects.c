@@ -53,13 +53,17 @@ static void append_state(struct buffer *out, const struct page *page, const stru
     append(out, "done, waiting for poll");
 }
 
+void append_object_and_operation(struct buffer *out, const struct object *object) {
+  append_object(out, object);
+  if (object->type == OBJECT_FS)
+    append_format(out, " %s", operation_name(object->api));
+}
+
 static unsigned describe(const struct page *page, struct list *descriptions,
                          const struct object *object) {
   struct buffer item = {0}, words = {0};
   json_begin_object(&item, NULL);
-  append_object(&words, object);
-  if (object->type == OBJECT_FS)
-    append_format(&words, " %s", operation_name(object->api));
+  append_object_and_operation(&words, object);
   append(&words, object->text ? " " : "");
   append_safe(&words, object->text ? object->text : "");
   json_shortened(&item, "name", &words, DETAIL_SHOWN);

@@ -77,7 +77,7 @@ static inline uint64_t time_waited(const struct poll *poll) {
   return poll->timeout ? poll->duration : 0;
 }
 
-/* survey.c and findings.c: the first reading. */
+/* survey.c, findings.c and rankings.c: the first reading. */
 void survey_read(struct page *page, const char *recording);
 struct findings;
 void append_page_findings(struct page *page, struct findings *findings);
@@ -124,6 +124,8 @@ void states_finish(struct states *states);
  * an object, whose `listed` are places in `descriptions`. */
 void append_live_objects(struct buffer *out, const struct page *page, struct list *descriptions,
                          const struct thread *thread, bool is_whole_process);
+
+void append_object_and_operation(struct buffer *out, const struct object *object); /* fs#1 stat */
 
 /* Whether it is a request that is known to be waiting for a pool worker. */
 bool is_queued(const struct page *page, const struct object *object);

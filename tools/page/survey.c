@@ -1,35 +1,16 @@
 /* The first reading: totals over the whole recording, for the overview and for choosing steps. */
 #include "findings/findings.h"
-#include "page/parts.h"
+#include "page/rankings.h"
 #include "recording/reader.h"
 #include "text/banner.h"
 #include "text/words.h"
 
-enum { CALLBACKS_LISTED = 10, LOOPS_WITH_MOMENTS = 8 };
-
-struct iteration {
-  uint64_t worked; /* its time without poll's waits */
-  uint64_t number, start, idle_before;
-  bool is_lead;
-  int pid, tid;
-  struct longest {
-    uint64_t start, duration;
-    const struct code *function;
-    enum object_type type;
-  } callback;
-};
-
-struct callback_total {
-  uint64_t key;
-  const struct code *function;
-  enum object_type type;
-  uint64_t count, time, worst;
-  UT_hash_handle hh;
-};
+enum { LOOPS_WITH_MOMENTS = 8 };
 
 struct thread_total {
   struct lane lane;
   struct iteration iteration; /* the current one of its outermost run */
+  uint64_t idle_before;       /* its idle_time when that began */
   uint64_t in_runs;
   unsigned loop_number; /* of the first loop that it ran */
   bool has_several_loops;
@@ -40,9 +21,7 @@ struct survey {
   struct page *page;
   unsigned slot;
   struct lane_choice lanes;
-  struct iteration slowest[SLOWEST_LISTED];
-  size_t slowest_count;
-  struct callback_total *callbacks;
+  struct rankings rankings;
   struct buffer words, ending;
 };
 
@@ -94,10 +73,10 @@ static void on_iteration(void *view, const struct event *event) {
     return;
   total->iteration = (struct iteration){.number = event->run->iteration,
                                         .start = event->time,
-                                        .idle_before = idle_time(total, event->run),
                                         .is_lead = event->run->is_lead,
                                         .pid = event->thread->process->pid,
                                         .tid = event->thread->tid};
+  total->idle_before = idle_time(total, event->run);
   total->lane.last_iteration = event->time;
   if (!total->lane.first_iteration)
     total->lane.first_iteration = event->time;
@@ -110,25 +89,8 @@ static void on_iteration_end(void *view, const struct event *event) {
     return;
   struct iteration *iteration = &total->iteration;
   uint64_t elapsed = event->time - iteration->start;
-  iteration->worked = elapsed - MIN(elapsed, idle_time(total, event->run) - iteration->idle_before);
-  KEEP_HIGHEST(survey->slowest, &survey->slowest_count, iteration);
-}
-
-static void count_callback(struct survey *survey, const struct event *event,
-                           const struct code *function, enum object_type type) {
-  uint64_t time = own_time(event->span);
-  struct longest *longest = &total_of(survey, event)->iteration.callback;
-  /* A task that took most of a callback's time names the cause better than the callback does. */
-  bool is_explained = longest->start >= event->span->start && longest->duration >= time / 2;
-  if (time > longest->duration && !is_explained)
-    *longest = (struct longest){event->span->start, time, function, type};
-  struct callback_total *total;
-  KEY_FIND_OR_ADD(survey->callbacks, (uint64_t)function->id << 8 | type, total);
-  total->function = function;
-  total->type = type;
-  total->count++;
-  total->time += time;
-  total->worst = MAX(total->worst, time);
+  iteration->worked = elapsed - MIN(elapsed, idle_time(total, event->run) - total->idle_before);
+  KEEP_HIGHEST(survey->rankings.slowest, &survey->rankings.slowest_count, iteration);
 }
 
 static void on_callback_end(void *view, const struct event *event) {
@@ -136,8 +98,8 @@ static void on_callback_end(void *view, const struct event *event) {
   const struct code *function = event->callback->function;
   survey->page->activity++;
   if (function && is_in_phase(event) && is_in_shown_run(event->thread))
-    count_callback(survey, event, function,
-                   function->serves_any_request ? event->callback->object->type : 0);
+    rank_callback(&survey->rankings, &total_of(survey, event)->iteration, event->span, function,
+                  function->serves_any_request ? event->callback->object->type : 0);
 }
 
 /* A runtime's callback stands for many of a script's functions, so its tasks say more. */
@@ -146,7 +108,7 @@ static void on_task_end(void *view, const struct event *event) {
   const struct code *function = event->task->task.function;
   survey->page->activity++;
   if (function)
-    count_callback(survey, event, function, 0);
+    rank_callback(&survey->rankings, &total_of(survey, event)->iteration, event->span, function, 0);
 }
 
 static void on_call_end(void *view, const struct event *event) {
@@ -208,61 +170,6 @@ static void on_process_end(void *view, const struct event *event) {
     append_process_end(buffer_clear(&survey->ending), event->thread->process);
 }
 
-static void append_callback(struct survey *survey, const struct code *function,
-                            enum object_type type) {
-  struct buffer *out = &survey->page->data;
-  append_function_of(buffer_clear(&survey->words), function, type);
-  json_shortened(out, "name", &survey->words, TEXT_SHOWN);
-  append_named_place(out, "place", survey->page, function);
-}
-
-static void append_slowest(struct survey *survey) {
-  struct page *page = survey->page;
-  struct buffer *out = &page->data;
-  json_begin_array(out, "slowest");
-  for (size_t i = 0; i < survey->slowest_count; i++) {
-    const struct iteration *slow = &survey->slowest[i];
-    bool has_cause = slow->callback.function && slow->callback.duration >= slow->worked / 10;
-    uint64_t time = has_cause ? slow->callback.start : slow->start;
-    add_moment(page, (struct moment){time, slow->pid, slow->tid, true});
-    json_begin_object(out, NULL);
-    json_uint(out, "number", slow->number + slow->is_lead);
-    json_flag(out, "isLead", slow->is_lead);
-    json_uint(out, "worked", slow->worked);
-    json_uint(out, "time", page_time(page, time));
-    json_int(out, "pid", slow->pid);
-    json_int(out, "tid", slow->tid);
-    if (has_cause) {
-      json_begin_object(out, "callback");
-      append_callback(survey, slow->callback.function, slow->callback.type);
-      json_uint(out, "time", slow->callback.duration);
-      json_end_object(out);
-    }
-    json_end_object(out);
-  }
-  json_end_array(out);
-}
-
-static int by_time(const struct callback_total *a, const struct callback_total *b) {
-  return (a->time < b->time) - (a->time > b->time);
-}
-
-static void append_callbacks(struct survey *survey) {
-  struct buffer *out = &survey->page->data;
-  HASH_SORT(survey->callbacks, by_time);
-  json_begin_array(out, "callbacks");
-  const struct callback_total *total = survey->callbacks;
-  for (int i = 0; total && i < CALLBACKS_LISTED; i++, total = total->hh.next) {
-    json_begin_object(out, NULL);
-    append_callback(survey, total->function, total->type);
-    json_uint(out, "count", total->count);
-    json_uint(out, "time", total->time);
-    json_uint(out, "worst", total->worst);
-    json_end_object(out);
-  }
-  json_end_array(out);
-}
-
 /* The busiest loops keep their beginnings and their ends. */
 static void add_loop_moments(const struct survey *survey) {
   for (size_t i = 0; i < MIN(survey->lanes.loop_count, LOOPS_WITH_MOMENTS); i++) {
@@ -306,12 +213,10 @@ void survey_read(struct page *page, const char *recording) {
   json_uint(&page->data, "lost", model->lost);
   lanes_settle(page, &survey->lanes);
   append_page_findings(page, findings);
-  append_slowest(survey);
-  append_callbacks(survey);
+  rankings_finish(&survey->rankings, page);
   add_loop_moments(survey);
   sort_moments(page);
 
-  TABLE_DESTROY(survey->callbacks, free);
   buffer_free(&survey->words);
   buffer_free(&survey->ending);
   free(survey);

@@ -1,7 +1,6 @@
 /* The timeline: how much of each slice of the whole run every lane spent busy and waiting, and the
  * pool's jobs and the garbage collector's pauses one by one. */
 #include "page/parts.h"
-#include "text/words.h"
 
 /* After the first jobs or pauses, only those that are long enough to be seen are kept. */
 enum { SLICES = 600, FIRST_KEPT = 1000, KEPT_MAX = 2000, JOB_NAME_SHOWN = 100 };
@@ -99,9 +98,7 @@ static void add_job(struct timeline *timeline, const struct thread *thread,
     return;
   }
   timeline->job_count++;
-  append_object(name, request);
-  if (request->type == OBJECT_FS)
-    append_format(name, " %s", operation_name(request->api));
+  append_object_and_operation(name, request);
   json_begin_object(out, NULL);
   json_shortened(out, "name", name, JOB_NAME_SHOWN);
   json_int(out, "queue", lane_of(page, thread, LANE_QUEUE));
