@@ -35,7 +35,7 @@
   X(SAVED_RUN, saved_run, loop, mode, site, iteration, cursor) \
   X(SCHEDULE, schedule, id, site, function, delay_ms) \
   X(TASK_CHANGE, task_change, id) \
-  X(TASK, task, id, site, function) \
+  X(TASK, task, id, function) \
   X(ORIGIN, origin, object, site, dependency) \
   X(GC, gc, ns) \
   X(SAMPLE, sample, ns, queue, progress) \

@@ -59,6 +59,7 @@ struct session {
   bool checks_memory;             /* the program's frees are watched, and its objects' bytes */
   bool takes_output;              /* the program's streams are pipes to the recorder */
   bool stdout_is_terminal;        /* or would be, but for that pipe */
+  bool has_tasks;                 /* every task of a runtime is recorded, not only its timers */
   struct stream_id streams[2];
   _Atomic bool closed;
   _Atomic bool is_out_of_rings; /* a thread has waited for one in vain, so others need not */

@@ -2,6 +2,8 @@
  * Recordings hold these numbers: only append. */
 #pragma once
 
+#include <stdbool.h>
+
 /* X(id, name) */
 #define TASK_KIND_MAP(X) \
   X(SCRIPT, "script") /* the top level of a file */ \
@@ -12,7 +14,7 @@
   X(PROMISE, "promise") /* a function that was attached to a promise */ \
   X(AWAIT, "promise")   /* the rest of a function, after an await */ \
   X(MICROTASK, "microtask") \
-  X(IO, "io") /* a function that is told of input, output or another event */
+  X(IO, "callback") /* a function that is told of input, output or another event */
 
 #define X(id, name) TASK_##id,
 enum task_kind { TASK_KIND_MAP(X) TASK_KIND_COUNT };
@@ -33,6 +35,16 @@ enum task_state {
   TASK_STATE_COUNT
 };
 
-/* The flags of SCHEDULE, TASK_CHANGE and TASK: an `enum task_kind`, an `enum task_state`, and
- * whether it lets the loop end without it. */
-enum { TASK_KIND_MASK = 31, TASK_STATE_SHIFT = 5, TASK_STATE_MASK = 7, TASK_UNREFERENCED = 1 << 8 };
+static inline bool is_timer_task(enum task_kind kind) {
+  return kind == TASK_TIMEOUT || kind == TASK_INTERVAL;
+}
+
+/* The flags of SCHEDULE, TASK_CHANGE and TASK: an `enum task_kind`, an `enum task_state`, then: */
+enum { TASK_KIND_MASK = 31, TASK_STATE_SHIFT = 5, TASK_STATE_MASK = 7 };
+enum {
+  TASK_UNREFERENCED = 1 << 8, /* the loop may end without it */
+  TASK_NOTICED_LATE = 1 << 9, /* it was already running when it was first seen */
+};
+
+/* ORIGIN's flag: the call that comes next makes the object. */
+enum { ORIGIN_OF_NEXT = 1 };

@@ -17,6 +17,7 @@ static struct object *create(struct model *model, struct call_span *call, uint64
   object->handle = HOLD(call->handle);
   object->bytes = call->arguments.bytes;
   set_text(object, call);
+  origin_attach(model->thread, object);
   return HOLD(object);
 }
 

@@ -116,6 +116,7 @@ void task_change(struct model *model, const struct record *record);
 void task_open(struct model *model, const struct record *record);
 void task_close(struct model *model, struct task_span *running);
 void tasks_forget(struct thread *thread);
+void origin_attach(struct thread *thread, struct object *object);
 void origin_set(struct model *model, const struct record *record);
 
 /* phases.c */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "event/api.h"
 #include "model/code.h"
+#include "model/tasks.h"
 #include "model/view_data.h"
 
 struct loop {
@@ -38,11 +39,10 @@ struct object {
   const struct code *created; /* the call that made it */
   const struct code *asked;   /* the call of `api` */
   const struct code *callback;
-  const struct code *origin;     /* the line of a script that had a runtime make it, or NULL */
-  const struct code *dependency; /* the line of a package through which `origin` did so */
-  struct stack *stack;           /* of the call that made it, if one was taken */
-  char *label;                   /* from uvtrace_name */
-  char *text;                    /* its path or address */
+  struct origin origin;
+  struct stack *stack; /* of the call that made it, if one was taken */
+  char *label;         /* from uvtrace_name */
+  char *text;          /* its path or address */
   uint64_t created_at;
   union {
     struct {

@@ -44,8 +44,10 @@ struct thread {
   struct poll poll;
   struct stack *stack; /* of the call that comes next */
   struct scheduled_task *tasks;
-  size_t awaiting_count;   /* of those, how many wait for a promise */
-  struct buffer output[2]; /* unfinished lines of standard output and error */
+  uint64_t last_task_end;
+  struct origin next_origin; /* of the object that is made next */
+  size_t awaiting_count;     /* of those, how many wait for a promise */
+  struct buffer output[2];   /* unfinished lines of standard output and error */
   struct view_data view_data;
   UT_hash_handle hh;
 };

@@ -74,10 +74,11 @@ static uint64_t save_object(struct saver *saver, const struct object *object) {
   if (object->stack)
     save_stack(saver, (struct record){.type = RECORD_STACK}, object->stack);
   save(saver, record, saver->text.data, saver->text.length);
-  if (object->origin)
+  if (object->origin.site)
     save(saver,
-         (struct record){.type = RECORD_ORIGIN,
-                         .origin = {address, object->origin->id, id_of(object->dependency)}},
+         (struct record){
+             .type = RECORD_ORIGIN,
+             .origin = {address, object->origin.site->id, id_of(object->origin.dependency)}},
          NULL, 0);
   if (!saver->is_for_fork)
     save_progress(saver, object, address);

@@ -123,6 +123,7 @@ struct run_span {
 struct task_span {
   struct span span;
   struct task task;
+  bool is_start_inferred; /* it was already running when it was first seen */
 };
 
 union any_span {

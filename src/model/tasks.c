@@ -65,30 +65,39 @@ void task_change(struct model *model, const struct record *record) {
     apply_flags(model, scheduled, record->flags);
 }
 
+/* A task that was noticed late began after the one before it, and within its callback. */
+static void infer_start(const struct thread *thread, struct task_span *running) {
+  const struct callback_span *callback = as_callback(running->span.parent);
+  if (!callback)
+    return;
+  running->span.start = MAX(callback->span.start, thread->last_task_end);
+  running->task.site = callback->object->origin.site;
+}
+
 void task_open(struct model *model, const struct record *record) {
   unsigned kind = record->flags & TASK_KIND_MASK;
   if (kind >= TASK_KIND_COUNT)
     return;
   output_flush(model);
-  struct task task = {.key = record->task.id,
-                      .kind = kind,
-                      .state = TASK_TAKEN,
-                      .site = code_of(model, record->task.site),
-                      .function = code_of(model, record->task.function)};
-  struct scheduled_task *scheduled = find(model, task.key);
-  if (scheduled) {
-    task.delay_ms = scheduled->task.delay_ms;
-    task.scheduled_at = scheduled->task.scheduled_at;
-    if (kind != TASK_INTERVAL)
-      set_state(model, scheduled, TASK_TAKEN);
-  }
+  struct scheduled_task *scheduled = find(model, record->task.id);
+  struct task task = scheduled ? scheduled->task : (struct task){.kind = kind};
+  if (scheduled && task.kind != TASK_INTERVAL)
+    set_state(model, scheduled, TASK_TAKEN);
+  if (record->task.function)
+    task.function = code_of(model, record->task.function);
+  task.state = TASK_TAKEN;
+
   struct task_span *running = &span_open(model, SPAN_TASK, record->depth)->task;
   running->task = task;
+  running->is_start_inferred = record->flags & TASK_NOTICED_LATE;
+  if (running->is_start_inferred)
+    infer_start(model->thread, running);
   EMIT(model, EVENT_TASK, .task = running);
 }
 
 void task_close(struct model *model, struct task_span *running) {
   output_flush(model);
+  model->thread->last_task_end = model->time;
   EMIT(model, EVENT_TASK_END, .task = running);
 }
 
@@ -98,9 +107,23 @@ void tasks_forget(struct thread *thread) {
 }
 
 void origin_set(struct model *model, const struct record *record) {
+  struct origin origin = {code_of(model, record->origin.site),
+                          code_of(model, record->origin.dependency)};
   struct object *object = object_find(model, record->origin.object);
-  if (!object)
-    return;
-  object->origin = code_of(model, record->origin.site);
-  object->dependency = code_of(model, record->origin.dependency);
+  if (record->flags & ORIGIN_OF_NEXT)
+    model->thread->next_origin = origin;
+  else if (object)
+    object->origin = origin;
+}
+
+/* With no script on the stack, a runtime is carrying on what one began: it accepts a connection for
+ * a server, or takes the next step in reading a file. */
+void origin_attach(struct thread *thread, struct object *object) {
+  const struct callback_span *callback = as_callback(thread->top->parent);
+  bool carries_on =
+      callback && ((callback->kind == KIND_CONNECTION && object->type == callback->object->type) ||
+                   (callback->kind == KIND_FS && object->type == OBJECT_FS));
+  object->origin =
+      thread->next_origin.site || !carries_on ? thread->next_origin : callback->object->origin;
+  thread->next_origin = (struct origin){0};
 }

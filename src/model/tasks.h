@@ -25,9 +25,11 @@ struct scheduled_task {
   UT_hash_handle hh;
 };
 
-static inline bool is_timer_task(enum task_kind kind) {
-  return kind == TASK_TIMEOUT || kind == TASK_INTERVAL;
-}
+/* The line of a script that had its runtime make a handle or a request. */
+struct origin {
+  const struct code *site;       /* NULL if it is not known */
+  const struct code *dependency; /* the line of a package through which `site` did so, or NULL */
+};
 
 /* Where it was scheduled or, failing that, where its function is. */
 static inline const struct code *task_place(const struct task *task) {

@@ -212,7 +212,6 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
     record->schedule.function = name_of(namer, record->schedule.function, record->time);
     break;
   case RECORD_TASK:
-    record->task.site = name_of(namer, record->task.site, record->time);
     record->task.function = name_of(namer, record->task.function, record->time);
     break;
   case RECORD_ORIGIN:

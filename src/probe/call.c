@@ -153,6 +153,8 @@ void call_begin(struct call *call, uintptr_t frame) {
   if (!call->by_user)
     return;
 
+  if (probe.before_call)
+    probe.before_call(call);
   const struct api_info *info = &apis[call->api];
   call->outer_in_libuv = this_thread.in_libuv;
   call->outer_active_run = this_thread.active_run;

@@ -15,6 +15,8 @@ void parse_recorder_option(struct recorder_options *options, int option, const c
     options->checks_memory = true;
   } else if (option == OPTION_LIBUV) {
     options->libuv = value;
+  } else if (option == OPTION_TASKS) {
+    options->has_tasks = true;
   } else if (option == OPTION_STALL) {
     options->stall_ns = parse_duration("--stall", value);
     if (options->stall_ns < 1000000)
@@ -29,7 +31,7 @@ void parse_recorder_option(struct recorder_options *options, int option, const c
 int record_target(const struct command *command, int argc, char **argv,
                   struct recorder_options options) {
   if (optind == argc)
-    fail("name an example, a .c file or a command; usage: uvtrace %s %s", command->name,
+    fail("name an example, a .c file, a script or a command; usage: uvtrace %s %s", command->name,
          command->usage);
   if (options.path)
     require_no_standard_stream(options.path);

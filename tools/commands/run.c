@@ -93,6 +93,7 @@ static int run(int argc, char **argv) {
   static const struct option options[] = {VIEW_OPTIONS, RECORDER_OPTIONS, END_OF_OPTIONS};
   struct viewer viewer = {.options.text.colour = wants_colour(stdout)};
   struct recorder_options recorder = {.takes_output = true,
+                                      .has_tasks = true,
                                       .checks_memory = true,
                                       .on_start = start_viewer,
                                       .before_message = clear_status_line,

@@ -69,8 +69,10 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
                    flags | (checks_memory ? PROCESS_MEMORY_CHECKED : 0) |
                        (sees_frees ? PROCESS_FREES_SEEN : 0));
     checks_start();
-    if (runtime_probe)
+    if (runtime_probe) {
       runtime_probe->start();
+      probe.before_call = runtime_probe->before_call;
+    }
     probe.take_stack = stack_take;
     probe.after_setup = after_setup;
     output_start();

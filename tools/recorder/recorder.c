@@ -240,6 +240,7 @@ int record_program(char **words, const char *target, struct recorder_options opt
   rings_create(&recorder->rings);
   recorder->rings.session->checks_memory = options.checks_memory;
   recorder->rings.session->takes_output = options.takes_output;
+  recorder->rings.session->has_tasks = options.has_tasks;
   bool is_watched = options.takes_output && isatty(STDOUT_FILENO);
   recorder->rings.session->stdout_is_terminal = is_watched;
   recorder->watches_terminal = is_watched && !terminal_is_raw();

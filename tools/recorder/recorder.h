@@ -12,6 +12,7 @@ struct recorder_options {
   const char *libuv;
   uint64_t stall_ns, keep_last;
   bool takes_output, checks_memory;
+  bool has_tasks;   /* every task of a runtime is recorded, not only its timers */
   const char *path; /* of the recording; may be NULL with `takes_output` */
   bool overwrites;  /* whatever is at `path` */
   int spool;        /* with `takes_output`, it gets the recording too, and the recorder owns it */

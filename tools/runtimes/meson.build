@@ -1,7 +1,9 @@
 v8_sources = files('node/v8/heap.c', 'node/v8/layout.c', 'node/v8/places.c', 'node/v8/positions.c', 'node/v8/walk.c')
 
+subdir('node/agent')
+
 # What goes into the traced program.
-runtime_probe_sources = [v8_sources, files('node/probe.c', 'probes.c')]
+runtime_probe_sources = [agent_sources, v8_sources, files('node/probe.c', 'probes.c')]
 
 tool_sources += v8_sources
 tool_sources += files(

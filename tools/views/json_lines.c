@@ -153,6 +153,7 @@ static void on_task_end(void *context, const struct event *event) {
     if (task->function)
       json_raw(out, "function", json_code(&view->codes, task->function)->function);
     json_place(out, &view->codes, summary.place);
+    json_flag(out, "start_inferred", event->task->is_start_inferred);
     if (task->scheduled_at)
       json_uint(out, "scheduled_ns", since_origin(view->model, task->scheduled_at));
     add_duration(out, event->span);

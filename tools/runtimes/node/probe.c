@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "preload/preload.h"
+#include "runtimes/node/agent/agent.h"
 #include "runtimes/node/flag.h"
 #include "runtimes/node/v8/v8.h"
 
@@ -113,6 +114,7 @@ static void watch_isolate(void *address) {
     this_thread.writers[0].ring->runs_scripts = true;
   v8.add_prologue(address, before_collection, V8_ALL_PAUSES);
   v8.add_epilogue(address, after_collection, V8_ALL_PAUSES);
+  agent_load(address);
 }
 
 static void after_setup(const struct call *call) {
@@ -122,7 +124,15 @@ static void after_setup(const struct call *call) {
     watch_isolate(address);
 }
 
-static struct v8_reader *usable_reader(void) {
+static void before_call(const struct call *call) {
+  if (!isolate)
+    return;
+  if (probe.session->has_tasks)
+    tasks_before_call(call);
+  origins_before_call(call);
+}
+
+struct v8_reader *node_reader(void) {
   return isolate && !isolate->collections && isolate->address == v8.current_isolate()
              ? &isolate->reader
              : NULL;
@@ -130,7 +140,7 @@ static struct v8_reader *usable_reader(void) {
 
 static unsigned add_frames(const struct native_end *end, uint64_t addresses[STACK_MAX],
                            unsigned count) {
-  struct v8_reader *reader = usable_reader();
+  struct v8_reader *reader = node_reader();
   struct v8_stack stack = {(const char *)end->stack_low, end->stack_low, end->stack_high};
   if (!reader || !v8_is_frame(reader, &stack, end->frame_pointer))
     return count;
@@ -141,7 +151,7 @@ static unsigned add_frames(const struct native_end *end, uint64_t addresses[STAC
 }
 
 uint64_t node_place_of_function(uint64_t object) {
-  return usable_reader() ? v8_place_of_function(&isolate->reader, object) : 0;
+  return node_reader() ? v8_place_of_function(&isolate->reader, object) : 0;
 }
 
 __attribute__((noinline)) unsigned node_frames(uint64_t frames[STACK_MAX]) {
@@ -199,4 +209,5 @@ static void start(void) {
                 "functions, and garbage collection is not timed");
 }
 
-const struct runtime_probe node_probe = {PROCESS_NODE, is_here, start, after_setup, add_frames};
+const struct runtime_probe node_probe = {PROCESS_NODE, is_here,     start,
+                                         before_call,  after_setup, add_frames};

@@ -22,3 +22,6 @@ uint64_t node_caller(uint64_t *dependency);
 
 /* For a place that is known only as text. Lines and columns count from 1. */
 uint64_t node_place(const char *name, const char *file, int line, int column);
+
+/* NULL on a thread that runs no JavaScript, and during garbage collection. */
+struct v8_reader *node_reader(void);

@@ -77,7 +77,9 @@ struct v8_frames {
   unsigned count, capacity;
   /* Whether to list a return address of native code between JavaScript frames. May be NULL. */
   bool (*is_native_code)(void *context, uint64_t address);
-  bool ends_at_users; /* the innermost frame of the user's is the last one wanted */
+  bool stops_at_users;  /* the user's innermost frame is the last that is wanted */
+  bool names_functions; /* each place is where its function begins, not where it has come to */
+  bool ends_at_users;   /* the innermost frame of the user's is the last one wanted */
   bool has_users;
 };
 

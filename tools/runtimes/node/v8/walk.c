@@ -20,6 +20,8 @@ static void add(struct v8_frames *frames, uint64_t address) {
   if (address && frames->count + (is_users ? 0 : SLOTS_FOR_USERS) < frames->capacity &&
       (!frames->count || frames->addresses[frames->count - 1] != address))
     frames->addresses[frames->count++] = address;
+  if (is_users && frames->stops_at_users)
+    frames->capacity = frames->count;
 }
 
 static bool is_complete(const struct v8_frames *frames) {
@@ -52,7 +54,8 @@ static void add_javascript(struct v8_reader *reader, const struct v8_stack *stac
     return;
   /* All interpreted frames are at the same few addresses. */
   uint64_t offset = word_at(stack, fp, FRAME_OFFSET);
-  uint64_t key = mix(mix(mix(reader->epoch, shared), pc), (uint32_t)offset ? 0 : offset);
+  uint64_t key = mix(mix(mix(reader->epoch, shared + frames->names_functions), pc),
+                     (uint32_t)offset ? 0 : offset);
   struct v8_known_frame *known = &reader->frames[key % V8_FRAMES_KEPT];
   if (known->key == key) {
     for (int i = 0; i < V8_INLINED_KEPT; i++)
@@ -62,8 +65,11 @@ static void add_javascript(struct v8_reader *reader, const struct v8_stack *stac
   struct position positions[POSITIONS_MAX];
   unsigned count = find_positions(reader, stack, shared, pc, fp, positions);
   *known = (struct v8_known_frame){count <= V8_INLINED_KEPT ? key : 0};
-  for (unsigned i = 0; i < count; i++)
+  for (unsigned i = 0; i < count; i++) {
+    if (frames->names_functions)
+      positions[i].offset = NO_POSITION;
     add(frames, known->places[i % V8_INLINED_KEPT] = place_of(reader, positions[i]));
+  }
 }
 
 /* The C++ frames from an entry frame up to `end`, as far as they have frame pointers. */

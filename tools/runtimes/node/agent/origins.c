@@ -1,0 +1,51 @@
+/* Records which line of a script had Node make each handle. */
+#include "runtimes/node/agent/agent.h"
+
+static _Thread_local const void *last_listening __attribute__((tls_model("initial-exec")));
+
+static void emit_origin(unsigned flags, const void *object, uint64_t site, uint64_t innermost) {
+  if (site)
+    emit(NULL,
+         &(struct record){.type = RECORD_ORIGIN,
+                          .flags = (uint16_t)flags,
+                          .origin = {(uintptr_t)object, site, innermost == site ? 0 : innermost}},
+         NULL);
+}
+
+void origins_before_call(const struct call *call) {
+  enum role role = apis[call->api].role;
+  bool is_request_wanted = role == ROLE_REQUEST && call->callback && probe.session->has_tasks;
+  if (call->api == API_uv_listen)
+    last_listening = call->handle;
+  if (role == ROLE_INIT || is_request_wanted) {
+    struct caller caller = find_caller();
+    emit_origin(ORIGIN_OF_NEXT, role == ROLE_INIT ? call->handle : call->request,
+                caller_site(caller), caller.innermost);
+  }
+}
+
+static napi_value caller_place(napi_env env, napi_callback_info info) {
+  napi_value wants_innermost;
+  take_arguments(env, info, 1, &wants_innermost);
+  struct caller caller = find_caller();
+  last_listening = NULL;
+  return new_number(
+      env, (int64_t)(number_of(env, wants_innermost) ? caller.innermost : caller_site(caller)));
+}
+
+/* A cluster's worker listens without a handle of its own. */
+static napi_value set_server_origin(napi_env env, napi_callback_info info) {
+  napi_value places[2];
+  take_arguments(env, info, 2, places);
+  if (last_listening)
+    emit_origin(0, last_listening, (uint64_t)number_of(env, places[0]),
+                (uint64_t)number_of(env, places[1]));
+  last_listening = NULL;
+  return NULL;
+}
+
+const struct native origin_natives[] = {
+    {"callerPlace", caller_place},
+    {"setServerOrigin", set_server_origin},
+    {NULL},
+};

@@ -1,0 +1,45 @@
+// The parameters of the function that embed.sh wraps the agent's files in.
+
+/** Loads any of Node's own modules. */
+declare function require(name: string): any;
+
+/** Not 0 under `run` and `record --tasks`. */
+declare const hasTasks: number;
+
+declare function queueMicrotask(callback: () => void): void;
+
+/** Returns the flags to schedule the task `id` with, or 0 if it is not to be. */
+type InitListener = (
+  promise: object,
+  parent: object,
+  parentState: number,
+  id: number,
+  kind: number,
+  onFulfilled: number,
+  onRejected: number,
+) => number;
+
+/** The native functions. A place is a number that stands for a function, a file and a line. */
+declare const probe: {
+  /** Learns how to read this thread's stack. Returns 0 if it cannot. */
+  calibrate(): number;
+  /**
+   * Records a task with the line that is scheduling it, and returns its id, or 0 if it is Node's own.
+   * `nodesCalls` is how many frames lie above a script that has asked for it directly.
+   */
+  schedule(flags: number, callback: unknown, nodesCalls: number, delayMs: number): number;
+  change(id: number, flags: number): void;
+  /** Ends the running task too. `place` is that of its function, if that has changed, or 0. */
+  begin(id: number, kind: number, place: number): void;
+  beginScript(file: string): void;
+  /** Ends the running task, if there is one. */
+  end(): void;
+  promiseState(promise: object): number;
+  /** The hook calls the listener for each `then` and `await` of the user's. */
+  makeInitHook(listener: InitListener): Function;
+  makeSettledHook(listener: (promise: object) => void): Function;
+  /** The user's innermost place on the stack or, with `orPackages`, a package's if that is nearer. */
+  callerPlace(orPackages: number): number;
+  /** For the handle that has just begun to listen. */
+  setServerOrigin(site: number, innermost: number): void;
+};
