@@ -218,11 +218,11 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
     record->origin.site = name_of(namer, record->origin.site, record->time);
     record->origin.dependency = name_of(namer, record->origin.dependency, record->time);
     break;
-  case RECORD_SAMPLE:
   case RECORD_HAZARD:
     if (record->hazard.site)
       record->hazard.site = name_of(namer, record->hazard.site | RETURN_ADDRESS, record->time);
     break;
+  case RECORD_SAMPLE:
   case RECORD_STACK:
   case RECORD_STALL:
     if (record->flags & STALL_NO_STACK)

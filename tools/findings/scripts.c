@@ -175,16 +175,17 @@ bool scripts_explain_stall(struct checker *checker, const struct event *event) {
   struct script_thread *state = VIEW_DATA(event->thread, own->slot);
   if (!state)
     return false;
-  if (state->gc.in_callback * 2 > own_time(event->span)) {
-    state->gc.worst_in_callback = MAX(state->gc.worst_in_callback, own_time(event->span));
+  uint64_t held = own_time(event->span), collecting = MIN(state->gc.in_callback, held);
+  if (collecting > held / (held - collecting < stall_limit(checker) ? 4 : 2)) {
+    state->gc.worst_in_callback = MAX(state->gc.worst_in_callback, held);
     return true;
   }
   /* What came before the first sample is part of the drain too, if all samples are. */
   if (state->drain.samples && state->drain.start - event->span->start <= stall_limit(checker))
     state->drain.start = event->span->start;
-  if (state->drain.samples && event->time - state->drain.end < own_time(event->span) / 2)
+  if (state->drain.samples && event->time - state->drain.end < held / 2)
     state->drain.end = event->time;
-  return (state->drain.end - state->drain.start) * 2 > own_time(event->span) &&
+  return (state->drain.end - state->drain.start) * 2 > held &&
          end_drain(own, event, true, event->span->returned);
 }
 

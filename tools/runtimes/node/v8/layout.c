@@ -150,7 +150,7 @@ bool v8_layout_load(struct v8_layout *layout, const struct v8_symbols *symbols,
   layout->bytecode_positions = has_wrapper ? wrapper + 8 : 32;
   if (!read_integer(symbols, memory, "v8dbg_class_Code__instruction_start__Address",
                     &layout->code_start))
-    layout->code_start = 40;
+    layout->code_start = layout->version < 1104 ? 40 : 32;
   load_bytecode_sizes(layout, symbols, memory);
   return true;
 }
