@@ -24,6 +24,7 @@ frequent_sources = files(
   'model/callbacks.c',
   'model/calls.c',
   'model/ended.c',
+  'model/endings.c',
   'model/model.c',
   'model/objects.c',
   'model/phases.c',

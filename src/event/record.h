@@ -47,7 +47,9 @@
   X(SAVED_POLL, saved_poll, start, end, wait_start, duration, timeout, events, waits, \
     interruptions, reason, state, cause) \
   X(SAVED_FORK, saved_fork, key, type, depth, flags, field_count) \
-  X(HAZARD, hazard, site, object, other, value)
+  X(HAZARD, hazard, site, object, other, value) \
+  X(SNAPSHOT, snapshot, tid, awaited) \
+  X(CRASH, crash, signal, code, address, sender)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */
@@ -157,6 +159,22 @@ enum { LIBUV_BUILT_IN = 1, LIBUV_VERSION_INFERRED = 2 };
 enum { NAME_INSTALLED = 1, NAME_SCRIPT = 2, NAME_LINE_INFERRED = 4 };
 enum { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2, OUTPUT_UNPLACED = 4 };
 enum { STALL_COMPUTING = 1, STALL_WAITING = 2, STALL_NO_STACK = 4 };
+/* A SNAPSHOT has a STALL's text and flags, and these. One that is not of its own thread belongs
+ * with the last that was. */
+enum {
+  SNAPSHOT_OF_CRASH = 1 << 8,     /* it is the stack of the CRASH record that follows */
+  SNAPSHOT_SYNCHRONISES = 1 << 9, /* it waits for another thread, in any way */
+  SNAPSHOT_JOINS = 1 << 10,       /* it waits for the thread `awaited` to end */
+  SNAPSHOT_LOCKS = 1 << 11,       /* it waits for a mutex that `awaited` holds */
+  SNAPSHOT_POLLS = 1 << 12,       /* it waits for descriptors, as another event loop would */
+};
+/* A CRASH record's text is what libc said before it aborted. */
+enum {
+  CRASH_HANDLED = 1,  /* the signal goes on to the program's own handler */
+  CRASH_SURVIVED = 2, /* that handler has returned; the record has nothing else */
+  CRASH_OVERFLOW = 4,
+  CRASH_BAD_CALL = 8, /* there is no code at `address`, and the stack begins at its caller */
+};
 enum { GONE_PROCESS = 1 };
 enum { SAVED_DEFAULT = 1, SAVED_INHERITED = 2, SAVED_LEAD = 4, SAVED_IN_ITERATION = 8 };
 enum { SAVED_ACTIVE = 1, SAVED_REF = 2, SAVED_CLOSING = 4, SAVED_URING = 8 };

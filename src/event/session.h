@@ -6,6 +6,8 @@
  * of need and only that thread maps. */
 #pragma once
 
+#include "arch/arch.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -51,6 +53,18 @@ struct stream_id {
   bool is_null;
 };
 
+enum { CRASH_SLOTS = 4 };
+enum { CRASH_SLOT_FREE, CRASH_SLOT_CLAIMED, CRASH_SLOT_FILLED };
+
+/* A thread that has had a fatal signal fills one in, and waits until the recorder has freed it. */
+struct crash_slot {
+  _Atomic uint32_t state;
+  int32_t pid, tid;
+  int32_t signal, code, sender; /* from its siginfo_t, as is `address` */
+  bool is_handled;
+  uint64_t address, registers[ARCH_REGISTER_COUNT];
+};
+
 struct session {
   uint64_t token; /* segment ids are reused */
   int32_t recorder;
@@ -66,6 +80,7 @@ struct session {
   _Atomic uint32_t ring_count;  /* all rings from here on are absent */
   _Atomic uint64_t lost;        /* by threads that got no ring */
   _Atomic int32_t last_spawned;
+  struct crash_slot crashes[CRASH_SLOTS];
   struct ring rings[RING_LIMIT];
   _Alignas(64) char reserve_data[RESERVE_RING_COUNT][RESERVE_RING_SIZE];
 };

@@ -56,6 +56,9 @@ enum event_type {
   /* hazard */
   EVENT_HAZARD,
 
+  /* crash */
+  EVENT_CRASH,
+
   /* mistake; it comes from a view that checks rules, not from the model */
   EVENT_MISTAKE,
 
@@ -91,6 +94,7 @@ struct event {
       unsigned flags; /* OUTPUT_* */
     } message;
     const struct hazard *hazard;
+    const struct crash *crash;
     const struct mistake *mistake;
     struct {
       uint64_t duration;
@@ -110,6 +114,15 @@ struct hazard {
   const struct object *object; /* NULL for a loop's, and if there is none at its address */
   const struct loop *loop;     /* its own, or its object's; may be NULL */
   uint64_t other, value;
+};
+
+/* A signal that ends a process unless a handler recovers. The thread is still where it came. */
+struct crash {
+  int signal, code, sender; /* from its siginfo_t, as is `address` */
+  unsigned flags;           /* CRASH_* */
+  uint64_t address;
+  struct text_slice message; /* such as a failed assertion */
+  const struct stack *stack; /* may be NULL */
 };
 
 /* A rule that the program has just broken. */

@@ -131,6 +131,11 @@ void poll_wait(struct model *model, const struct record *record);
 void poll_wake(struct model *model, int64_t result);
 void poll_flush(struct model *model);
 
+/* endings.c */
+void crash_add(struct model *model, const struct record *record, const char *text);
+void snapshot_add(struct model *model, const struct record *record, const char *text);
+void snapshots_free(struct thread *thread);
+
 /* stalls.c */
 void stall_sample(struct model *model, const struct record *record, const char *text);
 

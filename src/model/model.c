@@ -97,6 +97,12 @@ static void add_rare_record(struct model *model, const struct record *record, co
   case RECORD_HAZARD:
     hazard_add(model, record);
     break;
+  case RECORD_SNAPSHOT:
+    snapshot_add(model, record, text);
+    break;
+  case RECORD_CRASH:
+    crash_add(model, record, text);
+    break;
   case RECORD_STALL:
     stall_sample(model, record, text);
     break;
@@ -179,6 +185,8 @@ void model_add_record(void *context, const struct record *record, const char *te
     return;
   if (!model->thread)
     thread_select(model);
+  if (is_common_record(type))
+    model->thread->progressed_at = model->time;
   /* A signal handler can call libuv, or print, in the middle of a wait. */
   const struct poll *poll = &model->thread->poll;
   if (poll->is_open && !poll->is_waiting && type != RECORD_WAIT && type != RECORD_PAUSE)

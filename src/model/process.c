@@ -24,6 +24,7 @@ void thread_select(struct model *model) {
   thread->key = (uint64_t)model->tid;
   thread->tid = model->tid;
   thread->process = process;
+  thread->progressed_at = model->time;
   thread->number = !model->tid ? 0 : model->tid == model->pid ? 1 : ++process->thread_count;
   KEY_ADD(process->threads, thread);
 }
@@ -35,6 +36,7 @@ void thread_end(struct model *model, struct thread *thread) {
   spans_close(model, 0, false);
   EMIT(model, EVENT_THREAD_END, .span = NULL);
   spans_free(thread);
+  snapshots_free(thread);
   tasks_forget(thread);
   free(thread->stack);
   buffer_free(&thread->output[0]);
@@ -82,6 +84,7 @@ static void keep_record(void *context, const struct record *record, const char *
 }
 
 void process_fork(struct model *model, uint64_t serial) {
+  model->thread->process->has_forked = true;
   struct fork *fork = NEW(struct fork);
   fork->key = (uint64_t)model->pid | serial << 32;
   save_process(model->thread->process, model->thread, model->time,

@@ -33,6 +33,22 @@ struct poll {
   struct object *cause; /* the handle behind `reason` */
 };
 
+/* Whether the thread slept. A poll that finds events ready returns at once, whatever its timeout.
+ */
+static inline bool poll_waited(const struct poll *poll) {
+  enum { SYSTEM_CALL_NS = 10000 };
+  return poll->timeout != 0 && (!poll->events || poll->duration > SYSTEM_CALL_NS);
+}
+
+/* Where a thread was when the recorder looked. */
+struct snapshot {
+  int tid, awaited;
+  unsigned flags; /* STALL_* and SNAPSHOT_* */
+  uint64_t time;
+  struct stack *stack; /* may be NULL */
+  struct snapshot *next;
+};
+
 struct thread {
   uint64_t key;
   int tid;
@@ -42,7 +58,9 @@ struct thread {
   struct run_span *run;     /* the innermost open run */
   struct span *first_level; /* the memory of the outermost span */
   struct poll poll;
-  struct stack *stack; /* of the call that comes next */
+  uint64_t progressed_at;     /* when a call, a callback or a wait last began or ended */
+  struct snapshot *snapshots; /* from when it was last quiet: its own, then other threads' */
+  struct stack *stack;        /* of the call that comes next */
   struct scheduled_task *tasks;
   uint64_t last_task_end;
   struct origin next_origin; /* of the object that is made next */
@@ -66,7 +84,7 @@ struct process {
   unsigned number, flags;        /* PROCESS_* */
   const struct runtime *runtime; /* NULL for a program that is not a known runtime */
   unsigned version, libuv_flags;
-  bool uses_libuv;
+  bool uses_libuv, has_forked;
   bool has_run; /* its main thread has called uv_run */
   enum ending ending;
   int status;             /* from wait, with ENDING_STATUS */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/ucontext.h>
 #include <sys/user.h>
 
 /* No counter is read directly: its rate differs fortyfold between machines, and on several the
@@ -46,6 +47,21 @@ static inline void arch_order_registers(const struct user_regs_struct *r,
 static inline bool arch_restart_system_call(struct user_regs_struct *r) {
   return false;
 }
+
+static inline void arch_context_registers(const ucontext_t *context,
+                                          uint64_t ordered[ARCH_REGISTER_COUNT]) {
+  for (size_t i = 0; i < ARCH_STACK_POINTER; i++)
+    ordered[i] = context->uc_mcontext.regs[i];
+  ordered[ARCH_STACK_POINTER] = context->uc_mcontext.sp;
+  ordered[ARCH_PROGRAM_COUNTER] = context->uc_mcontext.pc;
+}
+
+static inline void arch_undo_call(uint64_t registers[ARCH_REGISTER_COUNT], uint64_t top) {
+  enum { LINK_REGISTER = 30, INSTRUCTION_SIZE = 4 };
+  registers[ARCH_PROGRAM_COUNTER] = registers[LINK_REGISTER] - INSTRUCTION_SIZE;
+}
+
+#define ARCH_EPOLL_WAIT SYS_epoll_pwait
 
 #define ARCH_LEGACY_WAITING_CALLS
 

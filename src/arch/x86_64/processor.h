@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/ucontext.h>
 #include <sys/user.h>
 
 /* The kernel's name for the clock source that arch_read_cycles reads. */
@@ -50,6 +51,22 @@ static inline void arch_order_registers(const struct user_regs_struct *r,
   memcpy(ordered, all, sizeof all);
 }
 
+/* The same for those that a signal handler is given. */
+static inline void arch_context_registers(const ucontext_t *context,
+                                          uint64_t ordered[ARCH_REGISTER_COUNT]) {
+  static const uint8_t order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                  REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                  REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  for (size_t i = 0; i < ARCH_REGISTER_COUNT; i++)
+    ordered[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
+}
+
+/* Takes a thread back into the call that it has just made. `top` is the top word of its stack. */
+static inline void arch_undo_call(uint64_t registers[ARCH_REGISTER_COUNT], uint64_t top) {
+  registers[ARCH_PROGRAM_COUNTER] = top - 1;
+  registers[ARCH_STACK_POINTER] += sizeof top;
+}
+
 /* If stopping the thread made its system call fail with EINTR, changes the registers so that the
  * kernel starts the call again, and returns true. close has done its work even then. */
 static inline bool arch_restart_system_call(struct user_regs_struct *r) {
@@ -59,6 +76,9 @@ static inline bool arch_restart_system_call(struct user_regs_struct *r) {
   r->rax = (unsigned long long)-ERESTARTNOHAND;
   return true;
 }
+
+/* What epoll_wait calls. */
+#define ARCH_EPOLL_WAIT SYS_epoll_wait
 
 /* Calls that wait, resume after a stop, and that newer architectures do not have. */
 #define ARCH_LEGACY_WAITING_CALLS SYS_poll, SYS_select, SYS_pause
