@@ -65,6 +65,7 @@ struct crash_slot {
   uint64_t address, registers[ARCH_REGISTER_COUNT];
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one */
 struct session {
   uint64_t token; /* segment ids are reused */
   int32_t recorder;

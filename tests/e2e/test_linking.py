@@ -3,14 +3,14 @@
 import json
 import re
 
-from harness import BUILD, COMPILER, SANITIZE_FLAGS, SOURCE, Case, missing, need, of, pkg_config
+from harness import BUILD, COMPILER, SANITIZE_FLAGS, SOURCE, Case, call, missing, need, of, pkg_config
 
 
 def is_x86_64_release_build() -> bool:
-    processor = json.loads((BUILD / "meson-info/intro-machines.json").read_text())["host"]["cpu_family"]
+    is_x86_64 = "X86-64" in call("readelf", "-h", BUILD / "src/libuvtrace.so").stdout
     options = {o["name"]: o["value"] for o in json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())}
     is_instrumented = SANITIZE_FLAGS or options["b_coverage"]
-    return processor == "x86_64" and options["optimization"] in ("2", "3", "s") and not is_instrumented
+    return is_x86_64 and options["optimization"] in ("2", "3", "s") and not is_instrumented
 
 
 class Linking(Case):
