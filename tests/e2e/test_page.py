@@ -32,6 +32,8 @@ class Page(Case):
             "timers": ["timers"],
             "pool": ["pool-starved"],
             "node-pool": ["node-pool"],
+            "queues": ["--tasks", need("node"), SOURCE / "tools/examples/node-queues.js"],
+            "nothing": ["true"],
             "spin": [program("mistakes"), "busy-loop"],
             "server": [need("node"), SOURCE / "tests/scripts/server-with-worker.js"],
             "hostile": [program("behaviours"), "output", "</script><img src=x onerror=alert(1)>"],

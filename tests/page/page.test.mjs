@@ -155,6 +155,26 @@ test("every hash of node-pool has its worker and its line of output", () =>
     assert.equal((await texts(page, "#output div")).filter((line) => line === "a hash is done").length, 4);
   }));
 
+test("Node's queues fill as the script runs, and drain in the order of its output", () =>
+  withPage("queues", async (page) => {
+    const queue = (/** @type {string} */ name) => texts(page, `#queues li:has(b:text-is("${name}")) .chip`);
+    await page.locator("#trace .queue", { hasText: "immediate: second" }).click();
+    assert.match(await page.innerText("#source .current"), /setImmediate\(function second/);
+    assert.deepEqual(await queue("Immediates"), ["first", "second"]);
+    const seen = [];
+    for (let i = 0; i < 5; i++) {
+      seen.push([await queue("Ticks"), await queue("Microtasks")].join(" / "));
+      await press(page, "ArrowDown");
+    }
+    assert.deepEqual(seen, ["tick / reaction,microtask", " / reaction,microtask", " / microtask", "lateTick / ", " / "]);
+  }));
+
+test("a program with no loop has a page too", () =>
+  withPage("nothing", async (page) => {
+    await press(page, "ArrowDown", "PageDown", "Space", "Space", "o", "End");
+    assert.equal(await page.innerText("#why"), "The recording ends.");
+  }));
+
 test("a server opens on its overview, whose slowest iteration is one click away", () =>
   withPage("server", async (page) => {
     assert.ok(await page.isVisible("#overview"));

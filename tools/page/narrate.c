@@ -113,16 +113,15 @@ const char *task_noun(enum task_kind kind) {
   return task_words[kind].noun ? task_words[kind].noun : "task";
 }
 
-/* Some notes are sentences already, and the rest are labels. */
+/* A note may be a sentence already, a sentence in brackets, or a clause. */
 static void narrate_remark(struct buffer *out, const struct batch *batch, const struct line *line) {
-  size_t start = out->length;
-  append_line(out, batch, line, false);
-  if (out->length > start && out->data[out->length - 1] == '.')
-    return;
-  out->length = start;
-  append(out, is_banner(line, BANNER_VERSION) ? "The program uses " : "uvtrace notes this: ");
-  append_line(out, batch, line, false);
-  append(out, ".");
+  const char *text = line->length ? batch->text.data + line->text : "";
+  bool is_sentence = line->length && text[line->length - 1] == '.';
+  bool is_bracketed = line->length > 2 && text[0] == '(' && text[line->length - 1] == ')';
+  if (!is_sentence && !is_bracketed)
+    append(out, is_banner(line, BANNER_VERSION) ? "The program uses " : "uvtrace notes this: ");
+  append_bytes(out, text + is_bracketed, line->length - 2 * is_bracketed);
+  append(out, is_sentence ? "" : ".");
 }
 
 void append_narration(struct buffer *out, const struct batch *batch, const struct line *line) {

@@ -53,6 +53,7 @@ struct page {
   uint64_t activity;                 /* how many iterations, callbacks and calls there are */
   bool is_work_unseen[OBJECT_COUNT]; /* requests of this type ran on no worker that was seen */
   bool has_mistakes;                 /* findings that the trace shows at the moment they are made */
+  bool has_all_queues; /* without `record --tasks`, only a runtime's timers are known */
   struct lane lanes[LANES_MAX];
   size_t lane_count;
   struct moment moments[MOMENTS_MAX];
@@ -134,7 +135,7 @@ bool is_queued(const struct page *page, const struct object *object);
 struct queues *queues_new(void);
 void queues_free(struct queues *queues);
 bool queues_change(struct queues *queues, const struct task *task); /* false if it stays put */
-void append_queues(struct buffer *out, const struct queues *queues);
+void append_queues(struct buffer *out, const struct page *page, const struct queues *queues);
 void append_queue_step(struct buffer *out, struct page *page,
                        const struct task *task); /* a step's words and place */
 

@@ -71,11 +71,13 @@ static void append_task_name(struct buffer *out, const struct task *task) {
   append(out, " ms)");
 }
 
-void append_queues(struct buffer *out, const struct queues *queues) {
+void append_queues(struct buffer *out, const struct page *page, const struct queues *queues) {
   struct buffer name = {0};
   json_begin_array(out, NULL);
   for (int i = 0; i < QUEUE_COUNT; i++) {
     const struct scheduled_task *entry = queues->tasks[i];
+    if (i != QUEUE_TIMERS && !page->has_all_queues)
+      continue;
     json_begin_object(out, NULL);
     json_word(out, "name", queue_words[i].name);
     json_uint(out, "count", HASH_COUNT(entry));

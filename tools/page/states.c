@@ -78,7 +78,7 @@ static void take_state(struct states *states, struct state *state, const struct 
   state->is_known = true;
   state->has_queues = queues && states->queues.json.length < QUEUES_BYTES;
   if (state->has_queues) {
-    append_queues(buffer_clear(&states->item), queues);
+    append_queues(buffer_clear(&states->item), states->page, queues);
     state->queues = list_add(&states->queues, &states->item);
   }
 }

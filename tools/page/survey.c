@@ -11,8 +11,8 @@ struct thread_total {
   struct lane lane;
   struct iteration iteration; /* the current one of its outermost run */
   uint64_t idle_before;       /* its idle_time when that began */
-  uint64_t in_runs;
-  unsigned loop_number; /* of the first loop that it ran */
+  uint64_t in_runs;           /* and in the tasks that come before or after them */
+  unsigned loop_number;       /* of the first loop that it ran */
   bool has_several_loops;
   char loop_name[LABEL_MAX + 1];
 };
@@ -107,8 +107,14 @@ static void on_task_end(void *view, const struct event *event) {
   struct survey *survey = view;
   const struct code *function = event->task->task.function;
   survey->page->activity++;
+  if (!event->span->parent)
+    total_of(survey, event)->in_runs += own_time(event->span);
   if (function)
     rank_callback(&survey->rankings, &total_of(survey, event)->iteration, event->span, function, 0);
+}
+
+static void on_task_change(void *view, const struct event *event) {
+  ((struct survey *)view)->page->has_all_queues |= !is_timer_task(event->scheduled->kind);
 }
 
 static void on_call_end(void *view, const struct event *event) {
@@ -192,6 +198,7 @@ void survey_read(struct page *page, const char *recording) {
       [EVENT_CALLBACK_END] = on_callback_end,
       [EVENT_CALL_END] = on_call_end,
       [EVENT_TASK_END] = on_task_end,
+      [EVENT_TASK_CHANGE] = on_task_change,
       [EVENT_WORK_END] = on_work_end,
       [EVENT_DELIVERY] = on_delivery,
       [EVENT_OUTPUT] = on_output,

@@ -121,6 +121,15 @@ static void on_work_end(void *view, const struct event *event) {
   add_job(timeline, event->thread, event->callback->object, lane, event->time);
 }
 
+/* A script, and the queues drained after it, keep the thread busy before its loop has started. */
+static void on_task_end(void *view, const struct event *event) {
+  struct timeline *timeline = view;
+  int lane = place_of(timeline, event->thread)->lane;
+  if (lane >= 0 && !event->span->parent)
+    spread(timeline, timeline->lanes[lane].busy, event->span->start + event->span->nested,
+           event->time);
+}
+
 static void on_gc(void *view, const struct event *event) {
   struct timeline *timeline = view;
   struct buffer *out = &timeline->pauses;
@@ -160,6 +169,7 @@ struct timeline *timeline_new(struct page *page, struct model *model) {
       [EVENT_POLL] = on_poll,
       [EVENT_WORK_BEGIN] = on_work_begin,
       [EVENT_WORK_END] = on_work_end,
+      [EVENT_TASK_END] = on_task_end,
       [EVENT_GC] = on_gc,
       [EVENT_PROCESS_ENDING] = on_process_ending,
       [EVENT_THREAD_END] = on_thread_end,

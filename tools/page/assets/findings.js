@@ -30,7 +30,7 @@ class FindingCards {
    */
   open(index, place) {
     const step = this.story.atMoment(this.story.trace.findings[index]);
-    this.go({ view: "steps", step, finding: index, place: { file: place.file, line: place.line } });
+    this.go({ view: "steps", step, finding: index, place });
   }
 
   /**

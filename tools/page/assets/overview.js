@@ -47,6 +47,17 @@ function drawBusyTime(story, go) {
 
 /**
  * @param {Story} story
+ * @param {CallbackTime} callback
+ * @param {number} step that its link leads to
+ * @param {Go} go
+ */
+function makeCallbackName(story, { name, place }, step, go) {
+  const link = place.file !== undefined && makePlaceLink(story.trace, place, () => go({ view: "steps", step, place }));
+  return make("span", "", name, link && " ", link);
+}
+
+/**
+ * @param {Story} story
  * @param {Go} go
  */
 function drawSlowest(story, go) {
@@ -58,7 +69,7 @@ function drawSlowest(story, go) {
     return [
       make("span", "", makeLink(() => go({ view: "steps", step }), name), make("span", "faint", ` ${thread?.name ?? ""}`)),
       formatDuration(slow.worked),
-      slow.callback && `${slow.callback.name}, ${formatDuration(slow.callback.time)}`,
+      slow.callback && make("span", "", makeCallbackName(story, slow.callback, step, go), `, ${formatDuration(slow.callback.time)}`),
     ];
   });
   fillTable("slowest", ["Iteration", "Busy", "Longest callback"], rows);
@@ -69,11 +80,10 @@ function drawSlowest(story, go) {
  * @param {Go} go
  */
 function drawCallbacks(story, go) {
-  const rows = story.trace.callbacks.map(({ name, place, count, time, worst }) => {
-    const { file, line } = place;
-    const step = story.at(0, (other) => other.file === file && other.line === line);
-    const link = file !== undefined && makePlaceLink(story.trace, place, () => go({ view: "steps", step, place: { file, line } }));
-    return [make("span", "", `${name} `, link), formatDuration(time), formatCount(count), formatDuration(worst)];
+  const rows = story.trace.callbacks.map((callback) => {
+    const { place, count, time, worst } = callback;
+    const step = story.at(0, (other) => other.file === place.file && other.line === place.line);
+    return [makeCallbackName(story, callback, step, go), formatDuration(time), formatCount(count), formatDuration(worst)];
   });
   fillTable("callbacks", ["Callback", "Total", "Calls", "Worst"], rows);
 }
