@@ -38,6 +38,7 @@ occasional_sources = files(
   'model/hazards.c',
   'model/listeners.c',
   'model/output.c',
+  'model/peers.c',
   'model/process.c',
   'model/save.c',
   'model/stalls.c',

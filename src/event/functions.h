@@ -236,5 +236,6 @@
     (uv_udp_t *h, unsigned n, uv_buf_t *v[], unsigned counts[], struct sockaddr *to[], unsigned flags), \
     (h, n, v, counts, to, flags), .handle = h, .b = flags ? 0 : size_of_datagrams(n, v, counts)) \
   X(uv_udp_open_ex, INT, HANDLE, UNKNOWN, FD, (uv_udp_t *h, uv_os_sock_t fd, unsigned flags), \
-    (h, fd, flags), .handle = h, .a = fd)
+    (h, fd, flags), .handle = h, .a = fd) \
+  X(uv_fs_scandir_next, OWN_INT, FOLLOW_UP, UNKNOWN, NONE, (), (), 0)
 /* clang-format on */

@@ -49,7 +49,8 @@
   X(SAVED_FORK, saved_fork, key, type, depth, flags, field_count) \
   X(HAZARD, hazard, site, object, other, value) \
   X(SNAPSHOT, snapshot, tid, awaited) \
-  X(CRASH, crash, signal, code, address, sender)
+  X(CRASH, crash, signal, code, address, sender) \
+  X(PEER, peer, object)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */

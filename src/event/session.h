@@ -41,6 +41,7 @@ struct ring {
   _Atomic bool is_being_written; /* kept only by writers that have no thread-local storage */
   _Alignas(64) _Atomic uint64_t head; /* bytes published, always whole records */
   _Atomic uint64_t busy_since;        /* when the running loop callback began, or 0 */
+  _Atomic uint64_t polled_at;         /* when the last wait in poll began */
   _Alignas(64) _Atomic uint64_t tail; /* bytes taken by the recorder */
   _Atomic uint64_t lost;              /* dropped, and not yet reported in a LOST record */
 };

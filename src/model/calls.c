@@ -228,11 +228,16 @@ void call_return(struct model *model, struct call_span *call, const struct recor
   if (call->api == API_uv_spawn)
     call->child_pid = (int)record->ret.extra;
   bool failed = call->result < 0;
+  if (!failed && (call->api == API_uv_accept || apis[call->api].creates == OBJECT_CONNECT))
+    peer_connect(model, call);
   if (!object) {
     if (!failed)
       update_loop(model, call, record->ret.extra);
   } else if (role == ROLE_FOLLOW_UP) {
-    if (call->api == API_uv_fs_req_cleanup && object->ended)
+    /* The end of a listing frees it, and a synchronous request holds nothing else. */
+    bool is_freed = call->api == API_uv_fs_req_cleanup ||
+                    (call->api == API_uv_fs_scandir_next && !object->callback);
+    if (is_freed && object->ended)
       object_remove(model, object);
   } else if (role == ROLE_REQUEST) {
     object->uring = record->flags & RETURN_URING && !call->handle;
@@ -242,6 +247,8 @@ void call_return(struct model *model, struct call_span *call, const struct recor
       object_end(model, object);
     object->failed = failed;
     object->callback = failed ? NULL : object->callback;
+    if (call->api == API_uv_fs_scandir && call->synchronous && call->result == 0)
+      object_remove(model, object);
   } else if (!failed && call->api != API_uv_async_send) {
     update_handle(object, call, record);
   } else if (role == ROLE_INIT && call->api != API_uv_spawn) {

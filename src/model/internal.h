@@ -106,6 +106,12 @@ void call_return(struct model *model, struct call_span *call, const struct recor
 void call_close(struct model *model, struct call_span *call);
 void stack_attach(struct thread *thread, struct object *object);
 
+/* peers.c */
+void peer_add(struct model *model, const struct record *record, const char *text);
+void peer_offer(struct thread *thread, struct object *listener);
+void peer_connect(struct model *model,
+                  const struct call_span *call); /* after any call that succeeded */
+
 /* callbacks.c */
 void callback_open(struct model *model, const struct record *record);
 void callback_close(struct model *model, struct callback_span *callback);

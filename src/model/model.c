@@ -75,6 +75,9 @@ static void add_rare_record(struct model *model, const struct record *record, co
   case RECORD_NOTICE:
     EMIT(model, EVENT_NOTICE, .message.text = {text, record->length});
     break;
+  case RECORD_PEER:
+    peer_add(model, record, text);
+    break;
   case RECORD_LABEL:
     object_label(model, record->label.object, text, record->length);
     break;

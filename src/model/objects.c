@@ -151,6 +151,8 @@ void object_free(struct object *object) {
   free(object->stack);
   free(object->label);
   free(object->text);
+  free(object->peer);
+  free(object->waiting_peer);
   free(object);
 }
 

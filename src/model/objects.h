@@ -43,6 +43,8 @@ struct object {
   struct stack *stack; /* of the call that made it, if one was taken */
   char *label;         /* from uvtrace_name */
   char *text;          /* its path or address */
+  char *peer;          /* of a connection */
+  char *waiting_peer;  /* of a listener's connection that has not had its uv_accept */
   uint64_t created_at;
   union {
     struct {

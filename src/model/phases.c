@@ -61,6 +61,8 @@ void run_begin(struct model *model, const struct record *call) {
   output_flush(model);
   struct run_span *run = run_open(model, call->depth, call->call.loop, mode);
   run->site = code_of(model, call->call.site);
+  run->stack = model->thread->stack;
+  model->thread->stack = NULL;
   EMIT(model, EVENT_RUN, .run = run);
   process->has_run |= model->thread->number == 1;
   bool goes_on = state & LOOP_ALIVE && !(state & LOOP_STOPPED);
@@ -108,6 +110,8 @@ void run_close(struct model *model, struct run_span *run) {
     run->loop->runner = NULL;
   model->thread->run = run->outer_run;
   loop_release(run->loop);
+  if (run->stack)
+    free(run->stack);
 }
 
 void run_reach(struct model *model, enum step step, bool first_wait) {

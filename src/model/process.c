@@ -39,6 +39,7 @@ void thread_end(struct model *model, struct thread *thread) {
   snapshots_free(thread);
   tasks_forget(thread);
   free(thread->stack);
+  free(thread->accepted_peer);
   buffer_free(&thread->output[0]);
   buffer_free(&thread->output[1]);
   HASH_DEL(thread->process->threads, thread);

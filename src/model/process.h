@@ -65,6 +65,7 @@ struct thread {
   uint64_t last_task_end;
   struct origin next_origin; /* of the object that is made next */
   size_t awaiting_count;     /* of those, how many wait for a promise */
+  char *accepted_peer;       /* for the connection callback that comes next */
   struct buffer output[2];   /* unfinished lines of standard output and error */
   struct view_data view_data;
   UT_hash_handle hh;

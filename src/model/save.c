@@ -74,6 +74,9 @@ static uint64_t save_object(struct saver *saver, const struct object *object) {
   if (object->stack)
     save_stack(saver, (struct record){.type = RECORD_STACK}, object->stack);
   save(saver, record, saver->text.data, saver->text.length);
+  if (object->peer)
+    save(saver, (struct record){.type = RECORD_PEER, .peer.object = address}, object->peer,
+         strlen(object->peer));
   if (object->origin.site)
     save(saver,
          (struct record){

@@ -106,6 +106,7 @@ struct run_span {
   bool resumed;     /* its beginning is not in the recording */
   bool was_running; /* the loop was in another uv_run already */
   uint64_t first_iteration;
+  struct stack *stack; /* of a run inside another, if one was taken */
   struct run_span *outer_run;
 
   /* How far it has come. */

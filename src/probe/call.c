@@ -76,19 +76,24 @@ static char *append_ipv4(char *out, const uint8_t *bytes) {
 }
 
 /* Not snprintf, and inet_ntop only for IPv6: both take over a kilobyte of stack. */
-static __attribute__((noinline)) void emit_with_address(const struct call *call,
-                                                        struct record *record) {
-  char text[INET6_ADDRSTRLEN + sizeof "[]:65535"] = "[", *end = text;
-  const struct sockaddr_in *v4 = (const void *)call->address;
-  const struct sockaddr_in6 *v6 = (const void *)call->address;
-  if (call->address->sa_family == AF_INET) {
+uint16_t format_address(const struct sockaddr *address, char text[ADDRESS_TEXT_MAX]) {
+  const struct sockaddr_in *v4 = (const void *)address;
+  const struct sockaddr_in6 *v6 = (const void *)address;
+  char *end = text;
+  if (address->sa_family == AF_INET) {
     end = append_ipv4(text, (const uint8_t *)&v4->sin_addr);
     end = append_number(stpcpy(end, ":"), ntohs(v4->sin_port));
-  } else if (call->address->sa_family == AF_INET6 &&
-             inet_ntop(AF_INET6, &v6->sin6_addr, text + 1, INET6_ADDRSTRLEN)) {
+  } else if (address->sa_family == AF_INET6 &&
+             inet_ntop(AF_INET6, &v6->sin6_addr, stpcpy(text, "["), INET6_ADDRSTRLEN)) {
     end = append_number(stpcpy(text + strlen(text), "]:"), ntohs(v6->sin6_port));
   }
-  record->length = (uint16_t)(end - text);
+  return (uint16_t)(end - text);
+}
+
+static __attribute__((noinline)) void emit_with_address(const struct call *call,
+                                                        struct record *record) {
+  char text[ADDRESS_TEXT_MAX];
+  record->length = format_address(call->address, text);
   emit(call->loop, record, text);
 }
 
@@ -168,7 +173,8 @@ void call_begin(struct call *call, uintptr_t frame) {
       probe.check_call(call, site, frame);
     /* A stack is taken for what may keep the loop alive or block it. That comes before the CALL
      * record, so that it is not counted in the call's time. */
-    bool needs_stack = info->role == ROLE_INIT || info->role == ROLE_START ||
+    bool needs_stack = (info->role == ROLE_RUN && this_thread.run_count) ||
+                       info->role == ROLE_INIT || info->role == ROLE_START ||
                        (info->role == ROLE_REQUEST &&
                         (this_thread.run_count || !is_synchronous(call->api, call->callback)));
     if (needs_stack && probe.take_stack)

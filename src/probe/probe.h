@@ -142,6 +142,9 @@ void call_begin(struct call *call, uintptr_t frame);
 int call_end(struct call *call, int result);
 /* The site of a call to `callee`, an `enum api` plus 1 or a TAIL_*, that returns to `address`. */
 uintptr_t site_of_call(uintptr_t address, unsigned callee);
+enum { ADDRESS_TEXT_MAX = INET6_ADDRSTRLEN + sizeof "[]:65535" };
+/* Returns the length, which is 0 for an address that is not an IP address. */
+uint16_t format_address(const struct sockaddr *address, char text[ADDRESS_TEXT_MAX]);
 void announce_module_slowly(const void *code);
 void forget_announced_modules(void);
 
@@ -240,6 +243,8 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
     uint64_t time = out[1] = probe_time();
     writer->head = end;
     atomic_store_explicit(&writer->ring->head, end, memory_order_release);
+    if (type == RECORD_WAIT)
+      atomic_store_explicit(&writer->ring->polled_at, time, memory_order_relaxed);
     if (type != RECORD_CALL && type != RECORD_RETURN)
       atomic_store_explicit(&writer->ring->busy_since, type == RECORD_ENTER ? time : 0,
                             memory_order_relaxed);

@@ -107,6 +107,18 @@ EXPORT int uv_async_send(uv_async_t *handle) {
   return call_end(&call, REAL(uv_async_send)(handle));
 }
 
+/* Only the call that reaches the end is an event, because that one frees the listing. */
+EXPORT int uv_fs_scandir_next(uv_fs_t *request, uv_dirent_t *entry) {
+  if (!probe.resolved)
+    resolve_libuv();
+  int result = REAL(uv_fs_scandir_next)(request, entry);
+  struct call call = {.api = API_uv_fs_scandir_next, .site = CALLER_SITE(), .request = request};
+  if (result != UV_EOF)
+    return result;
+  call_begin(&call, CALLER_FRAME());
+  return call_end(&call, result);
+}
+
 static void check_environment(char **variables) {
   static atomic_flag told = ATOMIC_FLAG_INIT;
   while (*variables && strncmp(*variables, SESSION_VARIABLE "=", strlen(SESSION_VARIABLE "=")) != 0)

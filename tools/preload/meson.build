@@ -9,6 +9,7 @@ preload = shared_library(
   probe_sources,
   event_sources,
   runtime_probe_sources,
+  'accept.c',
   'attach.c',
   'built_in.c',
   preload_arch_sources,

@@ -45,6 +45,9 @@ struct collection {
 struct ring_reader {
   struct segment segment;
   uint64_t busy_since, next_sample_age;
+  struct {
+    uint64_t polled_at, began, next_sample_age;
+  } stretch; /* of callbacks with no poll between them */
   struct profile {
     uint64_t looked_at, gap_ns;
     bool has_looped;

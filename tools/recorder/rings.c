@@ -247,6 +247,22 @@ void rings_empty(struct rings *rings, struct collection *collection) {
   supply_rings(rings);
 }
 
+/* Many short callbacks in a row keep the loop from polling too, and are sampled in the same way. */
+static bool is_stretch_due(struct ring_reader *reader, const struct ring *ring, uint64_t now,
+                           uint64_t stall_ns) {
+  uint64_t polled_at = atomic_load_explicit(&ring->polled_at, memory_order_relaxed);
+  if (polled_at != reader->stretch.polled_at || !reader->stretch.began) {
+    reader->stretch.polled_at = polled_at;
+    reader->stretch.began = now;
+    reader->stretch.next_sample_age = stall_ns;
+  }
+  uint64_t age = now - reader->stretch.began;
+  if (age < reader->stretch.next_sample_age)
+    return false;
+  reader->stretch.next_sample_age = age + age / 2;
+  return true;
+}
+
 /* The first sample comes a little early, so that a stall just over the limit has one too. Each
  * later one comes when the stall is half as old again, so a long stall takes few samples. */
 void rings_sample_stalls(struct rings *rings, struct collection *collection) {
@@ -263,9 +279,12 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
     }
     uint64_t age =
         since && since < now.ticks ? (uint64_t)((double)(now.ticks - since) * ns_per_tick) : 0;
-    if (!since || age < reader->next_sample_age || !is_open(rings, i))
+    if (!since || !is_open(rings, i))
       continue;
-    reader->next_sample_age = age + age / 2;
+    if (age >= reader->next_sample_age)
+      reader->next_sample_age = age + age / 2;
+    else if (ring->runs_scripts || !is_stretch_due(reader, ring, now.ns, rings->stall_ns))
+      continue;
     struct record record = {.type = RECORD_STALL, .time = rings_now(rings).ticks};
     struct sample *sample =
         sample_take(ring->pid, ring->tid, ring->pid == rings->root, &ring->busy_since);
