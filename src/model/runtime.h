@@ -3,6 +3,11 @@
 
 #include "model/process.h"
 
+struct holder_words {
+  const char *noun; /* "a server"; NULL if a script knows no such thing */
+  const char *fix;
+};
+
 struct runtime {
   const char *name;
   unsigned process_flag; /* marks the PROCESS records of its processes */
@@ -16,10 +21,14 @@ struct runtime {
   bool (*is_own_call)(const struct thread *thread, const struct call_span *call);
   /* Whether this stack is of it loading code, which a user can hardly avoid. */
   bool (*is_loading)(const struct stack *stack);
+  /* What a handle that keeps the loop alive is to a script. */
+  struct holder_words (*name_holder)(const struct object *object);
+  /* Whether its command line is that of a test or a test runner. */
+  bool (*runs_tests)(const struct process *process);
 
   /* Advice in its own terms, since its users cannot call libuv. */
   const char *keeps_alive_fix, *stall_fix, *sync_io_fix;
-  const char *gc_fix, *starvation_fix;
+  const char *timer_fix, *gc_fix, *starvation_fix;
   const char *timer_remark; /* what one of its libuv timers stands for */
 };
 

@@ -1,5 +1,5 @@
 /* Checks on objects that live too long: why a loop will not close, will not end, or leaks. */
-#include "findings/check.h"
+#include "findings/script_holders.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -133,19 +133,17 @@ static const char *advice_for(const struct object *object) {
 static void list_holders(struct checker *checker, const struct event *event,
                          const struct loop *loop) {
   const struct runtime *runtime = event->thread->process->runtime;
-  bool is_meant_to_stay = is_serving(loop);
+  bool is_meant_to_stay = is_serving(loop) && !is_test_run(checker->model, event->thread->process);
   for (const struct object *object = loop->objects; object; object = object->next) {
-    struct finding *finding =
-        !keeps_loop_alive(object) || object->closing
-            ? NULL
-            : add_occurrence(checker, event,
-                             (struct occurrence){.rule = &rules[KEEPS_ALIVE],
-                                                 .is_note = is_meant_to_stay,
-                                                 .site = object->created,
-                                                 .stack = object->stack,
-                                                 .group = object->type,
-                                                 .fix = runtime ? runtime->keeps_alive_fix
-                                                                : advice_for(object)});
+    struct occurrence occurrence = {.rule = &rules[KEEPS_ALIVE], .is_note = is_meant_to_stay};
+    if (!keeps_loop_alive(object) || object->closing ||
+        (runtime && list_script_holder(checker, event, object, occurrence)))
+      continue;
+    occurrence.site = object->created;
+    occurrence.stack = object->stack;
+    occurrence.group = object->type;
+    occurrence.fix = runtime ? runtime->keeps_alive_fix : advice_for(object);
+    struct finding *finding = add_occurrence(checker, event, occurrence);
     if (finding) {
       append_safe(&finding->message, loop->name);
       append(&finding->message, " is kept alive: ");

@@ -1,11 +1,13 @@
 tool_sources += files(
   'announce.c',
+  'awaits.c',
   'blocking.c',
   'findings.c',
   'lifetime.c',
   'misuse.c',
   'print.c',
   'queues.c',
+  'script_holders.c',
   'scripts.c',
   'stack.c',
   'tables.c',

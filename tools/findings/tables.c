@@ -5,6 +5,7 @@
 #define CHECKS_MAP(X) \
   X(misuse_checks) \
   X(lifetime_checks) \
+  X(await_checks) \
   X(script_checks) \
   X(timing_checks) \
   X(blocking_checks) \

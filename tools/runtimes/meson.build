@@ -7,6 +7,7 @@ runtime_probe_sources = [agent_sources, v8_sources, files('node/probe.c', 'probe
 
 tool_sources += v8_sources
 tool_sources += files(
+  'node/holders.c',
   'node/locate.c',
   'node/reader.c',
   'node/runtime.c',

@@ -9,6 +9,10 @@ extern const struct runtime node_runtime;
 /* words.c */
 void node_explain_code(struct code *code);
 
+/* holders.c */
+struct holder_words node_name_holder(const struct object *object);
+bool node_runs_tests(const struct process *process);
+
 /* reader.c */
 void *node_open_reader(const struct remote *remote);
 void node_read_frames(void *reader, const struct remote *remote,

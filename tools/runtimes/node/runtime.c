@@ -49,11 +49,15 @@ const struct runtime node_runtime = {
     .name = "Node",
     .process_flag = PROCESS_NODE,
     .interpreter = "node",
-    .script_extensions = (const char *const[]){".js", ".mjs", ".cjs", NULL},
+    .script_extensions = (const char *const[]){".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", NULL},
     .recorder = &recorder,
     .explain_code = node_explain_code,
     .is_own_call = is_own_call,
     .is_loading = is_loading,
+    .name_holder = node_name_holder,
+    .runs_tests = node_runs_tests,
+    .timer_fix =
+        "Clear it (clearTimeout, clearInterval) when it has done its job, or call its unref().",
     .keeps_alive_fix = "Close or clear it (close, end, clearInterval) when it has done its job, or "
                        "call its unref().",
     .stall_fix = "Move the work to a worker thread, or split it up with setImmediate.",

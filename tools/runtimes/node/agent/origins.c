@@ -3,6 +3,9 @@
 
 static _Thread_local const void *last_listening __attribute__((tls_model("initial-exec")));
 
+/* The first async handle that Node makes on a thread. It refs it whenever a Worker starts. */
+static _Thread_local const void *nodes_async __attribute__((tls_model("initial-exec")));
+
 static void emit_origin(unsigned flags, const void *object, uint64_t site, uint64_t innermost) {
   if (site)
     emit(NULL,
@@ -17,10 +20,14 @@ void origins_before_call(const struct call *call) {
   bool is_request_wanted = role == ROLE_REQUEST && call->callback && probe.session->has_tasks;
   if (call->api == API_uv_listen)
     last_listening = call->handle;
-  if (role == ROLE_INIT || is_request_wanted) {
+  if (call->api == API_uv_async_init && !nodes_async)
+    nodes_async = call->handle;
+  bool starts_worker = call->api == API_uv_ref && call->handle == nodes_async;
+  if (role == ROLE_INIT || is_request_wanted || starts_worker) {
     struct caller caller = find_caller();
-    emit_origin(ORIGIN_OF_NEXT, role == ROLE_INIT ? call->handle : call->request,
-                caller_site(caller), caller.innermost);
+    emit_origin(starts_worker ? 0 : ORIGIN_OF_NEXT,
+                is_request_wanted ? call->request : call->handle, caller_site(caller),
+                caller.innermost);
   }
 }
 

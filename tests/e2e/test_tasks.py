@@ -1,0 +1,209 @@
+"""Node's timers, ticks and promises, and what keeps a script alive.
+
+UVTRACE_TASKS=100000 makes the comparison with Node itself that long, on each version."""
+
+import json
+import os
+import re
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import EXTRAS, NO_STALLS, SOURCE, UVTRACE, Case, call, need, of, texts, warnings
+from twins import Twin, with_twins
+
+SCRIPTS = SOURCE / "tests/scripts"
+TASKS = int(os.environ.get("UVTRACE_TASKS", "0"))
+WITH_TASKS = ["--tasks", *NO_STALLS]
+TWINS = [Twin(SCRIPTS / "unsettled.js", "unsettled-await", "without running the rest of main", runner="node",
+              options=tuple(WITH_TASKS))]
+
+Event = dict[str, Any]
+
+
+def nodes(every: bool = False) -> Iterator[str]:
+    """The oldest official build and the newest with a shared libuv, or every build."""
+    yield need("node")
+    for name in [*(f"node-{major}" for major in range(21, 27) if every), "node"]:
+        yield need(EXTRAS / name / "bin/node")
+
+
+def printed_by(events: list[Event]) -> list[tuple[Event, str]]:
+    """Each line of output, with the task that began last before it on its thread."""
+    running: dict[int, Event] = {}
+    pairs = []
+    for event in events:
+        if event["event"] == "task":
+            running[event["tid"]] = event
+        elif event["event"] == "output":
+            pairs.append((running.get(event["tid"], {}), event["text"]))
+    return pairs
+
+
+class Scripts(Case):
+    def script(self, name: str, text: str) -> Path:
+        path = self.dir / name
+        path.write_text(text)
+        return path
+
+
+class Tasks(Scripts):
+    def test_every_task_of_a_random_script_has_the_kind_name_and_line_that_it_logs(self) -> None:
+        for version, node in enumerate(nodes(every=bool(TASKS))):
+            checked, seed = 0, version * 1000
+            while checked < (TASKS or 1000):
+                seed += 1
+                text = self.check(node, SCRIPTS / "random_tasks.js", seed, 10000 if TASKS else 500).stdout
+                script = self.script("random.mjs" if seed % 2 else "random.cjs", text)
+                events = self.trace(*WITH_TASKS, "--", node, script)
+                pairs = printed_by(events)
+                seen = [f"{task['kind']} {task.get('function')} {task['line']}" for task, _ in pairs]
+                wrong = [(a, b) for a, b in zip(seen, texts(events), strict=True) if a != b]
+                self.assertEqual(wrong[:5], [], f"{node}, seed {seed}")
+                # None is made up, and none is shown twice.
+                named = [task for task in of(events, "task") if task.get("function", "").startswith(("task", "never"))]
+                self.assertEqual(len(named), sum(" task" in line for line in seen), f"{node}, seed {seed}")
+                self.assertEqual({(task["kind"], task.get("phase")) for task, _ in pairs
+                                  if task["kind"] in ("timeout", "interval", "immediate")}
+                                 - {("timeout", "timers"), ("interval", "timers"), ("immediate", "check")}, set())
+                checked += len(pairs)
+            if TASKS:
+                print(f"# {node}: 0 wrong in {checked}")
+
+    def test_a_script_runs_without_naming_node_and_the_trace_has_its_tasks(self) -> None:
+        need("node")
+        for name in ["app.js", "app.MJS", "app.cjs"]:
+            self.script(name, "setTimeout(function first() { console.log('hello'); });\n")
+            text = self.uvtrace("run", *NO_STALLS, name, cwd=self.dir).stdout
+            self.assertRegex(text, rf"script +{name} .*\n(.*\n)+ +timers .*\n +timeout +first .* {name}:1\n +> hello\n")
+
+    def test_input_and_output_callbacks_have_their_function_and_the_line_that_asked(self) -> None:
+        script = self.script("io.js", """const fs = require('fs'), net = require('net');
+            fs.readFile(__filename, function onRead() { console.log('onRead 2'); });
+            const server = net.createServer(function onConnection(socket) { console.log('onConnection 4'); socket.end('x'); });
+            server.listen(0, '127.0.0.1', () => {
+              const client = net.connect(server.address().port, '127.0.0.1');
+              client.on('data', function first() { console.log('first 5'); });
+              client.on('data', function second() { console.log('second 5'); server.close(); });
+            });""")
+        for node in nodes():
+            pairs = printed_by(self.trace(*WITH_TASKS, "--", node, script))
+            self.assertEqual([(task["kind"], f"{task['function']} {task['line']}") for task, _ in pairs],
+                             [("callback", text) for _, text in pairs])
+            self.assertEqual(len(pairs), 4)
+
+    def test_a_worker_has_its_own_tasks_whatever_its_environment(self) -> None:
+        self.script("worker.js", "process.nextTick(function tick() {});\nsetTimeout(function timeout() {});\n")
+        script = self.script("main.js", "new (require('worker_threads').Worker)(__dirname + '/worker.js', {env: {}, execArgv: []});")
+        for node in nodes():
+            tasks = [task for task in of(self.trace(*WITH_TASKS, "--", node, script), "task") if task["tid"] != task["pid"]]
+            self.assertEqual([(task["kind"], Path(task["file"]).name, task["line"]) for task in tasks],
+                             [("script", "worker.js", 1), ("tick", "worker.js", 1), ("timeout", "worker.js", 2)])
+
+    def test_tasks_fold_filter_export_and_diff(self) -> None:
+        text = "let n = 0;\nsetImmediate(function step() { if (++n < 200) setImmediate(step); SCHEDULE(function small() {}); });\n"
+        other = self.dir / "other.uvt"
+        self.record(*WITH_TASKS, need("node"), self.script("a.js", text.replace("SCHEDULE", "queueMicrotask")), to=other)
+        self.record(*WITH_TASKS, need("node"), self.script("a.js", text.replace("SCHEDULE", "process.nextTick")))
+        self.assertEqual(len(of(self.events(), "task", function="step")), 200)
+        self.assertLess(self.show().count("immediate step"), 6)
+        self.assertEqual(of(self.events("--phase", "poll"), "task"), [])
+        self.assertEqual([task["function"] for task in of(self.events("--iterations", "7"), "task")], ["step", "small"])
+        self.uvtrace("export", "-o", self.dir / "trace.json", self.recording)
+        slices = json.loads((self.dir / "trace.json").read_text())["traceEvents"]
+        self.assertEqual(sum(e["cat"] == "task" and e["name"] == "small" for e in slices), 200)
+        self.assertRegex(self.uvtrace("diff", other, self.recording, status=1).stdout, r"(?s)microtask +small.*tick +small")
+
+    def test_plain_record_has_no_tasks(self) -> None:
+        self.assertEqual(of(self.trace(need("node"), SOURCE / "tools/examples/node-queues.js"), "task"), [])
+
+    def test_the_lessons_show_what_they_say(self) -> None:
+        need("node")
+
+        def lesson(name: str) -> list[tuple[str | None, str, str]]:
+            return [(task.get("phase"), task["kind"], text) for task, text in printed_by(self.trace(*WITH_TASKS, name))]
+
+        self.assertEqual([step[:2] for step in lesson("node-queues")],
+                         [(phase, kind) for phase in (None, "check") for kind in ("tick", "promise", "microtask", "tick")]
+                         + [("check", "immediate")])
+        self.assertEqual([step[1] for step in lesson("node-modules")], ["script", "promise", "tick"])
+        self.assertEqual([step[:2] for step in lesson("node-await")],
+                         [(None, "script"), (None, "script"), (None, "promise"), ("timers", "promise"), ("poll", "promise")])
+        self.assertEqual(lesson("node-starve"), [("check", "tick", "the last tick"), ("timers", "timeout", "the timer")])
+
+
+class Invisible(Scripts):
+    def assertSame(self, *command: object) -> None:
+        plain = call(*command)
+        for options in [[], ["--tasks"]]:
+            traced = call(UVTRACE, "record", "-o", self.recording, *options, "--", *command)
+            self.assertEqual((traced.returncode, traced.stdout), (plain.returncode, plain.stdout))
+            self.assertEqual(self.errors(traced.stderr), self.errors(plain.stderr))
+
+    @staticmethod
+    def errors(text: str) -> list[str]:
+        """Without uvtrace's own lines, and without V8's about a full stack, which vary in number."""
+        return re.findall(r"^ +at .*|^SyntaxError.*", text.split("SyntaxError")[-1] if "SyntaxError" in text else "", re.M)
+
+    def test_stacks_ids_objects_and_options_are_as_they_are_untraced(self) -> None:
+        for node in nodes(every=bool(TASKS)):
+            self.assertSame(node, SCRIPTS / "observes.js")
+
+    def test_the_permission_model_lets_the_program_run_with_its_tasks(self) -> None:
+        script = self.script("app.js", "setTimeout(function first() { console.log(process.permission.has('child')); });")
+        events = self.trace(*WITH_TASKS, "--", need("node"), "--experimental-permission", "--allow-fs-read=*", "--no-warnings", script)
+        self.assertEqual([(task["function"], text) for task, text in printed_by(events)], [("first", "false")])
+
+    def test_a_snapshot_is_built_untouched_with_one_line_on_what_is_missing(self) -> None:
+        script = self.script("app.js", """require('v8').startupSnapshot.setDeserializeMainFunction(
+            () => setTimeout(function first() { console.log('hello'); }));""")
+        for node in nodes():
+            blob = [node, "--snapshot-blob", self.dir / "snapshot.blob"]
+            events = self.trace(*WITH_TASKS, "--", *blob, "--build-snapshot", script)
+            self.assertEqual(["snapshot" in notice["text"] for notice in of(events, "notice")], [True])
+            self.assertTrue(of(events, "run"))
+            self.assertEqual(self.check(*blob).stdout, "hello\n")
+            self.assertEqual([task["function"] for task, _ in printed_by(self.trace(*WITH_TASKS, "--", *blob))], ["first"])
+
+
+@with_twins(TWINS)
+class Endings(Scripts):
+    def holders(self, *command: object) -> list[Event]:
+        """Interrupts the command, as Ctrl-C does, once it has printed "ready" and gone to sleep."""
+        process = self.start(UVTRACE, "record", "-o", self.recording, *NO_STALLS, "--", *command, cwd=self.dir)
+        self.assertTrue(any("ready" in line for line in process.stdout))
+        os.killpg(process.pid, signal.SIGINT)
+        process.communicate()
+        return [finding for finding in self.report()["findings"] if finding["code"] == "keeps-alive"]
+
+    def test_everything_that_keeps_a_script_alive_is_listed_with_its_line(self) -> None:
+        script = SCRIPTS / "leaks.js"
+        marks = {number: mark for number, line in enumerate(script.read_text().splitlines(), 1)
+                 for mark in re.findall(r"/\* @(.*) \*/", line)}
+        for node in nodes(every=bool(TASKS)):
+            found = [finding for finding in self.holders(node, script) if finding["file"] == str(script)]
+            self.assertEqual({finding["line"] for finding in found}, set(marks))
+            for line, mark in marks.items():
+                self.assertIn(f"by {mark}", " ".join(finding["message"] for finding in found if finding["line"] == line))
+
+    def test_a_leak_is_a_warning_under_each_test_runner_through_npm(self) -> None:
+        (self.dir / "test").mkdir()
+        leak = self.script("test/api.js", """(globalThis.it ?? require('node:test'))('leaks', () => new Promise((resolve) => {
+              require('http').createServer().listen(0, '127.0.0.1', resolve);
+              setInterval(() => require('fs').writeSync(1, 'ready\\n'), 300);
+            }));""")
+        runners = EXTRAS / "test-runners/node_modules/.bin"
+        for runner in ["node --test --test-reporter=tap", "mocha", "jest --testRegex api.js"]:
+            with self.subTest(runner):
+                name, options = (runner + " ").split(" ", 1)
+                program = need(name if name == "node" else runners / name)
+                self.script("package.json", json.dumps({"scripts": {"test": f"'{program}' {options}"}}))
+                found = warnings({"findings": self.holders(need("npm"), "--no-update-notifier", "test")})
+                self.assertEqual(sorted((finding["file"], finding["line"]) for finding in found), [(str(leak), 2), (str(leak), 3)])
+
+    def test_a_top_level_await_that_never_settles_is_named(self) -> None:
+        script = self.script("app.mjs", "await null;\nawait new Promise(() => {});\n")
+        for node in nodes():
+            self.record(*WITH_TASKS, "--", node, script, status=13)
+            self.assertEqual([(finding["code"], finding["line"]) for finding in warnings(self.report())], [("unsettled-await", 2)])
