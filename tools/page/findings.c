@@ -6,10 +6,14 @@
 /* So that many findings of one kind do not push out the only one of another. */
 enum { LISTED_OF_A_KIND = 12, FRAMES_LISTED = 40, MESSAGE_SHOWN = 4000 };
 
-/* A long stack loses frames of libraries, and none of the user's. */
+/* The stack ends at the user's outermost line. A long one loses frames of libraries, but none of
+ * the user's. */
 static void append_stack(struct page *page, const struct stack *stack) {
+  unsigned all = stack ? stack->count : 0, end = all;
+  while (end && !(is_users(stack->frames[end - 1]) && stack->frames[end - 1]->file))
+    end--;
   json_begin_array(&page->data, "stack");
-  for (unsigned i = 0; stack && i < stack->count; i++)
+  for (unsigned i = 0; i < (end ? end : all); i++)
     if (i < FRAMES_LISTED || is_users(stack->frames[i]))
       append_named_place(&page->data, NULL, page, stack->frames[i]);
   json_end_array(&page->data);

@@ -74,8 +74,8 @@ class FindingCards {
       make("p", "", message),
       explains && make("p", "bad", explains),
       places.length > 0 && make("ol", "places related", ...places),
-      ...this.makeStack(index),
       make("p", "", make("b", "", "Fix: "), fix),
+      ...this.makeStack(index),
       rule && make("p", "faint", `libuv: ${rule} (${ruleSource}).`),
     ];
   }
@@ -89,7 +89,7 @@ class FindingCards {
     const open = () => this.open(index, place);
     const times = count > 1 ? ` (${formatCount(count)} times)` : "";
     const where = place.file === undefined && place.function ? place.function : place.label;
-    const title = makeLink(open, make("b", "", `${severity}: ${code}`), ` ${where}${times}`);
+    const title = makeLink(open, make("b", "", `${severity}: ${code}`), " ", make("span", "", `${where}${times}`));
     const card = make("li", `card is-${severity}`, make("h3", "", title), ...(isOpen ? this.makeDetails(index) : []));
     card.onclick = () => getSelection()?.isCollapsed !== false && open();
     return card;
