@@ -104,8 +104,16 @@ probe_sources = probe_logic_sources + wrapper_sources
 # The library is meant to be small, so it compiles its own copy of what it shares with the CLI and
 # the preload: what runs for every event at -O2, and the long, flat rest for size.
 is_optimised = get_option('optimization') in ['2', '3']
+size_args = cc.get_supported_arguments(
+  '-ffunction-sections',
+  '-fdata-sections',
+  '-falign-functions=1',
+  '-falign-jumps=1',
+  '-fno-reorder-blocks-and-partition',
+  '-freorder-blocks-algorithm=simple',
+)
 library_arguments = {
-  'c_args': [probe_args, '-ffunction-sections', '-fdata-sections'],
+  'c_args': [probe_args, size_args],
   'include_directories': includes,
   'dependencies': core_dependencies,
   'gnu_symbol_visibility': 'hidden',
