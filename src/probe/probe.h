@@ -97,7 +97,7 @@ struct probe_state {
   /* These two differ when stdout's buffer has text that the recorder has not been told of. */
   char *const *stdout_position, *_Atomic recorded_position;
   void (*record_output)(void);
-  void (*before_call)(const struct call *call); /* a runtime may begin or end a task here */
+  void (*before_call)(struct call *call);       /* a runtime may begin or end a task here */
   void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
   void (*take_stack)(bool for_request, uintptr_t site);
   /* The preload's checks of libuv's rules. The library has none. */

@@ -10,8 +10,12 @@ void output_after_fork(void);
 /* stack.c */
 void stack_take(bool for_request, uintptr_t site);
 void stack_take_now(uintptr_t site); /* whatever the budget */
-/* The calling thread's frames, from the one that returns to `site` outwards. */
-unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]);
+
+/* So many stacks may be taken at once, and then one in each interval. */
+struct stack_budget {
+  uint64_t burst, interval; /* in ticks of the probe's clock */
+};
+bool stack_is_within_budget(uint64_t *spent_until, struct stack_budget budget);
 
 /* attach.c */
 void attach_start(void);

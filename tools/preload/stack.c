@@ -7,9 +7,11 @@
 #include <unistd.h>
 #include <unwind.h>
 
-/* A stack costs some microseconds. Each thread may take BURST at once and then one per INTERVAL,
- * for handles and for requests apart, so that a busy server pays well under 1%. */
-enum { FRAMES = 24, BURST = 256, INTERVAL = 1 << 23 /* ticks of the probe's clock */ };
+/* A stack costs some microseconds. Each thread has this budget for handles, and another for
+ * requests, so that a busy server pays well under 1%. */
+static const struct stack_budget native_budget = {.burst = 256, .interval = 1 << 23};
+
+enum { FRAMES = 24 };
 
 extern void *__libc_stack_end;
 
@@ -42,7 +44,7 @@ static uintptr_t top_of_stack(uintptr_t inside) {
   return run ? run->frame : thread > inside ? thread : (uintptr_t)__libc_stack_end;
 }
 
-unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]) {
+static unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]) {
   struct walk walk = {.site = site, .frames = frames};
   _Unwind_Backtrace(visit, &walk); /* a private, static copy of libgcc's */
   /* Code that a runtime generates has no tables for the unwinder. */
@@ -52,16 +54,16 @@ unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]) {
   return runtime_probe->add_frames(&walk.end, frames, walk.count);
 }
 
-static bool within_budget(uint64_t *spent_until) {
+bool stack_is_within_budget(uint64_t *spent_until, struct stack_budget budget) {
   /* The start of the running callback will do for the time, and costs nothing to read. */
   const struct ring *ring = this_thread.writers[0].ring;
   uint64_t now = ring ? atomic_load_explicit(&ring->busy_since, memory_order_relaxed) : 0;
   now = now ? now : probe_time();
   if (*spent_until < now)
     *spent_until = now;
-  if (*spent_until - now > (uint64_t)BURST * INTERVAL)
+  if (*spent_until - now > budget.burst * budget.interval)
     return false;
-  *spent_until += INTERVAL;
+  *spent_until += budget.interval;
   return true;
 }
 
@@ -79,6 +81,6 @@ __attribute__((noinline)) void stack_take_now(uintptr_t site) {
 
 void stack_take(bool for_request, uintptr_t site) {
   if (probe_sinks() & SINK_RING &&
-      within_budget(&this_thread.stack_budget_spent_until[for_request]))
+      stack_is_within_budget(&this_thread.stack_budget_spent_until[for_request], native_budget))
     stack_take_now(site);
 }

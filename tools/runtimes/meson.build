@@ -3,7 +3,7 @@ v8_sources = files('node/v8/heap.c', 'node/v8/layout.c', 'node/v8/places.c', 'no
 subdir('node/agent')
 
 # What goes into the traced program.
-runtime_probe_sources = [agent_sources, v8_sources, files('node/probe.c', 'probes.c')]
+runtime_probe_sources = [agent_sources, v8_sources, files('node/probe.c', 'node/requests.c', 'probes.c')]
 
 tool_sources += v8_sources
 tool_sources += files(

@@ -12,8 +12,8 @@ struct native_end {
 struct runtime_probe {
   unsigned process_flag; /* as in its `struct runtime` */
   bool (*is_here)(void);
-  void (*start)(void); /* before main, once the process has been announced */
-  void (*before_call)(const struct call *call); /* of libuv, before it is recorded */
+  void (*start)(void);                    /* before main, once the process has been announced */
+  void (*before_call)(struct call *call); /* of libuv, before it is recorded */
   void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
   /* Appends the script's frames, innermost first, and returns the new count. */
   unsigned (*add_frames)(const struct native_end *end, uint64_t frames[STACK_MAX], unsigned count);

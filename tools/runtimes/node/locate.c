@@ -28,12 +28,14 @@ void node_locate(struct script_file *script, int line, int column, struct place 
       file->map = source_map_open(script->map_url, buffer_text(&file->path));
   }
   const char *written = file->map && line > 0 ? source_map_find(file->map, &line, column) : NULL;
-  const char *path = written ? written : buffer_text(&file->path);
+  char *real = written ? realpath(written, NULL) : NULL;
+  const char *path = real ? real : written ? written : buffer_text(&file->path);
   append(&place->file, path);
   append_package(&place->package, path);
   place->line = line;
   /* What has no name was made by eval or by V8 itself. */
   place->is_installed = place->package.length || !*path || strncmp(path, "node:", 5) == 0;
+  free(real);
 }
 
 void node_close_file(struct script_file *script) {

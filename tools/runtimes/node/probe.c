@@ -5,7 +5,6 @@
 #include "runtimes/node/probe.h"
 
 #include "base/memory.h"
-#include "preload/preload.h"
 #include "runtimes/node/agent/agent.h"
 #include "runtimes/node/flag.h"
 #include "runtimes/node/v8/v8.h"
@@ -16,7 +15,7 @@
 #include <sys/mman.h>
 
 /* v8::GCType */
-enum { V8_SCAVENGE = 1, V8_MINOR_MARK = 2, V8_MARK_COMPACT = 4, V8_ALL_PAUSES = 7 };
+enum { V8_MARK_COMPACT = 4, V8_ALL_PAUSES = 7 };
 
 typedef void gc_callback(void *isolate, int type, int flags);
 
@@ -124,12 +123,13 @@ static void after_setup(const struct call *call) {
     watch_isolate(address);
 }
 
-static void before_call(const struct call *call) {
+static void before_call(struct call *call) {
   if (!isolate)
     return;
   if (probe.session->has_tasks)
     tasks_before_call(call);
   origins_before_call(call);
+  requests_before_call(call);
 }
 
 struct v8_reader *node_reader(void) {
@@ -154,25 +154,8 @@ uint64_t node_place_of_function(uint64_t object) {
   return node_reader() ? v8_place_of_function(&isolate->reader, object) : 0;
 }
 
-__attribute__((noinline)) unsigned node_frames(uint64_t frames[STACK_MAX]) {
-  unsigned all = stack_walk((uintptr_t)__builtin_return_address(0), frames), count = 0;
-  for (unsigned i = 0; i < all; i++)
-    if (frames[i] & SCRIPT_ADDRESS_BIT)
-      frames[count++] = frames[i];
-  return count;
-}
-
-uint64_t node_caller(uint64_t *dependency) {
-  uint64_t frames[STACK_MAX];
-  unsigned count = node_frames(frames);
-  *dependency = 0;
-  for (unsigned i = 0; i < count; i++) {
-    if (v8_place_is_users(frames[i]))
-      return frames[i];
-    if (v8_place_is_packages(frames[i]))
-      *dependency = frames[i];
-  }
-  return 0;
+const void *node_address(void) {
+  return (const void *)v8.current_isolate;
 }
 
 uint64_t node_place(const char *name, const char *file, int line, int column) {

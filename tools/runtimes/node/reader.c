@@ -54,10 +54,12 @@ void node_read_frames(void *opened, const struct remote *remote,
   reader->v8.salt = mix(reader->salt, (uint64_t)thread->tid);
   struct v8_stack stack = {thread->stack->data, thread->stack_pointer,
                            thread->stack_pointer + thread->stack->length};
-  struct v8_frames found = {frames->addresses, 0, STACK_MAX - NATIVE_FRAMES_KEPT, is_native_code,
-                            frames->ends_at_users};
+  frames->queue = v8_find_queue(&reader->v8, &stack, thread->frame_pointer, &frames->progress);
+  /* Of a task in a queue, its own function is wanted too, and that is further out. */
+  struct v8_frames found = {
+      frames->addresses, 0, STACK_MAX - NATIVE_FRAMES_KEPT, .is_native_code = is_native_code,
+      .stops_at_users = frames->ends_at_users && frames->queue == TASK_SCRIPT};
   frames->first_pc =
       v8_walk_stopped(&reader->v8, &stack, thread->pc, thread->frame_pointer, &found);
   frames->count = found.count;
-  frames->queue = v8_find_queue(&reader->v8, &stack, thread->frame_pointer, &frames->progress);
 }

@@ -15,7 +15,6 @@ static const struct {
     {"Environment::InitializeLibuv::", "Node's own task queue", true},
     {"Environment::StartProfilerIdleNotifier", "Node's idle notifier", true},
 
-    {"ThreadPoolWork::ScheduleWork", "crypto, zlib or addon work", false},
     {"MakeLibuvRequestCallback", "request callback", false, true},
     {"node::fs::After", "fs callback", false},
 
@@ -41,8 +40,28 @@ static const struct {
     {"GetLibuvNow", NULL, true},
 };
 
+/* A pool job is known by the class of its AfterThreadPoolWork. */
+static const char *words_for_job(const char *function) {
+  static const struct {
+    const char *part, *words;
+  } jobs[] = {{"node::fs::", "file I/O"},
+              {"node::crypto::", "crypto work"},
+              {"CompressionStream", "compression"},
+              {"uvimpl::Work", "an addon's work"}};
+  for (size_t i = 0; i < COUNT_OF(jobs); i++)
+    if (strstr(function, jobs[i].part))
+      return jobs[i].words;
+  return NULL;
+}
+
 void node_explain_code(struct code *code) {
-  if (!strstr(code->function, "node::"))
+  if (strstr(code->function, "::AfterThreadPoolWork"))
+    code->words = words_for_job(code->function);
+  if (strstr(code->function, "node::ThreadPoolWork::ScheduleWork")) {
+    code->words = "crypto, zlib, file or addon work";
+    code->is_forwarder = true;
+  }
+  if (code->words || !strstr(code->function, "node::"))
     return;
   for (size_t i = 0; i < COUNT_OF(rows); i++) {
     if (strstr(code->function, rows[i].part)) {

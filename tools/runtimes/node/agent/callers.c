@@ -42,6 +42,12 @@ static void walk(struct v8_frames *frames) {
     v8_walk(node_reader(), &STACK_FROM_HERE(), 0, *exit_frame, frames);
 }
 
+unsigned find_script_frames(uint64_t places[STACK_MAX]) {
+  struct v8_frames frames = {places, 0, STACK_MAX};
+  walk(&frames);
+  return frames.count;
+}
+
 struct caller find_caller(void) {
   uint64_t places[STACK_MAX];
   struct v8_frames frames = {places, 0, STACK_MAX, .stops_at_users = true};

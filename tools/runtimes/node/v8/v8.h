@@ -79,8 +79,6 @@ struct v8_frames {
   bool (*is_native_code)(void *context, uint64_t address);
   bool stops_at_users;  /* the user's innermost frame is the last that is wanted */
   bool names_functions; /* each place is where its function begins, not where it has come to */
-  bool ends_at_users;   /* the innermost frame of the user's is the last one wanted */
-  bool has_users;
 };
 
 /* Whether `fp` is one of V8's frames. It reads nothing but the stack. */

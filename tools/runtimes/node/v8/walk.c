@@ -16,16 +16,11 @@ bool v8_is_frame(const struct v8_reader *reader, const struct v8_stack *stack, u
 /* Recursion is listed once. */
 static void add(struct v8_frames *frames, uint64_t address) {
   bool is_users = address & SCRIPT_ADDRESS_BIT && v8_place_is_users(address);
-  frames->has_users |= is_users;
   if (address && frames->count + (is_users ? 0 : SLOTS_FOR_USERS) < frames->capacity &&
       (!frames->count || frames->addresses[frames->count - 1] != address))
     frames->addresses[frames->count++] = address;
   if (is_users && frames->stops_at_users)
     frames->capacity = frames->count;
-}
-
-static bool is_complete(const struct v8_frames *frames) {
-  return frames->count == frames->capacity || (frames->ends_at_users && frames->has_users);
 }
 
 static bool is_compiled(const struct v8_reader *reader, uint64_t pc) {
@@ -86,7 +81,7 @@ static void add_native(const struct v8_reader *reader, const struct v8_stack *st
 void v8_walk(struct v8_reader *reader, const struct v8_stack *stack, uint64_t pc, uint64_t fp,
              struct v8_frames *frames) {
   bool was_wasm = false;
-  for (int depth = 0; fp && depth < DEPTH_MAX && !is_complete(frames); depth++) {
+  for (int depth = 0; fp && depth < DEPTH_MAX && frames->count < frames->capacity; depth++) {
     if (is_entry(reader, stack, fp)) {
       uint64_t exit = word_at(stack, fp, ENTRY_PREVIOUS_EXIT);
       bool has_more = exit > fp && type_of(stack, exit) && v8_is_frame(reader, stack, exit);
