@@ -186,7 +186,8 @@ static void name_stack(struct namer *namer, struct record *record, const char *t
   for (size_t i = 0; i < record->length / sizeof(uint64_t) && count < STACK_MAX; i++) {
     uint64_t address;
     memcpy(&address, text + i * sizeof address, sizeof address);
-    bool is_running_here = i == 0 && record->type == RECORD_STALL;
+    bool is_running_here =
+        i == 0 && (record->type == RECORD_STALL || record->type == RECORD_SNAPSHOT);
     const struct known *known = names_of(
         namer, address | (is_running_here ? RUNNING_ADDRESS : RETURN_ADDRESS), record->time);
     /* A library's inlined frames must not crowd the user's out. */
@@ -223,6 +224,7 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
       record->hazard.site = name_of(namer, record->hazard.site | RETURN_ADDRESS, record->time);
     break;
   case RECORD_SAMPLE:
+  case RECORD_SNAPSHOT:
   case RECORD_STACK:
   case RECORD_STALL:
     if (record->flags & STALL_NO_STACK)

@@ -48,6 +48,7 @@ def check_broken(case: Case, twin: Twin) -> None:
     if twin.count is not None:
         case.assertEqual(finding["count"], twin.count)
     if twin.also is not None:
+        found = [other for other in found if not ("explains" in finding and other["code"] in ("crash", "hang"))]
         case.assertEqual([other for other in found if other["code"] not in twin.also], [])
     case.assertRegex(case.uvtrace("report", "--fail-on", "warning", case.recording, status=1).stdout,
                      f"(?s){twin.code}  {re.escape(Path(twin.source).name)}:{line}.*Fix: ")

@@ -53,6 +53,13 @@ struct finding *add_occurrence(struct checker *checker, const struct event *even
 void add_related(struct finding *finding, const struct code *site, const char *what, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* `what` is a clause: "thread 12 is blocked". Only the first few are kept. */
+void add_other_thread(struct finding *finding, int tid, const char *what,
+                      const struct stack *stack);
+
+/* The checker of another table, whose state a check needs. */
+const struct checker *checker_of(const struct checker *checker, const struct checks *checks);
+
 /* The earliest mistake in the event's process that can have this effect, or NULL. */
 struct finding *find_cause(struct checker *checker, const struct event *event, enum effect effect);
 

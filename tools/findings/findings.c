@@ -30,6 +30,13 @@ struct findings *findings_new(struct model *model, uint64_t stall_ns) {
 static void clear_details(struct finding *finding) {
   while (finding->related_count)
     free(finding->related[--finding->related_count].what);
+  struct other_thread *other, *next;
+  LL_FOREACH_SAFE (finding->other_threads, other, next) {
+    free(other->what);
+    free(other->stack);
+    free(other);
+  }
+  finding->other_threads = NULL;
   free(finding->stack);
   buffer_clear(&finding->message);
 }
@@ -179,6 +186,25 @@ struct finding *find_cause(struct checker *checker, const struct event *event, e
       cause = finding;
   }
   return cause;
+}
+
+void add_other_thread(struct finding *finding, int tid, const char *what,
+                      const struct stack *stack) {
+  struct other_thread *other;
+  int count;
+  LL_COUNT(finding->other_threads, other, count);
+  if (count == RELATED_MAX)
+    return;
+  other = NEW(struct other_thread);
+  *other = (struct other_thread){tid, copy_text(what, strlen(what)), copy_stack(stack)};
+  LL_APPEND(finding->other_threads, other);
+}
+
+const struct checker *checker_of(const struct checker *checker, const struct checks *checks) {
+  const struct checker *other = checker->findings->checkers;
+  while (other->checks != checks)
+    other++;
+  return other;
 }
 
 struct buffer *begin_explanation(struct finding *cause) {

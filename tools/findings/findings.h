@@ -12,6 +12,14 @@ struct related {
   char *what;
 };
 
+/* Another thread that has a part in a hang. */
+struct other_thread {
+  int tid;
+  char *what;
+  struct stack *stack; /* may be NULL */
+  struct other_thread *next;
+};
+
 /* All occurrences of one rule at one place. The details are those of the worst. */
 struct finding {
   uint64_t key;
@@ -25,6 +33,7 @@ struct finding {
   struct buffer message;
   struct related related[RELATED_MAX]; /* in the order in which they happened */
   unsigned related_count;
+  struct other_thread *other_threads;
   const char *fix;
   struct buffer explains; /* the crash or hang that followed from it, as sentences */
   const char *state;      /* of a stalled thread */

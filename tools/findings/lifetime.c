@@ -1,8 +1,6 @@
 /* Checks on objects that live too long: why a loop will not close, will not end, or leaks. */
+#include "findings/endings.h"
 #include "findings/script_holders.h"
-
-#include <signal.h>
-#include <sys/wait.h>
 
 enum { UNCLOSED_HANDLE, CLOSE_NOT_FINISHED, KEEPS_ALIVE, MISSING_FS_CLEANUP };
 
@@ -115,19 +113,21 @@ static void check_left_uncleaned(struct checker *checker, const struct event *ev
   }
 }
 
-static bool is_serving(const struct loop *loop) {
-  for (const struct object *object = loop->objects; object; object = object->next)
-    if (keeps_loop_alive(object) &&
-        (object->api == API_uv_listen || object->api == API_uv_udp_recv_start))
-      return true;
-  return false;
-}
-
 static const char *advice_for(const struct object *object) {
   if (is_request(object->type))
     return "A request holds the loop until its callback. Let it finish, cancel it, or close its "
            "handle.";
   return rules[KEEPS_ALIVE].fix;
+}
+
+/* It has a `hang` finding, which says more. */
+static bool is_stuck_job(const struct object *object, const struct event *event) {
+  if (!is_pool_request(object->type) || !object->work.worker || object->work.ended)
+    return false;
+  const struct thread *thread = event->thread->process->threads;
+  while (thread && thread->worker != object->work.worker)
+    thread = thread->hh.next;
+  return thread && is_stuck(thread, event->time);
 }
 
 static void list_holders(struct checker *checker, const struct event *event,
@@ -136,13 +136,15 @@ static void list_holders(struct checker *checker, const struct event *event,
   bool is_meant_to_stay = is_serving(loop) && !is_test_run(checker->model, event->thread->process);
   for (const struct object *object = loop->objects; object; object = object->next) {
     struct occurrence occurrence = {.rule = &rules[KEEPS_ALIVE], .is_note = is_meant_to_stay};
-    if (!keeps_loop_alive(object) || object->closing ||
+    if (!keeps_loop_alive(object) || object->closing || is_stuck_job(object, event) ||
         (runtime && list_script_holder(checker, event, object, occurrence)))
       continue;
     occurrence.site = object->created;
     occurrence.stack = object->stack;
     occurrence.group = object->type;
-    occurrence.fix = runtime ? runtime->keeps_alive_fix : advice_for(object);
+    occurrence.fix = is_meant_to_stay && is_listener(object) ? LISTENER_ADVICE
+                     : runtime                               ? runtime->keeps_alive_fix
+                                                             : advice_for(object);
     struct finding *finding = add_occurrence(checker, event, occurrence);
     if (finding) {
       append_safe(&finding->message, loop->name);
@@ -154,21 +156,13 @@ static void list_holders(struct checker *checker, const struct event *event,
   }
 }
 
-static bool was_given_up_on(const struct process *process) {
-  int signal = process->ending == ENDING_STATUS && WIFSIGNALED(process->status)
-                   ? WTERMSIG(process->status)
-                   : 0;
-  return signal == SIGINT || signal == SIGTERM || signal == SIGKILL || signal == SIGHUP ||
-         signal == SIGQUIT || signal == SIGALRM || process->ending == ENDING_UNSEEN;
-}
-
 static void on_process_ending(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   /* A child's status is unknown, but one that ends in the middle of a wait did not choose to. */
   bool is_hung = was_given_up_on(process) ||
                  (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
   for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
-    if (loop->runner && (loop->is_default || !loop->created || !loop->created->is_housekeeping))
+    if (loop->runner && is_users_loop(loop) && !is_stuck(loop->runner, event->time))
       list_holders(view, event, loop);
   check_left_uncleaned(view, event);
 }

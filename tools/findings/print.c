@@ -59,6 +59,11 @@ static void append_finding(struct buffer *out, const struct finding *finding, bo
   append(out, finding->related_count && has_stack_to_show(finding) ? "    Stack:\n" : "");
   if (has_stack_to_show(finding))
     append_finding_stack(out, finding);
+  for (const struct other_thread *other = finding->other_threads; other; other = other->next) {
+    append_format(out, "    Meanwhile %s%s\n", other->what, other->stack ? ":" : ".");
+    if (other->stack)
+      append_finding_stack(out, &(struct finding){.stack = other->stack});
+  }
   if (finding->rule->statement)
     append_rule(out, finding->rule);
   append_wrapped(out, "Fix: ", finding->fix);
@@ -91,6 +96,19 @@ void findings_print(struct findings *findings, FILE *file, struct findings_style
   buffer_free(&out);
 }
 
+static void append_threads_json(struct buffer *out, struct json_codes *codes,
+                                const struct finding *finding) {
+  json_begin_array(out, "threads");
+  for (const struct other_thread *other = finding->other_threads; other; other = other->next) {
+    json_begin_object(out, NULL);
+    json_int(out, "tid", other->tid);
+    json_string(out, "what", other->what);
+    json_stack(out, codes, other->stack);
+    json_end_object(out);
+  }
+  json_end_array(out);
+}
+
 static void append_details_json(struct buffer *out, struct json_codes *codes,
                                 const struct finding *finding) {
   json_begin_array(out, "related");
@@ -112,6 +130,8 @@ static void append_details_json(struct buffer *out, struct json_codes *codes,
     json_buffer(out, "package", &wrapper);
   buffer_free(&wrapper);
   json_stack(out, codes, finding->stack);
+  if (finding->other_threads)
+    append_threads_json(out, codes, finding);
 }
 
 void append_findings_json(struct buffer *out, struct findings *findings) {

@@ -9,7 +9,9 @@
   X(script_checks) \
   X(timing_checks) \
   X(blocking_checks) \
-  X(queue_checks)
+  X(queue_checks) \
+  X(crash_checks) \
+  X(hang_checks)
 /* clang-format on */
 
 #define X(name) extern const struct checks name;

@@ -2,6 +2,7 @@
  * fork's handlers, installing a seccomp filter, and closing a descriptor by a raw system call. */
 #include "arch/observed.h"
 
+#include "preload/crashes.h"
 #include "preload/output.h"
 #include "preload/rings.h"
 
@@ -40,6 +41,7 @@ static void before_seccomp(bool is_strict) {
   if (is_memory_guest(&guest))
     return;
   ring_prepare();
+  crashes_stop();
   probe.is_sandboxed = true;
   if (is_strict) {
     probe.has_no_fine_clock = true;

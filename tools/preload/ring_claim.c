@@ -1,4 +1,5 @@
 /* Gets a thread its ring, and unmaps it when the thread ends. */
+#include "preload/crashes.h"
 #include "preload/rings.h"
 
 #include <errno.h>
@@ -108,8 +109,10 @@ bool ring_claim(struct writer *writer, struct identity owner, enum ring_choice c
   writer->ring->tid = owner.tid;
   writer->ring->has_libuv = probe.resolved;
   writer->ring->state = RING_OPEN;
-  if (has_thread_end && choice != ONLY_RESERVE_RING)
+  if (has_thread_end && choice != ONLY_RESERVE_RING) {
     pthread_setspecific(thread_end, writer);
+    signal_stack_add();
+  }
   return true;
 }
 
@@ -142,6 +145,7 @@ static void release_rings(void *unused) {
     if (writer.size == RING_SIZE && !probe.is_sandboxed)
       shmdt(writer.data);
   }
+  signal_stack_remove();
   errno = saved;
 }
 

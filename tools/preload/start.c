@@ -1,5 +1,6 @@
 /* Joins the recorder's session when a process starts. */
 #include "preload/checks/checks.h"
+#include "preload/crashes.h"
 #include "preload/rings.h"
 #include "runtimes/probe.h"
 
@@ -76,6 +77,7 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
     probe.take_stack = stack_take;
     probe.after_setup = after_setup;
     output_start();
+    crashes_start();
     attach_start();
     (void)dlerror();
   }

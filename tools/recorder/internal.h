@@ -52,6 +52,9 @@ struct ring_reader {
     uint64_t looked_at, gap_ns;
     bool has_looped;
   } profile;
+  struct quiet_watch {
+    uint64_t head, since, next_look; /* the ring has stayed at `head` since then */
+  } quiet;
   bool is_gone;
 };
 
@@ -81,6 +84,12 @@ struct chunk *collection_add(struct collection *collection, int pid, int tid, st
 
 /* profile.c */
 void rings_sample_scripts(struct rings *rings, struct collection *collection);
+
+/* crashes.c */
+void crashes_collect(struct rings *rings, struct collection *collection);
+
+/* quiet.c */
+void quiet_threads_sample(struct rings *rings, struct collection *collection);
 
 /* merge.c */
 struct file_writer;

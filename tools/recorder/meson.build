@@ -1,9 +1,11 @@
 tool_sources += files(
+  'crashes.c',
   'held.c',
   'launch.c',
   'merge.c',
   'placer.c',
   'profile.c',
+  'quiet.c',
   'recorder.c',
   'remote.c',
   'rings.c',

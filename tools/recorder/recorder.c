@@ -105,7 +105,9 @@ static void take_turn(struct recorder *recorder) {
   if (is_behind)
     return;
   struct collection *collection = NEW(struct collection);
+  crashes_collect(&recorder->rings, collection);
   rings_sample_stalls(&recorder->rings, collection);
+  quiet_threads_sample(&recorder->rings, collection);
   rings_empty(&recorder->rings, collection);
   empty_pipes(recorder, collection);
   if (recorder->watches_terminal && terminal_is_raw())

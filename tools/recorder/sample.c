@@ -23,9 +23,9 @@ void sample_free(struct sample *sample) {
   free(sample);
 }
 
-static bool read_proc(const struct sample *sample, const char *name, struct buffer *into) {
+bool read_thread_file(int pid, int tid, const char *name, struct buffer *into) {
   char path[64];
-  snprintf(path, sizeof path, "/proc/%d/task/%d/%s", sample->pid, sample->tid, name);
+  snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
   return read_file(path, into, 16 << 20);
 }
 
@@ -101,7 +101,7 @@ static bool read_blocked_call(struct sample *sample, long *call, unsigned long *
   struct buffer text = {0};
   uint64_t words[8] = {0};
   size_t count = 0;
-  if (read_proc(sample, "syscall", &text)) {
+  if (read_thread_file(sample->pid, sample->tid, "syscall", &text)) {
     char *at;
     *call = strtol(text.data, &at, 10);
     while (count < COUNT_OF(words) && *at == ' ')
@@ -139,15 +139,16 @@ static struct sample *take(int pid, int tid, bool is_child, _Atomic uint64_t *bu
   struct sample *sample = NEW(struct sample);
   sample->pid = pid;
   sample->tid = tid;
-  const char *after_name =
-      read_proc(sample, "stat", &sample->maps) ? strrchr(sample->maps.data, ')') : NULL;
+  const char *after_name = read_thread_file(sample->pid, sample->tid, "stat", &sample->maps)
+                               ? strrchr(sample->maps.data, ')')
+                               : NULL;
   char state = after_name && after_name[1] ? after_name[2] : 'X';
   if (state == 'X' || state == 'Z' || state == 'T' || (is_brief && !*busy_since && state != 'R')) {
     sample_free(sample);
     return NULL;
   }
   sample->flags = state == 'R' ? STALL_COMPUTING : STALL_WAITING;
-  read_proc(sample, "maps", &sample->maps);
+  read_thread_file(sample->pid, sample->tid, "maps", &sample->maps);
   sample->script = script_stack_open(pid, &sample->maps, is_brief);
   sample->problem = capture(sample, is_child, busy_since);
   sample->flags |= sample->problem ? STALL_NO_STACK : 0;

@@ -25,6 +25,9 @@ struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *bu
 struct sample *sample_take_brief(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since);
 void sample_free(struct sample *sample);
 
+/* Reads a file of the thread's folder in /proc. */
+bool read_thread_file(int pid, int tid, const char *name, struct buffer *into);
+
 /* Returns the number of addresses, and tells the namer of their modules. Pass them through
  * script_stack_merge next. */
 size_t sample_unwind(const struct sample *sample, struct namer *namer,

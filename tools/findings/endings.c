@@ -1,0 +1,108 @@
+/* What the checks of crashes, hangs, spins and early ends share. */
+#include "findings/endings.h"
+
+#include "event/owners.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+int fatal_signal(const struct process *process) {
+  bool was_killed = process->ending == ENDING_STATUS && WIFSIGNALED(process->status);
+  return was_killed ? WTERMSIG(process->status) : 0;
+}
+
+bool was_given_up_on(const struct process *process) {
+  int signal = fatal_signal(process);
+  return signal == SIGINT || signal == SIGTERM || signal == SIGKILL || signal == SIGHUP ||
+         signal == SIGQUIT || signal == SIGALRM || process->ending == ENDING_UNSEEN;
+}
+
+bool is_listener(const struct object *object) {
+  return object->api == API_uv_listen || object->api == API_uv_udp_recv_start;
+}
+
+bool is_serving(const struct loop *loop) {
+  for (const struct object *object = loop->objects; object; object = object->next)
+    if (keeps_loop_alive(object) && is_listener(object))
+      return true;
+  return false;
+}
+
+bool is_users_loop(const struct loop *loop) {
+  return loop->is_default || !loop->created || !loop->created->is_housekeeping;
+}
+
+static void append_callback(struct buffer *out, const struct callback_span *callback) {
+  append(out, "in ");
+  if (callback->function)
+    append_function_of(out, callback->function, callback->object->type);
+  else
+    append(out, apis[callback->asked_with].name);
+  append(out, " (");
+  append_object(out, callback->object);
+  append(out, "), ");
+}
+
+void append_whereabouts(struct buffer *out, const struct thread *thread) {
+  const struct call_span *call = as_call(thread->top);
+  const struct callback_span *callback = current_callback(thread);
+  const struct run_span *run = thread->run;
+  if (call) {
+    const struct object *subject = call->handle ? call->handle : call->object;
+    append_format(out, "in %s%s", apis[call->api].name, subject ? " on " : "");
+    if (subject)
+      append_object(out, subject);
+    append(out, ", ");
+  }
+  if (callback)
+    append_callback(out, callback);
+  if (run && thread->poll.is_waiting) {
+    append(out, "while the loop waited in poll");
+  } else if (run && run->step != STEP_NONE) {
+    /* Between callbacks, libuv can have gone on to a later phase unseen. */
+    append_format(out, "%s the %s phase", call || callback ? "in" : "inside libuv, in or after",
+                  step_name(run->step));
+  } else if (run) {
+    append(out, "at the start of uv_run");
+  } else if (thread->number > 1) {
+    append(out, "on ");
+    append_thread(out, thread);
+  } else {
+    append(out, thread->process->has_run ? "after uv_run had returned" : "before uv_run");
+  }
+}
+
+const struct code *users_line_inside_run(const struct stack *stack) {
+  for (unsigned i = 0; stack && i < stack->count; i++) {
+    const struct code *frame = stack->frames[i];
+    if (frame->flags & NAME_LIBUV && strcmp(frame->function, apis[API_uv_run].name) == 0)
+      break;
+    if (is_users(frame) && is_telling_frame(frame) && strcmp(frame->function, "_start") != 0)
+      return frame;
+  }
+  return NULL;
+}
+
+const struct code *find_guilty_line(const struct thread *thread, const struct stack *stack) {
+  const struct code *line = users_line_inside_run(stack);
+  const struct call_span *call = as_call(thread->top);
+  const struct callback_span *callback = current_callback(thread);
+  if (line || call)
+    return line ? line : call->site;
+  if (callback)
+    return is_users(callback->function) ? callback->function : callback->asked_at;
+  return thread->run ? thread->run->site : stack && stack->count ? stack->frames[0] : NULL;
+}
+
+bool stack_has_function(const struct stack *stack, const char *function) {
+  for (unsigned i = 0; stack && i < stack->count; i++)
+    if (strcmp(stack->frames[i]->function, function) == 0)
+      return true;
+  return false;
+}
+
+struct buffer *explain_by_cause(struct checker *checker, const struct event *event,
+                                enum effect effect) {
+  struct finding *cause = find_cause(checker, event, effect);
+  return cause && is_users(cause->site) ? begin_explanation(cause) : NULL;
+}

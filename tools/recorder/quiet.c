@@ -1,0 +1,129 @@
+/* Takes snapshots of threads that have gone quiet anywhere but in poll.
+ *
+ * Ctrl-C ends a program before it can be looked at, and a live recording can be read at any time.
+ * So the stacks that would explain a hang are taken while it lasts, less and less often. */
+#include "recorder/internal.h"
+#include "recorder/sample.h"
+
+#include <dirent.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static const uint64_t QUIET_NS = 200000000;
+
+enum { OTHER_THREADS_MAX = 64 };
+
+struct system_call {
+  long number; /* -1 if the thread is not blocked in one */
+  uint64_t arguments[3];
+};
+
+static struct system_call read_system_call(int pid, int tid) {
+  struct system_call call = {.number = -1};
+  struct buffer text = {0};
+  if (read_thread_file(pid, tid, "syscall", &text) && *text.data != 'r') {
+    char *at;
+    call.number = strtol(text.data, &at, 10);
+    for (size_t i = 0; i < COUNT_OF(call.arguments); i++)
+      call.arguments[i] = strtoull(at, &at, 16);
+  }
+  buffer_free(&text);
+  return call;
+}
+
+static bool is_epoll(long number) {
+  return number == SYS_epoll_pwait || number == ARCH_EPOLL_WAIT;
+}
+
+static bool is_poll(long number) {
+  static const long calls[] = {SYS_ppoll, SYS_pselect6, ARCH_LEGACY_WAITING_CALLS};
+  for (size_t i = 0; i < COUNT_OF(calls); i++)
+    if (number == calls[i])
+      return true;
+  return false;
+}
+
+/* glibc joins a thread by waiting while a word holds its id. A mutex that is waited for holds 2,
+ * and the id of its owner. */
+static unsigned find_awaited(int pid, int tid, struct system_call call, uint64_t *awaited) {
+  enum { CONTENDED = 2 };
+  pthread_mutex_t mutex;
+  int expected = (int)call.arguments[2];
+  if (call.number != SYS_futex)
+    return 0;
+  if (expected > CONTENDED && tgkill(pid, expected, 0) == 0) {
+    *awaited = (uint64_t)expected;
+    return SNAPSHOT_JOINS;
+  }
+  if (expected != CONTENDED ||
+      process_vm_readv(tid, &(struct iovec){&mutex, sizeof mutex}, 1,
+                       &(struct iovec){(void *)call.arguments[0], sizeof mutex}, 1, 0) < 0 ||
+      !mutex.__data.__nusers || mutex.__data.__owner <= 0 ||
+      tgkill(pid, mutex.__data.__owner, 0) != 0)
+    return 0;
+  *awaited = (uint64_t)mutex.__data.__owner;
+  return SNAPSHOT_LOCKS;
+}
+
+/* The record goes to the quiet thread even if it is about another, which may have no ring. */
+static void add_snapshot(struct rings *rings, struct collection *collection, struct ring *quiet,
+                         int tid, uint64_t time) {
+  struct record record = {.type = RECORD_SNAPSHOT, .time = time, .snapshot.tid = (uint64_t)tid};
+  struct system_call call = read_system_call(quiet->pid, tid);
+  struct sample *sample =
+      sample_take(quiet->pid, tid, quiet->pid == rings->root, &quiet->busy_since);
+  if (!sample)
+    return;
+  sample->flags |= call.number == SYS_futex ? SNAPSHOT_SYNCHRONISES : 0;
+  sample->flags |= is_poll(call.number) ? SNAPSHOT_POLLS : 0;
+  sample->flags |= find_awaited(quiet->pid, tid, call, &record.snapshot.awaited);
+  collection_add(collection, quiet->pid, quiet->tid, record, NULL)->sample = sample;
+}
+
+static void add_other_threads(struct rings *rings, struct collection *collection,
+                              struct ring *quiet, uint64_t time) {
+  char *path = format_text("/proc/%d/task", quiet->pid);
+  DIR *threads = opendir(path);
+  free(path);
+  unsigned count = 0;
+  for (struct dirent *entry; threads && count < OTHER_THREADS_MAX && (entry = readdir(threads));) {
+    int tid = (int)strtol(entry->d_name, NULL, 10);
+    if (tid > 0 && tid != quiet->tid)
+      add_snapshot(rings, collection, quiet, tid, time + ++count);
+  }
+  if (threads)
+    closedir(threads);
+}
+
+/* The model discards a snapshot when its thread records something after it. So it is dated before
+ * the last look at the ring. */
+static void look_at(struct rings *rings, struct collection *collection, uint32_t index) {
+  struct ring *ring = &rings->session->rings[index];
+  uint64_t time = rings_now(rings).ticks;
+  long call = read_system_call(ring->pid, ring->tid).number;
+  bool may_be_idle_worker = ring->tid != ring->pid && !ring->busy_since && call == SYS_futex;
+  if (is_epoll(call) || may_be_idle_worker || ring->head != rings->readers[index].quiet.head)
+    return;
+  add_snapshot(rings, collection, ring, ring->tid, time);
+  if (call == SYS_futex)
+    add_other_threads(rings, collection, ring, time);
+}
+
+void quiet_threads_sample(struct rings *rings, struct collection *collection) {
+  uint64_t now = rings_now(rings).ns;
+  for (uint32_t i = 0; i < rings->count; i++) {
+    const struct ring *ring = &rings->session->rings[i];
+    struct quiet_watch *watch = &rings->readers[i].quiet;
+    if (ring->state != RING_OPEN || !ring->has_libuv || ring->is_released)
+      continue;
+    uint64_t head = ring->head;
+    if (head != watch->head || !watch->since) {
+      *watch = (struct quiet_watch){head, now, now + QUIET_NS};
+    } else if (now >= watch->next_look) {
+      watch->next_look = now + (now - watch->since) / 2;
+      look_at(rings, collection, i);
+      return; /* one in a turn, since the rings must not fill meanwhile */
+    }
+  }
+}
