@@ -275,7 +275,8 @@ static void check_thread(struct checker *checker, const struct event *ending,
                         callback->stall.flags &&
                         ending->time - callback->span.start >= stall_limit(checker) &&
                         chain.count < 2 && !chain.cycle && !has_bystander(thread, &chain);
-  if (is_plain_stall)
+  /* A thread of the program's own may rest for as long as it likes. */
+  if (is_plain_stall || (thread->number > 1 && !thread->top && !chain.cycle))
     return;
   report(checker, &(struct event){ending->type, ending->time, thread}, table, &chain);
   for (unsigned i = 0; i < chain.count && hangs->reported_count < REPORTED_MAX; i++)

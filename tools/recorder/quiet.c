@@ -66,19 +66,21 @@ static unsigned find_awaited(int pid, int tid, struct system_call call, uint64_t
   return SNAPSHOT_LOCKS;
 }
 
-/* The record goes to the quiet thread even if it is about another, which may have no ring. */
-static void add_snapshot(struct rings *rings, struct collection *collection, struct ring *quiet,
+/* The record goes to the quiet thread even if it is about another, which may have no ring.
+ * Returns whether the thread waits for a known one. */
+static bool add_snapshot(struct rings *rings, struct collection *collection, struct ring *quiet,
                          int tid, uint64_t time) {
   struct record record = {.type = RECORD_SNAPSHOT, .time = time, .snapshot.tid = (uint64_t)tid};
   struct system_call call = read_system_call(quiet->pid, tid);
   struct sample *sample =
       sample_take(quiet->pid, tid, quiet->pid == rings->root, &quiet->busy_since);
   if (!sample)
-    return;
+    return false;
   sample->flags |= call.number == SYS_futex ? SNAPSHOT_SYNCHRONISES : 0;
   sample->flags |= is_poll(call.number) ? SNAPSHOT_POLLS : 0;
   sample->flags |= find_awaited(quiet->pid, tid, call, &record.snapshot.awaited);
   collection_add(collection, quiet->pid, quiet->tid, record, NULL)->sample = sample;
+  return record.snapshot.awaited;
 }
 
 static void add_other_threads(struct rings *rings, struct collection *collection,
@@ -96,17 +98,27 @@ static void add_other_threads(struct rings *rings, struct collection *collection
     closedir(threads);
 }
 
+/* An idle pool worker's last record is the end of a job, which is a header alone. */
+static bool has_just_left_job(const struct rings *rings, uint32_t index) {
+  const struct ring_reader *reader = &rings->readers[index];
+  struct record last, outermost_leave = {.type = RECORD_LEAVE};
+  uint64_t at = (reader->quiet.head - RECORD_HEADER) % ring_size(index);
+  memcpy(&last, (char *)reader->segment.data + (at & ~UINT64_C(7)), sizeof(uint64_t));
+  return memcmp(&last, &outermost_leave, sizeof(uint64_t)) == 0;
+}
+
 /* The model discards a snapshot when its thread records something after it. So it is dated before
  * the last look at the ring. */
 static void look_at(struct rings *rings, struct collection *collection, uint32_t index) {
   struct ring *ring = &rings->session->rings[index];
   uint64_t time = rings_now(rings).ticks;
   long call = read_system_call(ring->pid, ring->tid).number;
-  bool may_be_idle_worker = ring->tid != ring->pid && !ring->busy_since && call == SYS_futex;
-  if (is_epoll(call) || may_be_idle_worker || ring->head != rings->readers[index].quiet.head)
+  bool is_main = ring->tid == ring->pid;
+  if (is_epoll(call) || (!is_main && call == SYS_futex && has_just_left_job(rings, index)) ||
+      ring->head != rings->readers[index].quiet.head)
     return;
-  add_snapshot(rings, collection, ring, ring->tid, time);
-  if (call == SYS_futex)
+  bool awaits = add_snapshot(rings, collection, ring, ring->tid, time);
+  if (awaits || (call == SYS_futex && (is_main || ring->busy_since)))
     add_other_threads(rings, collection, ring, time);
 }
 
@@ -115,7 +127,8 @@ void quiet_threads_sample(struct rings *rings, struct collection *collection) {
   for (uint32_t i = 0; i < rings->count; i++) {
     const struct ring *ring = &rings->session->rings[i];
     struct quiet_watch *watch = &rings->readers[i].quiet;
-    if (ring->state != RING_OPEN || !ring->has_libuv || ring->is_released)
+    if (ring->state != RING_OPEN || !ring->has_libuv || ring->is_released ||
+        !rings->readers[i].segment.data)
       continue;
     uint64_t head = ring->head;
     if (head != watch->head || !watch->since) {

@@ -151,7 +151,9 @@ static void report_loss(struct rings *rings, struct collection *collection, int 
 static void retire_ring(struct rings *rings, int index, struct collection *collection) {
   struct ring *ring = &rings->session->rings[index];
   report_loss(rings, collection, ring->pid, ring->tid, &ring->lost);
-  if (ring->tid != rings->root) /* its end comes with its status */
+  /* The program's end comes with its status. A thread that was killed with its process ends with
+   * it in the model too, so that findings see where it was. */
+  if (ring->tid != rings->root && (ring->tid == ring->pid || ring->is_released))
     collection_add(collection, ring->pid, ring->tid,
                    (struct record){.type = RECORD_GONE,
                                    .flags = ring->pid == ring->tid ? GONE_PROCESS : 0,
