@@ -50,7 +50,9 @@
   X(HAZARD, hazard, site, object, other, value) \
   X(SNAPSHOT, snapshot, tid, awaited) \
   X(CRASH, crash, signal, code, address, sender) \
-  X(PEER, peer, object)
+  X(PEER, peer, object) \
+  X(PRINTED, printed, serial, offset, size) \
+  X(FLUSHED, flushed, serial, offset)
 
 /* Records that are a header, and perhaps a text, alone. They are numbered first, so this list is
  * closed. */
@@ -159,6 +161,9 @@ enum { GC_MAJOR = 1 };
 enum { LIBUV_BUILT_IN = 1, LIBUV_VERSION_INFERRED = 2 };
 enum { NAME_INSTALLED = 1, NAME_SCRIPT = 2, NAME_LINE_INFERRED = 4 };
 enum { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2, OUTPUT_UNPLACED = 4 };
+/* PRINTED stands where text went into stdout's buffer. FLUSHED, with the same serial, has all of
+ * that text once it has reached the stream, or none if it did not. */
+enum { FLUSHED_CONTINUES = 1 };
 enum { STALL_COMPUTING = 1, STALL_WAITING = 2, STALL_NO_STACK = 4 };
 /* A SNAPSHOT has a STALL's text and flags, and these. One that is not of its own thread belongs
  * with the last that was. */
