@@ -62,6 +62,13 @@ struct object {
   UT_hash_handle hh;
 };
 
+/* The user's line that made it, even through a wrapper or a runtime; failing that, the call's. */
+static inline const struct code *made_at(const struct object *object) {
+  const struct code *const *frame =
+      is_users(object->created) ? NULL : first_users_frame(object->stack);
+  return object->origin.site ? object->origin.site : frame ? *frame : object->created;
+}
+
 static inline bool keeps_loop_alive(const struct object *object) {
   return is_request(object->type) || object->closing || (object->active && object->referenced);
 }

@@ -64,6 +64,10 @@ static void append_call(struct buffer *out, const struct batch *batch, const str
                    line->object.type == OBJECT_TCP || line->object.type == OBJECT_UDP))
     while (length && text[length - 1] != ':')
       length--;
+  if (line->call.api == API_uv_accept && length) {
+    append(out, " from ");
+    append_visible(out, text, length);
+  }
   if (api->arguments != ARGUMENTS_NONE) {
     append(out, out->length > start ? " " : "");
     append_arguments(out, api->arguments, &line->call.arguments, (struct text_slice){text, length});

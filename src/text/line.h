@@ -74,6 +74,7 @@ struct line {
     struct { /* also for LINE_RETURNED */
       enum kind kind;
       int64_t status;
+      uint64_t completion; /* of a write: the time since its uv_write */
       bool is_phase_inferred;
     } callback;
     struct { /* also for LINE_TASK_ENDED */

@@ -35,6 +35,8 @@ static void add_callback(struct lines *lines, struct thread_lines *own, enum lin
   line->function = callback->function;
   line->callback.kind = callback->kind;
   line->callback.status = callback->status;
+  line->callback.completion =
+      callback->kind == KIND_WRITE ? callback->span.start - callback->object->created_at : 0;
   line->callback.is_phase_inferred = callback->is_phase_inferred;
   end_line(lines, own, line, mix((uintptr_t)callback->function, (uintptr_t)callback->asked_at));
 }
@@ -151,6 +153,8 @@ void add_call(struct lines *lines, struct thread_lines *own, const struct call_s
                               &call->arguments);
   if (!call->object && call->loop && apis[call->api].role <= ROLE_LOOP)
     set_text(own->batch, line, call->loop->name, strlen(call->loop->name));
+  else if (call->api == API_uv_accept && call->object && call->object->peer)
+    set_text(own->batch, line, call->object->peer, strlen(call->object->peer));
   else
     set_text(own->batch, line, summary.path.bytes, summary.path.length);
   end_line(lines, own, line, mix((uintptr_t)call->callback, (uintptr_t)call->site));

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-enum { PHASE_WIDTH = 10, RIGHT_COLUMN = 66, DURATION_WIDTH = 8 };
+enum { PHASE_WIDTH = 10, RIGHT_COLUMN = 66, DURATION_WIDTH = 8, SLOW_WRITE_NS = 250000000 };
 
 struct text {
   struct lines *lines;
@@ -85,6 +85,11 @@ static void append_right_column(struct text *text, const struct line *line, size
     append_duration(out, line->duration);
   if (is_timed && (shows_site || shows_function))
     pad_to(out, column, DURATION_WIDTH);
+  if (line->type == LINE_CALLBACK && line->callback.completion >= SLOW_WRITE_NS) {
+    append(out, "(the write took ");
+    append_duration(out, line->callback.completion);
+    append(out, ") ");
+  }
   if (shows_function)
     append_place(out, line->function);
   if (shows_site && is_callback)

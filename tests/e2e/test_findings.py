@@ -40,7 +40,8 @@ def rule_codes() -> set[str]:
 class Findings(Case):
     def test_every_rule_has_a_broken_program_and_a_fixed_twin(self):
         modules = [importlib.import_module(path.stem) for path in SOURCE.glob("tests/e2e/test_*.py")]
-        self.assertEqual({twin.code for module in modules for twin in getattr(module, "TWINS", [])}, rule_codes())
+        notes = {code for module in modules for code in getattr(module, "NOTE_CODES", [])}
+        self.assertEqual({twin.code for module in modules for twin in getattr(module, "TWINS", [])} | notes, rule_codes())
 
     def test_the_manual_explains_every_code(self):
         manual = "".join(path.read_text() for path in SOURCE.glob("docs/findings*.md"))

@@ -1,7 +1,7 @@
 /* Checks on queues that grow: the thread pool's, and a stream's writes. */
 #include "findings/check.h"
 
-enum { POOL_WAIT, WRITE_BACKLOG };
+enum { POOL_WAIT, WRITE_BACKLOG, SLOW_PEER };
 
 static const struct rule rules[] = {
     [POOL_WAIT] = {.code = "pool-wait",
@@ -13,17 +13,24 @@ static const struct rule rules[] = {
                        .fix = "libuv's write queue has no limit. Stop writing while "
                               "uv_stream_get_write_queue_size is high, and go on from "
                               "the write callback."},
+    [SLOW_PEER] =
+        {.code = "slow-peer",
+         .severity = SEVERITY_NOTE,
+         .fix =
+             "If that is too long, time the write and close the connection, or send less at once."},
 };
 
 static const uint64_t QUEUED_NS = 20 * MS, BACKLOG_AGE_NS = 100 * MS;
-enum { BACKLOG_BYTES = 1 << 20, HUGE_BACKLOG_BYTES = 64 << 20 };
+enum { SLOW_WRITE_LIMITS = 10, BACKLOG_BYTES = 1 << 20, HUGE_BACKLOG_BYTES = 64 << 20 };
 
 /* For each process: the longest recent job, which is what the queue waited for. */
 struct pool_state {
   uint64_t key;
   uint64_t duration, ended;
   const struct code *site;
-  struct buffer name; /* with the call that made it */
+  struct buffer name;     /* with the call that made it */
+  unsigned running[2];    /* other jobs, and look-ups */
+  bool was_last_a_lookup; /* the job that ended last */
   UT_hash_handle hh;
 };
 
@@ -45,11 +52,17 @@ static void append_job(struct buffer *out, const struct object *job) {
     append(out, apis[job->api].name);
 }
 
+static bool is_lookup(const struct object *job) {
+  return job->type == OBJECT_GETADDRINFO || job->type == OBJECT_GETNAMEINFO;
+}
+
 static void on_work_end(void *view, const struct event *event) {
   struct checker *checker = view;
   const struct object *job = event->callback->object;
   struct pool_state *pool;
   KEY_FIND_OR_ADD(*pools_of(checker), event->thread->process->key, pool);
+  pool->running[is_lookup(job)] -= pool->running[is_lookup(job)] > 0;
+  pool->was_last_a_lookup = is_lookup(job);
   if (event->span->duration < pool->duration && pool->ended >= job->created_at)
     return;
   pool->duration = event->span->duration;
@@ -61,9 +74,11 @@ static void on_work_end(void *view, const struct event *event) {
 static void on_work_begin(void *view, const struct event *event) {
   const struct object *request = event->callback->object;
   uint64_t queued = event->time - request->created_at;
-  const struct pool_state *pool = queued >= QUEUED_NS ? pool_of(view, event) : NULL;
+  struct pool_state *pool;
+  KEY_FIND_OR_ADD(*pools_of(view), event->thread->process->key, pool);
+  pool->running[is_lookup(request)]++;
   /* Otherwise a worker was free, and merely slow to get a core. */
-  if (!pool || pool->ended < request->created_at)
+  if (queued < QUEUED_NS || pool->ended < request->created_at)
     return;
   /* A batch queues behind itself by design, and a crowd of quick jobs has no culprit. */
   bool has_culprit =
@@ -80,7 +95,9 @@ static void on_work_begin(void *view, const struct event *event) {
   append_job(out, request);
   append(out, ") was queued for ");
   append_duration(out, queued);
-  bool is_dns = request->type == OBJECT_GETADDRINFO || request->type == OBJECT_GETNAMEINFO;
+  /* It began when another look-up ended, and the other half of the pool was not full. */
+  bool is_dns =
+      is_lookup(request) && pool->was_last_a_lookup && pool->running[false] < pool->running[true];
   append(out, is_dns ? ", because name look-ups may use only half the pool. "
                      : ", because every pool worker was busy. ");
   append(out, "The longest job ahead of it was ");
@@ -111,6 +128,35 @@ static void on_delivery(void *view, const struct event *event) {
   append(&finding->message, " for delivery.");
 }
 
+static void append_peer(struct buffer *out, const struct object *stream) {
+  append(out, stream->peer ? " at " : "");
+  append_safe(out, stream->peer ? stream->peer : "");
+}
+
+/* `queued` is what the kernel had not taken when the write was made, or after it. */
+static void check_slow_write(struct checker *checker, const struct event *event,
+                             const struct object *write, uint64_t queued) {
+  uint64_t age = event->time - write->created_at;
+  struct finding *finding = !queued || age / SLOW_WRITE_LIMITS < stall_limit(checker)
+                                ? NULL
+                                : add_occurrence(checker, event,
+                                                 (struct occurrence){.rule = &rules[SLOW_PEER],
+                                                                     .site = made_at(write),
+                                                                     .weight = age,
+                                                                     .time = write->created_at});
+  if (!finding)
+    return;
+  append(&finding->message, "A write of ");
+  append_plural(&finding->message, write->bytes, "byte");
+  append(&finding->message, " on ");
+  append_object(&finding->message, write->handle);
+  append(&finding->message, " waited ");
+  append_duration(&finding->message, age);
+  append(&finding->message, " for its peer");
+  append_peer(&finding->message, write->handle);
+  append(&finding->message, " to take it.");
+}
+
 /* `bytes` includes this write, which is the oldest on its stream. */
 static void check_backlog(struct checker *checker, const struct event *event,
                           const struct object *write, uint64_t bytes, bool was_sent) {
@@ -130,7 +176,9 @@ static void check_backlog(struct checker *checker, const struct event *event,
   append_object(&finding->message, write->handle);
   append(&finding->message, " had ");
   append_plural(&finding->message, bytes, "byte");
-  append(&finding->message, " queued that its peer had not taken, and the oldest write was ");
+  append(&finding->message, " queued that its peer");
+  append_peer(&finding->message, write->handle);
+  append(&finding->message, " had not taken, and the oldest write was ");
   append_duration(&finding->message, age);
   append(&finding->message, " old.");
 }
@@ -138,6 +186,7 @@ static void check_backlog(struct checker *checker, const struct event *event,
 static void on_written(void *view, const struct event *event) {
   const struct callback_span *callback = event->callback;
   check_backlog(view, event, callback->object, callback->write_queue, callback->status == 0);
+  check_slow_write(view, event, callback->object, callback->write_queue);
 }
 
 static void on_process_ending(void *view, const struct event *event) {

@@ -1,6 +1,7 @@
 /* Checks on what a runtime does between a script's lines: collecting garbage, and draining its
  * queues of ticks and microtasks. */
 #include "findings/internal.h"
+#include "findings/votes.h"
 
 enum { TASK_STARVATION, GC_PAUSE };
 
@@ -13,13 +14,7 @@ static const struct rule rules[] = {
 };
 
 /* A queue must be seen to move on this often before it is said not to empty. */
-enum { CHANGES_NEEDED = 3, LINES_KEPT = 8 };
-
-/* The lines of the user's that samples found, and for how long. */
-struct votes {
-  const struct code *lines[LINES_KEPT];
-  uint64_t weights[LINES_KEPT];
-};
+enum { CHANGES_NEEDED = 3 };
 
 /* The samples of one callback, or of the time before the loop, that found a queue being drained. */
 struct drain {
@@ -45,23 +40,6 @@ struct script_thread {
 static struct script_thread *state_of(const struct checker *checker, const struct thread *thread) {
   void **place = &VIEW_DATA(thread, checker->slot);
   return *place ? *place : (*place = NEW(struct script_thread));
-}
-
-/* With no room left, the weakest line gives way. */
-static void vote(struct votes *votes, const struct code *line, uint64_t weight) {
-  size_t chosen = 0;
-  for (size_t i = 0; i < LINES_KEPT && votes->lines[chosen] != line; i++)
-    if (votes->lines[i] == line || votes->weights[i] < votes->weights[chosen])
-      chosen = i;
-  votes->weights[chosen] = (votes->lines[chosen] == line ? votes->weights[chosen] : 0) + weight;
-  votes->lines[chosen] = line;
-}
-
-static const struct code *winner_of(const struct votes *votes) {
-  size_t best = 0;
-  for (size_t i = 1; i < LINES_KEPT; i++)
-    best = votes->weights[i] > votes->weights[best] ? i : best;
-  return votes->lines[best];
 }
 
 /* The outermost of the user's frames is the task's own function, whose loop or whose scheduling of
@@ -108,7 +86,7 @@ static bool end_drain(struct checker *checker, const struct event *event, bool i
   state->drain = (struct drain){0};
   const struct process *process = event->thread->process;
   uint64_t held = (has_ended ? drain.end : event->time) - drain.start;
-  const struct code *line = winner_of(&drain.votes);
+  const struct code *line = votes_winner(&drain.votes);
   /* Before the loop, a script may take its time as long as nothing waits for it. */
   if (!is_starving(&drain) || !process->runtime || (!line && has_ended) ||
       (!is_in_loop && (held < stall_limit(checker) || (has_ended && !find_waiting(process)))))
@@ -146,7 +124,7 @@ static void on_sample(void *view, const struct event *event) {
   drain->queue = sample->queue;
   drain->progress = sample->progress;
   if (innermost)
-    vote(&drain->votes, task_line_of(sample->stack), 1);
+    votes_add(&drain->votes, task_line_of(sample->stack), 1);
 }
 
 static void on_gc(void *view, const struct event *event) {
@@ -156,8 +134,8 @@ static void on_gc(void *view, const struct event *event) {
     return;
   /* A sample during the pause is at the allocation that set it off. One before it is a guess. */
   if (state->sampled_line)
-    vote(&state->gc.votes, state->sampled_line,
-         state->sampled_at + duration >= event->time ? duration : duration / 8);
+    votes_add(&state->gc.votes, state->sampled_line,
+              state->sampled_at + duration >= event->time ? duration : duration / 8);
   state->gc.count++;
   state->gc.total += duration;
   state->gc.in_callback += duration;
@@ -213,14 +191,15 @@ static void check_collections(struct checker *checker, const struct event *event
   bool is_large_part = state->gc.total >= 4 * limit && state->gc.total >= looped / 4;
   if (!runtime || (state->gc.worst < limit && !state->gc.worst_in_callback && !is_large_part))
     return;
-  struct finding *finding = add_occurrence(checker, event,
-                                           (struct occurrence){.rule = &rules[GC_PAUSE],
-                                                               .site = winner_of(&state->gc.votes),
-                                                               .is_sampled = true,
-                                                               .concerns_hosts = true,
-                                                               .weight = state->gc.total,
-                                                               .time = state->gc.worst_at,
-                                                               .fix = runtime->gc_fix});
+  struct finding *finding =
+      add_occurrence(checker, event,
+                     (struct occurrence){.rule = &rules[GC_PAUSE],
+                                         .site = votes_winner(&state->gc.votes),
+                                         .is_sampled = true,
+                                         .concerns_hosts = true,
+                                         .weight = state->gc.total,
+                                         .time = state->gc.worst_at,
+                                         .fix = runtime->gc_fix});
   if (!finding)
     return;
   struct buffer *out = &finding->message;

@@ -7,8 +7,11 @@
   X(lifetime_checks) \
   X(await_checks) \
   X(script_checks) \
+  X(stall_checks) \
   X(timing_checks) \
   X(blocking_checks) \
+  X(iteration_checks) \
+  X(pile_checks) \
   X(queue_checks) \
   X(crash_checks) \
   X(hang_checks)

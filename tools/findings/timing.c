@@ -1,18 +1,13 @@
-/* Checks on where a loop's time goes: stalls, spinning, and timers that misfire. */
-#include "event/owners.h"
+/* Checks on spinning, and on timers that misfire. */
 #include "findings/check.h"
 
-enum { BUSY_LOOP, STALL, STALE_CLOCK, TIMER_STARVES_LOOP };
+enum { BUSY_LOOP, STALE_CLOCK, TIMER_STARVES_LOOP };
 
 static const struct rule rules[] = {
     [BUSY_LOOP] = {.code = "busy-loop",
                    .severity = SEVERITY_WARNING,
                    .fix = "Stop the idle handle while there is nothing to do, and wait "
                           "with a timer, an async handle or I/O."},
-    [STALL] = {.code = "stall",
-               .severity = SEVERITY_WARNING,
-               .shows_stack = true,
-               .fix = "Move the work to uv_queue_work, or split it across iterations."},
     [STALE_CLOCK] = {.code = "stale-clock",
                      .severity = SEVERITY_WARNING,
                      .statement = "timeouts count from the time that the loop last cached",
@@ -40,81 +35,6 @@ struct timing {
 static struct timing *timing_of(const struct checker *checker, const struct thread *thread) {
   void **place = &VIEW_DATA(thread, checker->slot);
   return *place ? *place : (*place = NEW(struct timing));
-}
-
-static void append_stall(struct finding *finding, const struct callback_span *callback,
-                         uint64_t held, bool is_unseen) {
-  struct buffer *out = &finding->message;
-  append_function_of(out, callback->function, callback->object->type);
-  append(out, " (");
-  append_object(out, callback->object);
-  append(out, callback->span.returned ? ") held the loop for "
-              : is_unseen             ? ") has not returned, and has held the loop for "
-                                      : ") never returned, and held the loop for ");
-  append_duration(out, held);
-  finding->state = callback->stall.flags & STALL_COMPUTING ? "computing"
-                   : callback->stall.flags & STALL_WAITING ? "waiting"
-                                                           : NULL;
-  if (finding->state)
-    append_format(out, "; its thread was %s", finding->state);
-  append(out, ".");
-  if (!callback->stall.stack) {
-    append(out, " There is no stack: ");
-    if (callback->stall.flags)
-      append_visible(out, callback->stall.problem.bytes, callback->stall.problem.length);
-    else
-      append(out, "it ended before the recorder took one");
-    append(out, ".");
-  }
-}
-
-/* The user's line at which the time went. What lies beyond uv_run is not part of the callback. */
-static const struct code *find_stalled_line(const struct callback_span *callback) {
-  const struct stack *stack = callback->stall.stack;
-  for (unsigned i = 0; stack && i < stack->count; i++) {
-    const struct code *frame = stack->frames[i];
-    if (frame->flags & NAME_LIBUV && strcmp(frame->function, apis[API_uv_run].name) == 0)
-      break;
-    if (is_users(frame) && frame->file)
-      return frame;
-  }
-  return callback->function;
-}
-
-static void on_callback_end(void *view, const struct event *event) {
-  struct checker *checker = view;
-  const struct callback_span *callback = event->callback;
-  const struct process *process = event->thread->process;
-  uint64_t held = own_time(&callback->span);
-  if (held < stall_limit(checker) || kinds[callback->kind].step == STEP_NONE || !callback->function)
-    return;
-  /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
-  if (!callback->span.returned && !callback->stall.flags)
-    return;
-  if (process->runtime && scripts_explain_stall(checker, event))
-    return;
-  bool is_waiting = callback->stall.flags & STALL_WAITING;
-  bool is_loading = process->runtime && process->runtime->is_loading(callback->stall.stack);
-  struct finding *finding = add_occurrence(
-      checker, event,
-      (struct occurrence){
-          .rule = &rules[STALL],
-          .site = find_stalled_line(callback),
-          .is_sampled = true,
-          .group = callback->function->id,
-          .stack = callback->stall.stack,
-          .weight = held,
-          .time = callback->span.start,
-          .is_note = is_loading,
-          .concerns_hosts = true,
-          .fix =
-              is_loading ? "Load it before the work begins, if this pause matters."
-              : is_waiting
-                  ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."
-              : process->runtime ? process->runtime->stall_fix
-                                 : NULL});
-  if (finding)
-    append_stall(finding, callback, held, process->ending == ENDING_UNSEEN);
 }
 
 static void end_spin(struct checker *checker, const struct event *event, struct spin *spin) {
@@ -218,7 +138,6 @@ static void on_timer(void *view, const struct event *event) {
 const struct checks timing_checks = {RULES(rules), .uses_slot = true,
                                      .handlers = {
                                          [EVENT_TIMER] = on_timer,
-                                         [EVENT_CALLBACK_END] = on_callback_end,
                                          [EVENT_POLL] = on_poll,
                                          [EVENT_THREAD_END] = on_thread_end,
                                      }};

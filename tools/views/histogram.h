@@ -10,6 +10,11 @@ struct histogram {
   uint64_t buckets[HISTOGRAM_BUCKETS];
 };
 
+/* For sorting rows by a figure, the largest first. */
+static inline int descending(uint64_t a, uint64_t b) {
+  return (a < b) - (a > b);
+}
+
 static inline void histogram_add(struct histogram *histogram, uint64_t value) {
   unsigned shift =
       (unsigned)(63 - HISTOGRAM_STEP_BITS - __builtin_clzll(value | 1 << HISTOGRAM_STEP_BITS));

@@ -113,6 +113,9 @@ static struct buffer *begin_span(struct json_lines *view, const struct event *ev
     json_name(out, "object", summary->object);
   if (summary->handle)
     json_name(out, "handle", summary->handle);
+  const struct object *stream = summary->handle ? summary->handle : summary->object;
+  if (stream && stream->peer)
+    json_string(out, "peer", stream->peer);
   return out;
 }
 
@@ -135,6 +138,8 @@ static void on_callback_end(void *context, const struct event *event) {
     }
     if (is_pool_request(object->type) && callback->kind != KIND_WORK && object->work.ended)
       json_uint(out, "delivery_ns", work_times(object, event->span->start).delivery);
+    if (callback->kind == KIND_WRITE)
+      json_uint(out, "completion_ns", event->span->start - object->created_at);
     json_flag(out, "phase_inferred", callback->is_phase_inferred);
     add_duration(out, event->span);
   }

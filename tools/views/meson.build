@@ -3,6 +3,7 @@ tool_sources += files(
   'diff_rows.c',
   'json_facts.c',
   'json_lines.c',
+  'object_stats.c',
   'order_check.c',
   'ordered.c',
   'report_json.c',

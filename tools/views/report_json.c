@@ -104,6 +104,31 @@ static void add_scripts(struct buffer *out, const struct script_stats *stats,
   json_end_array(out);
 }
 
+static void add_objects(struct buffer *out, const struct object_stats *stats,
+                        struct json_codes *codes) {
+  json_begin_array(out, "writes");
+  for (const struct write_stats *row = stats->writes; row; row = row->hh.next) {
+    json_begin_object(out, NULL);
+    json_function(out, codes, row->site);
+    add_times(out, &row->times);
+    json_buffer(out, "worst_handle", &row->slowest);
+    if (row->peer.length)
+      json_buffer(out, "worst_peer", &row->peer);
+    json_end_object(out);
+  }
+  json_end_array(out);
+  json_begin_array(out, "open_handles");
+  for (const struct open_handles *row = stats->open; row; row = row->hh.next) {
+    json_begin_object(out, NULL);
+    json_word(out, "type", object_type_names[row->type]);
+    json_function(out, codes, row->site);
+    json_uint(out, "count", row->count);
+    json_uint(out, "active", row->active);
+    json_end_object(out);
+  }
+  json_end_array(out);
+}
+
 void append_stats_json(struct buffer *out, const struct stats *stats) {
   const struct model *model = stats->model;
   struct json_codes codes = {0};
@@ -121,5 +146,6 @@ void append_stats_json(struct buffer *out, const struct stats *stats) {
     add_loop(out, sums, &codes);
   json_end_array(out);
   add_scripts(out, &stats->scripts, &codes);
+  add_objects(out, &stats->objects, &codes);
   json_codes_free(&codes);
 }

@@ -164,6 +164,36 @@ static void append_functions(struct table *table, const struct script_stats *sta
                   HASH_COUNT(stats->functions) - MIN(HASH_COUNT(stats->functions), table->rows));
 }
 
+static void append_writes(struct table *table, const struct write_stats *rows) {
+  size_t index = 0;
+  if (rows)
+    append_heading(table, "writes, until they completed",
+                   "     count     total    median       p99     worst");
+  for (const struct write_stats *row = rows; row && index++ < table->rows; row = row->hh.next) {
+    struct buffer *out = begin_row(table);
+    append_place(out, row->site);
+    append(out, ", worst to ");
+    append_visible(out, row->peer.length ? row->peer.data : row->slowest.data,
+                   row->peer.length ? row->peer.length : row->slowest.length);
+    append_spread(table, &row->times);
+  }
+  append_left_out(table, HASH_COUNT(rows) - MIN(HASH_COUNT(rows), table->rows));
+}
+
+static void append_open_handles(struct table *table, const struct open_handles *rows) {
+  size_t index = 0;
+  if (rows)
+    append_heading(table, "handles open at the end", "     count    active");
+  for (const struct open_handles *row = rows; row && index++ < table->rows; row = row->hh.next) {
+    append_format(begin_row(table), "%s, from ", object_type_names[row->type]);
+    append_place(table->out, row->site);
+    end_name(table, row->count);
+    append_cell(table, append_count, row->active);
+    append(table->out, "\n");
+  }
+  append_left_out(table, HASH_COUNT(rows) - MIN(HASH_COUNT(rows), table->rows));
+}
+
 static void append_collections(struct table *table, const struct histogram *pauses) {
   if (!pauses->count)
     return;
@@ -229,6 +259,8 @@ void append_stats_text(struct buffer *out, const struct stats *stats, bool all, 
   }
   if (left_out)
     append_format(out, "\nand %zu more loops; --all has every loop and every row\n", left_out);
+  append_writes(&table, stats->objects.writes);
+  append_open_handles(&table, stats->objects.open);
   append_functions(&table, &stats->scripts);
   append_collections(&table, &stats->scripts.pauses);
 }

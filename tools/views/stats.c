@@ -78,7 +78,7 @@ static void on_callback_end(void *view, const struct event *event) {
 
 static void on_call_end(void *view, const struct event *event) {
   const struct call_span *call = event->call;
-  if (call->result < 0)
+  if (call->result < 0 && call->result != UV_EOF)
     add_error(sums_of(view, event->thread, call->loop), call->api, call->site, call->result, false);
 }
 
@@ -148,11 +148,8 @@ struct stats *stats_new(struct model *model) {
   stats->model = model;
   stats->slot = model_add_view(model, handlers, stats);
   script_stats_listen(&stats->scripts, model);
+  object_stats_listen(&stats->objects, model);
   return stats;
-}
-
-static int descending(uint64_t a, uint64_t b) {
-  return (a < b) - (a > b);
 }
 
 static int by_total(const struct callback_stats *a, const struct callback_stats *b) {
@@ -175,6 +172,7 @@ static int by_work(const struct loop_stats *a, const struct loop_stats *b) {
 void stats_sort(struct stats *stats) {
   DL_SORT(stats->loops, by_work);
   script_stats_sort(&stats->scripts);
+  object_stats_sort(&stats->objects);
   for (struct loop_stats *sums = stats->loops; sums; sums = sums->next) {
     HASH_SORT(sums->callbacks, by_total);
     HASH_SORT(sums->pool, by_pool_time);
@@ -193,6 +191,7 @@ void stats_free(struct stats *stats) {
     free(sums);
   }
   script_stats_free(&stats->scripts);
+  object_stats_free(&stats->objects);
   buffer_free(&stats->libuv);
   buffer_free(&stats->notices);
   free(stats);

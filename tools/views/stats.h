@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 #include "views/histogram.h"
+#include "views/object_stats.h"
 #include "views/script_stats.h"
 
 struct callback_stats {
@@ -55,6 +56,7 @@ struct stats {
   uint64_t iterations, callbacks;
   struct buffer libuv, notices; /* the notices each end with a NUL */
   struct script_stats scripts;
+  struct object_stats objects;
   unsigned slot;
 };
 
