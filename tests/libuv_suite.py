@@ -5,9 +5,10 @@ It runs in a network namespace that has loopback alone. Recordings are kept besi
 
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
+
+from debian_source import fetch_source, run, start_again_on_loopback
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "e2e"))
 from harness import EXTRAS, UVTRACE, call  # noqa: E402
@@ -21,23 +22,6 @@ LEFT_OUT = re.compile("^getaddrinfo|^getnameinfo|multicast|^udp_connect|^udp_sen
 # These skip themselves on Linux or without a terminal, and fs_copyfile expects a refusal that root never gets.
 CANNOT_PASS = {"fs_event_watch_dir_recursive", "poll_close_doesnt_corrupt_stack", "poll_closesocket", "spawn_quoted_path",
                "tty", "fs_copyfile"}
-
-
-def run(*words, **options):
-    return subprocess.run([str(word) for word in words], check=True, text=True, stdout=subprocess.PIPE, **options).stdout
-
-
-def fetch_source():
-    """Asks the system's own Debian mirror, without changing the system's lists."""
-    apt = HOME / "apt"
-    (apt / "lists/partial").mkdir(parents=True, exist_ok=True)
-    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)", "Origin: Debian").splitlines()
-    keyring = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
-    (apt / "sources.list").write_text("".join(f"deb-src {keyring} {mirror} main\n" for mirror in sorted(set(mirrors))))
-    options = [f"-oDir::Etc::SourceList={apt}/sources.list", "-oDir::Etc::SourceParts=/dev/null",
-               f"-oDir::State::Lists={apt}/lists", f"-oDir::Cache={apt}", "-oAPT::Sandbox::User=root", "-qq"]
-    run("apt-get", *options, "update")
-    run("apt-get", *options, "source", "libuv1", cwd=HOME)
 
 
 def source():
@@ -78,12 +62,11 @@ def main():
         run("ip", "link", "set", "lo", "up")
         sys.exit(0 if all([run_suite(runner) for runner in RUNNERS]) else 1)
     if not source():
-        fetch_source()
+        fetch_source("libuv1", HOME)
     run("cmake", "-S", source(), "-B", HOME / "build", "-GNinja", "-DLIBUV_BUILD_TESTS=ON",
         "-DCMAKE_BUILD_TYPE=RelWithDebInfo")
     run("ninja", "-C", HOME / "build", *RUNNERS)
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    os.execvp("unshare", ["unshare", "--net", *as_root, sys.executable, "-B", __file__, "--inside"])
+    start_again_on_loopback(__file__)
 
 
 if __name__ == "__main__":
