@@ -1,8 +1,9 @@
 """uvtrace's cost beside uftrace's and LTTng-UST's. Run it with `tools/dev bench [PART...]`.
 
-The parts are idle, servers, start, memory and wide. Rivals take turns, so that a noisy machine
+The parts are idle, servers, tasks, start, memory and wide. Rivals take turns, so that a noisy machine
 disturbs them alike. Each figure is the best of its runs, but a server's is the median of its pairs."""
 
+import functools
 import os
 import re
 import resource
@@ -137,6 +138,26 @@ def servers():
             "at most 3%" + (": MISSED" if loss > 3 else ""))
 
 
+def processor_seconds(*words: object) -> float:
+    """Of the command and all that it starts, so the recorder counts, as do Node's own writing threads."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    Run(*words)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def tasks() -> None:
+    for kind, count in {"awaits": 200_000, "ticks": 200_000, "immediates": 100_000, "requests": 10_000}.items():
+        load = [HERE / "tasks.js", kind, count]
+        ways = {"plain": ["node"], "theirs": ["node", "--trace-event-categories", "node.async_hooks"],
+                "record --tasks": [*RECORD, "--tasks", "node"], "run": [UVTRACE, "run", "node"]}
+        took = best(3, **{way: functools.partial(processor_seconds, *words, *load) for way, words in ways.items()})
+        added = {way: (seconds - took["plain"]) / count * 1e6 for way, seconds in took.items()}
+        for way in ("record --tasks", "run"):
+            row(f"`{way}`, {count:,} {kind}", f"adds {added[way]:.1f} us each against {added['theirs']:.1f} us",
+                verdict(added[way] / added["theirs"], 0.5))
+
+
 def start():
     wall = best(15, hello=lambda: Run(UVTRACE, "run", "hello").wall, node=lambda: Run("node", "-e", "0").wall,
                 traced=lambda: Run(UVTRACE, "run", "--", "node", "-e", "0").wall)
@@ -174,7 +195,7 @@ def wide():
 
 
 def main(names):
-    parts = {part.__name__: part for part in (idle, servers, start, memory, wide)}
+    parts = {part.__name__: part for part in (idle, servers, tasks, start, memory, wide)}
     with tempfile.TemporaryDirectory(prefix="uvtrace-bench-") as directory:
         os.chdir(directory)
         os.symlink(os.devnull, "null.json")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import EXTRAS, NO_STALLS, SOURCE, UVTRACE, Case, call, need, of, texts, warnings
+from harness import EXTRAS, NO_STALLS, SOURCE, UVTRACE, Case, call, need, of, texts, wait_until, warnings
 from twins import Twin, with_twins
 
 SCRIPTS = SOURCE / "tests/scripts"
@@ -39,6 +39,11 @@ def printed_by(events: list[Event]) -> list[tuple[Event, str]]:
         elif event["event"] == "output":
             pairs.append((running.get(event["tid"], {}), event["text"]))
     return pairs
+
+
+def is_asleep(session: int) -> bool:
+    states = call("ps", "--sid", session, "-o", "state=,comm=").stdout.splitlines()
+    return all(line.startswith("S") for line in states if "uvtrace" not in line)
 
 
 class Scripts(Case):
@@ -136,6 +141,7 @@ class Tasks(Scripts):
 class Invisible(Scripts):
     def assertSame(self, *command: object) -> None:
         plain = call(*command)
+        self.assertTrue(self.errors(plain.stderr))
         for options in [[], ["--tasks"]]:
             traced = call(UVTRACE, "record", "-o", self.recording, *options, "--", *command)
             self.assertEqual((traced.returncode, traced.stdout), (plain.returncode, plain.stdout))
@@ -143,8 +149,8 @@ class Invisible(Scripts):
 
     @staticmethod
     def errors(text: str) -> list[str]:
-        """Without uvtrace's own lines, and without V8's about a full stack, which vary in number."""
-        return re.findall(r"^ +at .*|^SyntaxError.*", text.split("SyntaxError")[-1] if "SyntaxError" in text else "", re.M)
+        """The stack of the error that ends the script, without uvtrace's own lines."""
+        return re.findall(r"^ +at .*", text.rpartition("SyntaxError")[2], re.M)
 
     def test_stacks_ids_objects_and_options_are_as_they_are_untraced(self) -> None:
         for node in nodes(every=bool(TASKS)):
@@ -173,6 +179,7 @@ class Endings(Scripts):
         """Interrupts the command, as Ctrl-C does, once it has printed "ready" and gone to sleep."""
         process = self.start(UVTRACE, "record", "-o", self.recording, *NO_STALLS, "--", *command, cwd=self.dir)
         self.assertTrue(any("ready" in line for line in process.stdout))
+        wait_until(lambda: is_asleep(process.pid))
         os.killpg(process.pid, signal.SIGINT)
         process.communicate()
         return [finding for finding in self.report()["findings"] if finding["code"] == "keeps-alive"]
@@ -191,7 +198,8 @@ class Endings(Scripts):
         (self.dir / "test").mkdir()
         leak = self.script("test/api.js", """(globalThis.it ?? require('node:test'))('leaks', () => new Promise((resolve) => {
               require('http').createServer().listen(0, '127.0.0.1', resolve);
-              setInterval(() => require('fs').writeSync(1, 'ready\\n'), 300);
+              setInterval(() => {}, 60000);
+              setTimeout(() => require('fs').writeSync(1, 'ready\\n'), 300);
             }));""")
         runners = EXTRAS / "test-runners/node_modules/.bin"
         for runner in ["node --test --test-reporter=tap", "mocha", "jest --testRegex api.js"]:

@@ -2,7 +2,6 @@
 "use strict";
 const hooks = require("node:async_hooks");
 const fs = require("node:fs");
-const { Worker, isMainThread } = require("node:worker_threads");
 
 /** @param {string} where */
 function look(where) {
@@ -28,10 +27,8 @@ async function main() {
   await overflow().catch((error) => console.log(error.name));
   console.log(process.env.NODE_OPTIONS, process.execArgv, Object.keys(require.cache), module);
   console.log(Reflect.ownKeys(Object.getPrototypeOf(module)), Reflect.ownKeys(globalThis).length);
+  console.log(Reflect.get(process, "moduleLoadList").toSorted().join());
   console.log(queueMicrotask, process.getActiveResourcesInfo());
 }
 
-main().then(() => {
-  if (isMainThread && process.argv.includes("worker")) new Worker(__filename, { execArgv: [], env: {} });
-  else if (isMainThread) setImmediate(() => JSON.parse("{"));
-});
+main().then(() => setImmediate(() => JSON.parse("{")));

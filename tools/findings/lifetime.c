@@ -130,13 +130,24 @@ static bool is_stuck_job(const struct object *object, const struct event *event)
   return thread && is_stuck(thread, event->time);
 }
 
+/* A process's view data says whether it runs tests. By its end, its parents may be gone. */
+static void on_libuv(void *view, const struct event *event) {
+  struct checker *checker = view;
+  const struct process *process = event->thread->process;
+  VIEW_DATA(process, checker->slot) = is_test_run(checker->model, process) ? checker : NULL;
+}
+
 static void list_holders(struct checker *checker, const struct event *event,
                          const struct loop *loop) {
   const struct runtime *runtime = event->thread->process->runtime;
-  bool is_meant_to_stay = is_serving(loop) && !is_test_run(checker->model, event->thread->process);
+  bool is_meant_to_stay = is_serving(loop) && !VIEW_DATA(event->thread->process, checker->slot);
+  bool has_timers = runtime && list_script_timers(checker, event, loop,
+                                                  (struct occurrence){.rule = &rules[KEEPS_ALIVE],
+                                                                      .is_note = is_meant_to_stay});
   for (const struct object *object = loop->objects; object; object = object->next) {
     struct occurrence occurrence = {.rule = &rules[KEEPS_ALIVE], .is_note = is_meant_to_stay};
     if (!keeps_loop_alive(object) || object->closing || is_stuck_job(object, event) ||
+        (has_timers && object->type == OBJECT_TIMER && !object->origin.site) ||
         (runtime && list_script_holder(checker, event, object, occurrence)))
       continue;
     occurrence.site = object->created;
@@ -169,6 +180,7 @@ static void on_process_ending(void *view, const struct event *event) {
 
 const struct checks lifetime_checks = {RULES(rules), .uses_slot = true,
                                        .handlers = {
+                                           [EVENT_LIBUV] = on_libuv,
                                            [EVENT_CALL_END] = on_call_end,
                                            [EVENT_LOOP_END] = on_loop_end,
                                            [EVENT_UNCLEANED] = on_uncleaned,

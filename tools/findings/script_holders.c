@@ -25,12 +25,11 @@ static void list_timer(struct checker *checker, const struct event *event, const
     append_safe(&finding->message, timer->function->function);
   }
   append(&finding->message, ".");
-  if (timer->site)
+  if (timer->site && is_users(timer->function) && timer->function->line != timer->site->line)
     add_related(finding, timer->function, "its callback");
 }
 
-/* A runtime has one libuv timer for all of a script's. */
-static bool list_timers(struct checker *checker, const struct event *event, const struct loop *loop,
+bool list_script_timers(struct checker *checker, const struct event *event, const struct loop *loop,
                         struct occurrence occurrence) {
   bool has_any = false;
   for (const struct scheduled_task *entry = loop->runner->tasks; entry; entry = entry->hh.next) {
@@ -44,8 +43,6 @@ static bool list_timers(struct checker *checker, const struct event *event, cons
 
 bool list_script_holder(struct checker *checker, const struct event *event,
                         const struct object *holder, struct occurrence occurrence) {
-  if (holder->type == OBJECT_TIMER && !holder->origin.site)
-    return list_timers(checker, event, holder->loop, occurrence);
   struct holder_words words = event->thread->process->runtime->name_holder(holder);
   if (!words.noun)
     return false;
