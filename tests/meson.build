@@ -59,6 +59,7 @@ e2e_tests = [
   'page',
   'names',
   'processes',
+  'node_lines',
   'programs',
   'rings',
   'slowness',

@@ -245,7 +245,7 @@ emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint6
     atomic_store_explicit(&writer->ring->head, end, memory_order_release);
     if (type == RECORD_WAIT)
       atomic_store_explicit(&writer->ring->polled_at, time, memory_order_relaxed);
-    if (type != RECORD_CALL && type != RECORD_RETURN)
+    if (type == RECORD_ENTER || type == RECORD_LEAVE || type == RECORD_WAIT || type == RECORD_WAKE)
       atomic_store_explicit(&writer->ring->busy_since, type == RECORD_ENTER ? time : 0,
                             memory_order_relaxed);
   }
