@@ -13,10 +13,10 @@ PAGE_TESTS = SOURCE / "tests/page"
 
 
 class Page(Case):
-    def export(self, name: str) -> dict[str, Any]:
+    def export(self, name: str, *options: str) -> dict[str, Any]:
         """Exports the recording, and returns the page's data."""
         path = self.dir / f"{name}.html"
-        self.uvtrace("export", "-o", path, self.recording)
+        self.uvtrace("export", "-o", path, *options, self.recording)
         return json.loads(path.read_text().split('id="data">')[1].split("</script>")[0])
 
     def in_chromium(self, script: str) -> None:
@@ -60,6 +60,13 @@ class Page(Case):
                 expected.append({"name": code, "code": code, "place": f"{Path(twin.source).name}:{line}", "related": related})
         (self.dir / "twins.json").write_text(json.dumps(expected))
         self.in_chromium("findings.test.mjs")
+
+    def test_no_source_leaves_out_what_a_crash_quotes_of_the_output(self) -> None:
+        call(UVTRACE, "record", "-o", self.recording, *NO_STALLS, program("crashes"), "assertion")
+        self.assertIn("is_fixed", self.export("whole")["findings"][0]["message"])
+        bare = self.export("bare", "--no-source")
+        self.assertRegex(bare["findings"][0]["message"], r"\ASIGABRT .*\.\Z")
+        self.assertNotIn("is_fixed", json.dumps(bare))
 
     def test_the_live_handles_at_each_step_are_those_that_the_whole_trace_implies(self) -> None:
         for seed in range(3):

@@ -157,7 +157,9 @@ static void draft_crash(struct checker *checker, const struct event *event, stru
   if (thread->process->number > 1)
     append_format(&finding->message, "Process %d got ", thread->process->pid);
   append_format(&finding->message, "%s.", buffer_text(&draft->summary));
+  finding->quote_start = finding->message.length;
   append_fault(&finding->message, crash, thread->process->pid);
+  finding->quote_end = crash->message.length ? finding->message.length : finding->quote_start;
   if (callback && is_users(callback->asked_at))
     add_related(finding, callback->asked_at, "%s asked for this %s",
                 apis[callback->asked_with].name,

@@ -31,6 +31,7 @@ struct finding {
   const struct code *site; /* the user's line to change */
   struct stack *stack;
   struct buffer message;
+  size_t quote_start, quote_end; /* the part of the message that repeats what the program printed */
   struct related related[RELATED_MAX]; /* in the order in which they happened */
   unsigned related_count;
   struct other_thread *other_threads;

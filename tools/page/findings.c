@@ -4,7 +4,7 @@
 #include "page/parts.h"
 
 /* So that many findings of one kind do not push out the only one of another. */
-enum { LISTED_OF_A_KIND = 12, FRAMES_LISTED = 40, MESSAGE_SHOWN = 4000 };
+enum { LISTED_OF_A_KIND = 12, FRAMES_LISTED = 40, THREADS_LISTED = 16, MESSAGE_SHOWN = 4000 };
 
 /* The stack ends at the user's outermost line. A long one loses frames of libraries, but none of
  * the user's. */
@@ -19,12 +19,34 @@ static void append_stack(struct page *page, const struct stack *stack) {
   json_end_array(&page->data);
 }
 
+static void append_message(struct page *page, const struct finding *finding) {
+  const struct buffer *whole = &finding->message;
+  size_t end = page->with_source ? 0 : MIN(finding->quote_end, whole->length);
+  struct buffer message = {0};
+  append_bytes(&message, whole->data, MIN(finding->quote_start, end));
+  if (end < whole->length)
+    append_bytes(&message, whole->data + end, whole->length - end);
+  json_shortened(&page->data, "message", &message, MESSAGE_SHOWN);
+  buffer_free(&message);
+}
+
+static void append_other_threads(struct page *page, const struct other_thread *other) {
+  json_begin_array(&page->data, "otherThreads");
+  for (int i = 0; other && i < THREADS_LISTED; i++, other = other->next) {
+    json_begin_object(&page->data, NULL);
+    json_string(&page->data, "what", other->what);
+    append_stack(page, other->stack);
+    json_end_object(&page->data);
+  }
+  json_end_array(&page->data);
+}
+
 static void append_finding(struct page *page, const struct finding *finding) {
   struct buffer *out = &page->data;
   json_begin_object(out, NULL);
   json_word(out, "code", finding->rule->code);
   json_word(out, "severity", severity_names[finding->severity]);
-  json_shortened(out, "message", &finding->message, MESSAGE_SHOWN);
+  append_message(page, finding);
   json_string(out, "fix", finding->fix);
   json_uint(out, "count", finding->count);
   json_uint(out, "time", page_time(page, finding->time));
@@ -45,6 +67,7 @@ static void append_finding(struct page *page, const struct finding *finding) {
   }
   json_end_array(out);
   append_stack(page, finding->stack);
+  append_other_threads(page, finding->other_threads);
   json_end_object(out);
 }
 
@@ -78,7 +101,8 @@ void append_page_findings(struct page *page, struct findings *findings) {
     }
     rules[listed++] = finding->rule;
     append_finding(page, finding);
-    page->has_mistakes |= finding->rule->rank == RANK_CAUSE;
+    /* The note in the trace would repeat a quotation that --no-source leaves out. */
+    page->has_mistakes |= finding->rule->rank != RANK_SYMPTOM && page->with_source;
     add_moments(page, finding);
   }
   json_end_array(&page->data);

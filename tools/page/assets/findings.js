@@ -44,9 +44,9 @@ class FindingCards {
   /**
    * The user's frames, with each longer run of a library's between them folded away.
    * @param {number} index
+   * @param {Place[]} stack
    */
-  makeStack(index) {
-    const { stack } = this.story.trace.findings[index];
+  makeStack(index, stack) {
     const hasUsers = stack.some((place) => place.isUsers);
     const rows = [];
     for (let first = 0, end = 0; first < stack.length; first = end) {
@@ -63,19 +63,21 @@ class FindingCards {
         rows.push(make("li", "faint", make("details", "", summary, make("ol", "", ...frames))));
       }
     }
-    return rows.length ? [make("p", "", make("b", "", "Stack")), make("ol", "places stack", ...rows)] : [];
+    return rows.length > 0 && make("ol", "places stack", ...rows);
   }
 
   /** @param {number} index */
   makeDetails(index) {
-    const { message, explains, related, rule, ruleSource, fix } = this.story.trace.findings[index];
+    const { message, explains, related, stack, otherThreads, rule, ruleSource, fix } = this.story.trace.findings[index];
     const places = related.map(({ what, place }) => make("li", "", this.makePlace(index, place), ` ${what}`));
     return [
       make("p", "", message),
       explains && make("p", "bad", explains),
       places.length > 0 && make("ol", "places related", ...places),
       make("p", "", make("b", "", "Fix: "), fix),
-      ...this.makeStack(index),
+      stack.length > 0 && make("p", "", make("b", "", "Stack")),
+      this.makeStack(index, stack),
+      ...otherThreads.flatMap((other) => [make("p", "", `Meanwhile ${other.what}.`), this.makeStack(index, other.stack)]),
       rule && make("p", "faint", `libuv: ${rule} (${ruleSource}).`),
     ];
   }

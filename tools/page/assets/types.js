@@ -97,6 +97,7 @@
  * @property {Place} place
  * @property {{what: string, place: Place}[]} related
  * @property {Place[]} stack
+ * @property {{what: string, stack: Place[]}[]} otherThreads those with a part in a hang
  */
 
 /** @typedef {FindingFacts & Moment} Finding */
