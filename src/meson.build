@@ -41,6 +41,7 @@ occasional_sources = files(
   'model/peers.c',
   'model/process.c',
   'model/save.c',
+  'model/seen.c',
   'model/stalls.c',
   'model/tasks.c',
   'names/binary.c',

@@ -68,6 +68,12 @@ enum event_type {
   /* sample */
   EVENT_SAMPLE,
 
+  /* seen, in the order of their records */
+  EVENT_SEEN_HANDLE,
+  EVENT_SEEN_SAMPLE,
+  EVENT_SEEN_WORKER,
+  EVENT_SEEN_LOOP,
+
   /* lost */
   EVENT_LOST,
 
@@ -94,6 +100,7 @@ struct event {
       unsigned flags; /* OUTPUT_* */
     } message;
     const struct hazard *hazard;
+    const struct seen *seen;
     const struct crash *crash;
     const struct mistake *mistake;
     struct {
@@ -138,6 +145,16 @@ struct script_sample {
   uint64_t stands_for;       /* nanoseconds; 0 for one that was taken because of a stall */
   enum task_kind queue;      /* TASK_TICK or TASK_MICROTASK while it drains one of these */
   uint64_t progress;         /* changes from one task of that queue to the next */
+};
+
+/* What `uvtrace inspect` saw of a process that it did not start. See event/inspection.h. */
+struct seen {
+  const struct record *record; /* for its flags and its numbers */
+  const struct loop *loop;     /* any of these can be NULL */
+  const struct object *object;
+  const struct code *function;
+  const struct stack *stack;
+  struct text_slice text;
 };
 
 struct source_part {

@@ -142,6 +142,9 @@ void crash_add(struct model *model, const struct record *record, const char *tex
 void snapshot_add(struct model *model, const struct record *record, const char *text);
 void snapshots_free(struct thread *thread);
 
+/* seen.c */
+void seen_add(struct model *model, const struct record *record, const char *text);
+
 /* stalls.c */
 void stall_sample(struct model *model, const struct record *record, const char *text);
 

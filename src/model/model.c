@@ -106,6 +106,12 @@ static void add_rare_record(struct model *model, const struct record *record, co
   case RECORD_CRASH:
     crash_add(model, record, text);
     break;
+  case RECORD_SEEN_HANDLE:
+  case RECORD_SEEN_SAMPLE:
+  case RECORD_SEEN_WORKER:
+  case RECORD_SEEN_LOOP:
+    seen_add(model, record, text);
+    break;
   case RECORD_STALL:
     stall_sample(model, record, text);
     break;

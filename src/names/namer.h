@@ -23,6 +23,10 @@ void namer_select(struct namer *namer, int pid);
 void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
                       const char *path);
 
+/* For a file that `path` may not lead to from here. It is read from `readable`. */
+void namer_add_foreign_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
+                              const char *path, const char *readable);
+
 /* For when a library has been unloaded. find_elsewhere is then asked about each module anew. */
 void namer_forget_modules(struct namer *namer);
 

@@ -60,18 +60,19 @@ void namer_select(struct namer *namer, int pid) {
 }
 
 /* Opened at once, while the file is still the one that the process loaded. */
-static struct file *find_file(struct namer *namer, const char *path) {
+static struct file *find_file(struct namer *namer, const char *path, const char *readable) {
   struct stat status = {0};
-  char *real = realpath(path, NULL);
+  char *real = readable ? NULL : realpath(path, NULL);
   path = real ? real : path;
-  stat(path, &status);
+  readable = readable ? readable : path;
+  stat(readable, &status);
   uint64_t key = mix(mix_bytes(status.st_ino, path, strlen(path)),
                      (uint64_t)status.st_mtim.tv_sec << 30 | (uint64_t)status.st_mtim.tv_nsec);
   struct file *file;
   KEY_FIND(namer->files, key, file);
   if (!file) {
     file = NEW(struct file);
-    *file = (struct file){key, copy_text(path, strlen(path)), binary_open(path),
+    *file = (struct file){key, copy_text(path, strlen(path)), binary_open(readable),
                           is_installed_binary(path)};
     KEY_ADD(namer->files, file);
   }
@@ -92,7 +93,7 @@ static void add_module(struct namer *namer, struct module added, const char *pat
   char *full = !*path                         ? format_text("%s", space->executable)
                : *path == '/' || *path == '[' ? format_text("%s", path)
                                               : format_text("%s/%s", space->directory, path);
-  added.file = find_file(namer, full);
+  added.file = added.file ? added.file : find_file(namer, full, NULL);
   free(full);
   /* A file that can no longer be read has been deleted, and is most likely the one known there. */
   if (is_in_place && (old->file == added.file || !added.file->binary)) {
@@ -111,6 +112,12 @@ static void add_module(struct namer *namer, struct module added, const char *pat
 void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
                       const char *path) {
   add_module(namer, (struct module){start, end, bias}, path, 0);
+}
+
+void namer_add_foreign_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
+                              const char *path, const char *readable) {
+  add_module(namer, (struct module){start, end, bias, .file = find_file(namer, path, readable)},
+             path, 0);
 }
 
 void namer_forget_modules(struct namer *namer) {

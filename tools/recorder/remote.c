@@ -2,13 +2,9 @@
 #include "recorder/remote.h"
 
 #include <elf.h>
+#include <limits.h>
 #include <sys/uio.h>
-
-struct remote_mapping {
-  uint64_t start, end, offset;
-  const char *path;
-  enum remote_code code;
-};
+#include <unistd.h>
 
 static bool read_process(const struct remote *remote, uint64_t address, void *into, size_t size) {
   return process_vm_readv(remote->pid, &(struct iovec){into, size}, 1,
@@ -23,6 +19,7 @@ void remote_open(struct remote *remote, int pid, const struct buffer *maps) {
   for (char *line = strtok_r(remote->maps, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
     struct remote_mapping mapping = {strtoull(line, &line, 16), strtoull(line + 1, &line, 16)};
     bool is_code = line[3] == 'x';
+    mapping.is_writable = line[2] == 'w' && line[4] == 'p';
     mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
     mapping.path = line + strcspn(line, "/[");
     bool is_file = *mapping.path == '/' || strcmp(mapping.path, "[vdso]") == 0;
@@ -47,12 +44,43 @@ static int compare_address(const void *address, const void *item) {
                                                      : *(const uint64_t *)address >= mapping->end;
 }
 
+const struct remote_mapping *remote_mapping_at(const struct remote *remote, uint64_t address) {
+  return remote->count ? bsearch(&address, remote->mappings, remote->count,
+                                 sizeof *remote->mappings, compare_address)
+                       : NULL;
+}
+
 enum remote_code remote_code_at(const struct remote *remote, uint64_t address) {
-  const struct remote_mapping *mapping =
-      remote->count
-          ? bsearch(&address, remote->mappings, remote->count, sizeof *mapping, compare_address)
-          : NULL;
+  const struct remote_mapping *mapping = remote_mapping_at(remote, address);
   return mapping ? mapping->code : REMOTE_NO_CODE;
+}
+
+static bool is_executable(const struct remote *remote, const char *path) {
+  char link[64], target[PATH_MAX] = "";
+  snprintf(link, sizeof link, "/proc/%d/exe", remote->pid);
+  return readlink(link, target, sizeof target - 1) > 0 && strcmp(target, path) == 0;
+}
+
+/* The first way needs privileges. The last is for a process that has gone, or has changed its root.
+ */
+char *remote_file_path(const struct remote *remote, uint64_t address) {
+  const struct remote_mapping *mapping = remote_mapping_at(remote, address);
+  if (!mapping || *mapping->path != '/')
+    return format_text("%s", mapping ? mapping->path : "");
+  char *ways[] = {format_text("/proc/%d/map_files/%llx-%llx", remote->pid,
+                              (unsigned long long)mapping->start, (unsigned long long)mapping->end),
+                  is_executable(remote, mapping->path)
+                      ? format_text("/proc/%d/exe", remote->pid)
+                      : format_text("/proc/%d/root%s", remote->pid, mapping->path),
+                  format_text("%s", mapping->path)};
+  char *found = NULL;
+  for (size_t i = 0; i < COUNT_OF(ways); i++) {
+    if (!found && (i + 1 == COUNT_OF(ways) || access(ways[i], R_OK) == 0))
+      found = ways[i];
+    else
+      free(ways[i]);
+  }
+  return found;
 }
 
 uint64_t remote_identity(const struct remote *remote) {
@@ -64,8 +92,9 @@ uint64_t remote_identity(const struct remote *remote) {
   return identity;
 }
 
-static bool open_module(const struct remote_mapping *mapping, struct remote_module *module) {
-  const struct remote *remote = module->remote;
+bool remote_open_module(const struct remote *remote, const struct remote_mapping *mapping,
+                        struct remote_module *module) {
+  *module = (struct remote_module){remote, mapping->path, mapping->start};
   Elf64_Ehdr header;
   Elf64_Phdr segment;
   uint64_t dynamic = 0;
@@ -79,7 +108,10 @@ static bool open_module(const struct remote_mapping *mapping, struct remote_modu
       module->bias = mapping->start - segment.p_vaddr;
     if (segment.p_type == PT_DYNAMIC)
       dynamic = segment.p_vaddr;
+    if (segment.p_type == PT_GNU_EH_FRAME)
+      module->unwind_index = segment.p_vaddr;
   }
+  module->unwind_index += module->unwind_index ? module->bias : 0;
   Elf64_Dyn entry;
   for (uint64_t at = module->bias + dynamic;
        dynamic && remote_read(remote, at, &entry, sizeof entry) && entry.d_tag != DT_NULL;
@@ -90,7 +122,7 @@ static bool open_module(const struct remote_mapping *mapping, struct remote_modu
     module->symbols = entry.d_tag == DT_SYMTAB ? address : module->symbols;
     module->names = entry.d_tag == DT_STRTAB ? address : module->names;
   }
-  return module->hashes && module->symbols && module->names;
+  return true;
 }
 
 bool remote_find_module(const struct remote *remote, const char *symbol,
@@ -101,9 +133,8 @@ bool remote_find_module(const struct remote *remote, const char *symbol,
     bool has_code = false;
     for (size_t k = i; k < MIN(i + 4, remote->count); k++)
       has_code |= remote->mappings[k].code && strcmp(remote->mappings[k].path, mapping->path) == 0;
-    *module = (struct remote_module){remote, mapping->path};
-    if (!mapping->offset && *mapping->path == '/' && has_code && open_module(mapping, module) &&
-        remote_find_symbol(module, symbol, NULL))
+    if (!mapping->offset && *mapping->path == '/' && has_code &&
+        remote_open_module(remote, mapping, module) && remote_find_symbol(module, symbol, NULL))
       return true;
   }
   return false;
@@ -122,8 +153,8 @@ uint64_t remote_find_symbol(const struct remote_module *module, const char *name
   size_t length = strlen(name) + 1;
   for (const char *at = name; *at; at++)
     hash = hash * 33 + (uint8_t)*at;
-  if (length > sizeof found || !remote_read(remote, module->hashes, &table, sizeof table) ||
-      !table.buckets)
+  if (!module->hashes || length > sizeof found ||
+      !remote_read(remote, module->hashes, &table, sizeof table) || !table.buckets)
     return 0;
   uint64_t buckets = module->hashes + sizeof table + table.filter_words * UINT64_C(8);
   if (!remote_read(remote, buckets + hash % table.buckets * UINT64_C(4), &index, sizeof index) ||

@@ -28,7 +28,19 @@ enum remote_code {
   REMOTE_GENERATED_CODE, /* of no file */
 };
 
+struct remote_mapping {
+  uint64_t start, end, offset;
+  const char *path;
+  enum remote_code code;
+  bool is_writable; /* and private */
+};
+
+const struct remote_mapping *remote_mapping_at(const struct remote *remote, uint64_t address);
 enum remote_code remote_code_at(const struct remote *remote, uint64_t address);
+
+/* A path that opens the file mapped at `address`, even if that has been replaced or is in another
+ * mount namespace. Release it with free. */
+char *remote_file_path(const struct remote *remote, uint64_t address);
 
 /* Differs between any two programs that a pid has run. */
 uint64_t remote_identity(const struct remote *remote);
@@ -36,8 +48,13 @@ uint64_t remote_identity(const struct remote *remote);
 struct remote_module {
   const struct remote *remote;
   const char *path;
-  uint64_t bias, hashes, symbols, names;
+  uint64_t start, bias, hashes, symbols, names;
+  uint64_t unwind_index; /* its .eh_frame_hdr, or 0 */
 };
+
+/* `mapping` is that of a file's start. False if it is not an ELF file. */
+bool remote_open_module(const struct remote *remote, const struct remote_mapping *mapping,
+                        struct remote_module *module);
 
 /* Finds the executable or library that exports `symbol`. */
 bool remote_find_module(const struct remote *remote, const char *symbol,
