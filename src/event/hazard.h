@@ -44,5 +44,8 @@ enum bad_argument {
   BAD_ARGUMENT_COUNT
 };
 
+/* A NOTICE record's flag: the model's objects cannot be relied on. */
+enum { NOTICE_CALLS_UNSEEN = 1 };
+
 /* Like a libuv function, these can be a callback's tail call. See SITE_TAIL_SHIFT. */
 enum { TAIL_FREE = 1000, TAIL_MUNMAP, TAIL_CLOSE, TAIL_DUP2, TAIL_END };

@@ -179,10 +179,11 @@ struct finding *find_cause(struct checker *checker, const struct event *event, e
   for (struct finding *finding = checker->findings->all; finding; finding = finding->hh.next) {
     if (!(finding->rule->effects & effect) || finding->pid != event->thread->process->pid)
       continue;
-    /* A note is an installed program's habit, so any mistake of the user's is more likely. */
-    if (!cause || (finding->severity == SEVERITY_NOTE) < (cause->severity == SEVERITY_NOTE) ||
-        ((finding->severity == SEVERITY_NOTE) == (cause->severity == SEVERITY_NOTE) &&
-         finding->time < cause->time))
+    /* A note at the user's line is known to be harmless. Any other is an installed program's. */
+    if (finding->severity == SEVERITY_NOTE && is_users(finding->site))
+      continue;
+    if (!cause || finding->severity > cause->severity ||
+        (finding->severity == cause->severity && finding->time < cause->time))
       cause = finding;
   }
   return cause;

@@ -1,7 +1,7 @@
-/* Checks on calls that libuv does not allow. */
+/* Checks on who uses a loop: another thread, its own callback, or a forked child. */
 #include "findings/check.h"
 
-enum { WRONG_THREAD, NESTED_RUN, REUSED_WHILE_CLOSING, FORK_WITHOUT_LOOP_FORK };
+enum { WRONG_THREAD, NESTED_RUN, FORK_WITHOUT_LOOP_FORK };
 
 static const struct rule rules[] = {
     [WRONG_THREAD] = {.code = "wrong-thread",
@@ -20,13 +20,6 @@ static const struct rule rules[] = {
                     .statement = "uv_run is not re-entrant",
                     .source = "uv_run, in \"uv_loop_t\"",
                     .fix = "Return from the callback, and go on in a later one."},
-    [REUSED_WHILE_CLOSING] = {.code = "reused-while-closing",
-                              .severity = SEVERITY_ERROR,
-                              .rank = RANK_CAUSE,
-                              .effects = EFFECT_ANY,
-                              .statement = "a handle's memory is libuv's until its close callback",
-                              .source = "uv_close, in \"uv_handle_t\"",
-                              .fix = "Reuse or free it in the close callback."},
     [FORK_WITHOUT_LOOP_FORK] = {.code = "fork-without-loop-fork",
                                 .severity = SEVERITY_ERROR,
                                 .rank = RANK_CAUSE,
@@ -116,23 +109,5 @@ static void on_run(void *view, const struct event *event) {
   }
 }
 
-static void on_replaced(void *view, const struct event *event) {
-  const struct object *old = event->object;
-  const struct call_span *call = as_call(event->thread->top);
-  /* The handles of a loop that will never run again are nobody's concern. */
-  if (!old->closing || !call || apis[call->api].role != ROLE_INIT || !old->loop ||
-      (old->loop != call->loop && !old->loop->runner) || ((struct checker *)view)->model->lost)
-    return;
-  struct finding *finding = add_error(view, event, call->site, REUSED_WHILE_CLOSING);
-  if (finding) {
-    append_format(&finding->message, "%s reused the memory of ", apis[call->api].name);
-    append_object(&finding->message, old);
-    append(&finding->message, ", which had not had its close callback.");
-    add_related(finding, old->created, "it was made");
-    add_related(finding, old->asked, "%s began to close it", apis[old->api].name);
-  }
-}
-
-const struct checks misuse_checks = {
-    RULES(rules), .uses_slot = true,
-    .handlers = {[EVENT_CALL] = on_call, [EVENT_RUN] = on_run, [EVENT_REPLACED] = on_replaced}};
+const struct checks misuse_checks = {RULES(rules), .uses_slot = true,
+                                     .handlers = {[EVENT_CALL] = on_call, [EVENT_RUN] = on_run}};

@@ -1,0 +1,149 @@
+/* Correct programs that look like mistakes. */
+#include "twins.h"
+
+#include <sys/wait.h>
+#include <ucontext.h>
+
+enum { COROUTINE_STACK = 64 << 10 };
+
+static uv_timer_t timer;
+static uv_pipe_t ours, theirs;
+
+static void run_with_locals(void) {
+  uv_loop_t loop;
+  uv_timer_t local;
+  MUST(uv_loop_init(&loop));
+  MUST(uv_timer_init(&loop, &local));
+  MUST(uv_timer_start(&local, on_timer, 0, 0));
+  MUST(uv_run(&loop, UV_RUN_DEFAULT));
+}
+
+/* Each loop is dropped with its handle open, and the next takes its place. */
+static void dropped_loops(const char *argument) {
+  run_with_locals();
+  run_with_locals();
+}
+
+static void write_and_wait(void) {
+  uv_write_t request;
+  char bytes[] = "word";
+  MUST(uv_write(&request, STREAM(&ours), &(uv_buf_t){bytes, 4}, 1, NULL));
+  run_loop();
+}
+
+static void locals_that_are_waited_for(const char *argument) {
+  open_pair(LOOP, &ours, &theirs);
+  for (int i = 0; i < 3; i++)
+    write_and_wait();
+  write_and_wait();
+}
+
+static struct coroutine { ucontext_t own, resumer; } coroutines[2];
+
+static void resume(uv_handle_t *handle) {
+  struct coroutine *coroutine = handle->data;
+  swapcontext(&coroutine->resumer, &coroutine->own);
+}
+
+static void sleep_in_coroutine(int index) {
+  struct coroutine *coroutine = &coroutines[index];
+  for (int i = 0; i < 3; i++) {
+    uv_timer_t local = {.data = coroutine};
+    start_timer(&local, (uv_timer_cb)resume, 1, 0);
+    swapcontext(&coroutine->own, &coroutine->resumer);
+    uv_close(HANDLE(&local), resume);
+    swapcontext(&coroutine->own, &coroutine->resumer);
+  }
+}
+
+static void begin_coroutine(int index, void *stack) {
+  struct coroutine *coroutine = &coroutines[index];
+  getcontext(&coroutine->own);
+  coroutine->own.uc_stack = (stack_t){.ss_sp = stack, .ss_size = COROUTINE_STACK};
+  coroutine->own.uc_link = &coroutine->resumer;
+  makecontext(&coroutine->own, (void (*)(void))sleep_in_coroutine, 1, index);
+  swapcontext(&coroutine->resumer, &coroutine->own);
+}
+
+static void run_coroutines(void *first_stack, void *second_stack) {
+  uv_timer_t beneath;
+  start_timer(&beneath, on_timer, 0, 0);
+  begin_coroutine(0, first_stack);
+  begin_coroutine(1, second_stack);
+  run_loop();
+  finish();
+}
+
+static void coroutines_on_the_heap(const char *argument) {
+  void *first = malloc(COROUTINE_STACK), *second = malloc(1 << 20);
+  run_coroutines(first, second);
+  free(first);
+  free(second);
+}
+
+static void coroutines_on_the_stack(const char *argument) {
+  char first[COROUTINE_STACK], second[COROUTINE_STACK];
+  run_coroutines(first, second);
+}
+
+static void *state;
+
+static void free_state(void) {
+  free(state);
+}
+
+static void exit_now(uv_timer_t *handle) {
+  exit(0);
+}
+
+static void freed_at_exit(const char *argument) {
+  start_timer(state = malloc(sizeof timer), exit_now, 0, 0);
+  atexit(free_state);
+  run_loop();
+}
+
+static void close_all_in_child(uv_timer_t *handle) {
+  if (fork() == 0) {
+    closefrom(0);
+    _exit(0);
+  }
+  wait(NULL);
+}
+
+static void child_closes_everything(const char *argument) {
+  open_pair(LOOP, &ours, &theirs);
+  run_in_timer(close_all_in_child);
+}
+
+static void free_handle(uv_handle_t *handle) {
+  free(handle);
+}
+
+/* More than the table has room for at first, each with a neighbour that is freed. */
+static void many_handles(const char *argument) {
+  enum { COUNT = 20000 };
+  static void *handles[COUNT];
+  for (int i = 0; i < COUNT; i++) {
+    void *neighbour = malloc(1 + i % 300);
+    MUST(uv_timer_init(LOOP, handles[i] = malloc(sizeof timer)));
+    free(neighbour);
+  }
+  for (int i = 0; i < COUNT; i++)
+    uv_close(handles[i], free_handle);
+  finish();
+}
+
+int main(int argc, char **argv) {
+  static const struct scene scenes[] = {
+      {"dropped-loops", dropped_loops},
+      {"locals-that-are-waited-for", locals_that_are_waited_for},
+      {"coroutines-on-the-heap", coroutines_on_the_heap},
+      {"coroutines-on-the-stack", coroutines_on_the_stack},
+      {"freed-at-exit", freed_at_exit},
+      {"child-closes-everything", child_closes_everything},
+      {"many-handles", many_handles},
+      {0},
+  };
+  fixed = true;
+  return play_scene(scenes, argc, argv);
+}
