@@ -1,4 +1,4 @@
-"""Crashes and hangs are explained, and happen just as they would without uvtrace."""
+"""Crashes, hangs, spins and early ends are explained, and happen just as they would without uvtrace."""
 
 import functools
 import os
@@ -11,6 +11,8 @@ CRASHES, HANGS = program("crashes"), program("hangs")
 SEGV, ABRT, PIPE, ALRM = (128 + number for number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGPIPE, signal.SIGALRM))
 crash = functools.partial(Twin, "crashes.c")
 hang = functools.partial(Twin, "hangs.c", status=ALRM)
+spin = functools.partial(Twin, "spins.c", "busy-loop", count=None)
+early = functools.partial(Twin, "early_ends.c")
 TWINS = [
     crash("crash", r"SIGSEGV in on_touch \(timer#1\), in the timers phase.*NULL pointer.*record --check", status=SEGV),
     crash("crash", r"SIGABRT .*Assertion `is_fixed' failed", "assertion", status=ABRT),
@@ -23,6 +25,22 @@ TWINS = [
     hang("hang", "pool worker 1 is blocked in work#1", "in-job"),
     hang("hang", "in uv_write on pipe#1", "inside-libuv"),
     hang("deadlock", r"mutex that thread \d+ holds; thread \d+ waits for a mutex that the main thread holds"),
+    spin("poll#1 watches for UV_WRITABLE", "writable"),
+    spin("poll#1 watches a descriptor that was always ready", "at-eof"),
+    spin("async#1 was sent again and again", "async"),
+    spin("timer#2 was started again and again", "timer", libuv="1.48.0"),
+    spin("default loop was run again and again with UV_RUN_NOWAIT", "nowait"),
+    spin("with nothing to wait for", "rerun"),
+    spin("pipe#1 had input", "no-buffer"),
+    early("loop-not-run", "timer#1 .* default loop, which was never run"),
+    early("loop-not-run", "The program ran default loop instead", "wrong-loop"),
+    early("loop-not-run", "not run again", "started-late"),
+    early("ended-in-flight", "UV_RUN_NOWAIT runs only one iteration", "one-step"),
+    early("ended-in-flight", "write#1 .* bytes were not all written"),
+    early("closed-before-written", "write#1 was cancelled .* 262,144 bytes"),
+    early("unreferenced-never-fired", "before timer#1 had any callback"),
+    early("unread-connection", "tcp#2 was connected here"),
+    early("ignored-error", r"uv_listen on tcp#2 \(127.0.0.1:\d+\) failed with EADDRINUSE"),
 ]
 
 
@@ -75,3 +93,12 @@ class Endings(Case):
     def test_a_server_on_another_thread_is_no_hang_and_keeps_its_listener(self):
         self.assertEqual(self.record_ending(ALRM, HANGS, "healthy"), [])
         self.assertNotIn("close", " ".join(finding["fix"] for finding in self.report()["findings"]).lower())
+
+    def test_a_spinning_loop_is_not_waiting(self):
+        self.assertEqual([f["code"] for f in self.record_ending(ALRM, program("spins"), "writable", "interrupted")], ["busy-loop"])
+        loop, = self.report()["loops"]
+        self.assertLess(loop["waiting_ns"], loop["working_ns"])
+
+    def test_an_error_that_the_program_reports_is_only_a_note(self):
+        self.assertEqual(self.record_ending(0, program("early_ends"), "ignored-error", "told"), [])
+        self.assertIn("EADDRINUSE", self.uvtrace("report", self.recording).stdout)

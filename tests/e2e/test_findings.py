@@ -108,7 +108,7 @@ class Findings(Case):
         self.assertEqual([(c["function"], c["count"], c["total_ns"], c["p99_ns"]) for c in loop["callbacks"]],
                          [(name, 1, durations[name], durations[name]) for name in ("on_job", "on_urgent")])
         self.assertEqual(loop["phases"]["timers"]["total_ns"], sum(durations.values()))
-        self.assertEqual(loop["waiting_ns"], sum(e["duration_ns"] for e in events if e["event"] == "poll"))
+        self.assertEqual(loop["waiting_ns"], sum(e["duration_ns"] for e in events if e["event"] == "poll" and e["timeout_ms"]))
         self.assertGreater(loop["working_ns"], 200e6)
         self.assertTrue(175e6 < loop["timer_lateness"]["worst_ns"] < report["duration_ns"])
         self.assertLessEqual(len(self.uvtrace("report", self.recording).stdout.splitlines()), 24)

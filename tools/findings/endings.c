@@ -32,6 +32,11 @@ bool is_users_loop(const struct loop *loop) {
   return loop->is_default || !loop->created || !loop->created->is_housekeeping;
 }
 
+bool is_judged(const struct checker *checker, const struct event *event) {
+  return saw_everything(checker->model) && !checker->model->is_window &&
+         !event->thread->process->runtime;
+}
+
 static void append_callback(struct buffer *out, const struct callback_span *callback) {
   append(out, "in ");
   if (callback->function)

@@ -22,6 +22,12 @@ bool is_users_loop(const struct loop *loop);
 /* hangs.c: whether the thread has long been silent, anywhere but in poll. */
 bool is_stuck(const struct thread *thread, uint64_t now);
 
+/* spin.c: whether the thread's loop is spinning now. */
+bool is_spinning(const struct checker *checker, const struct thread *thread);
+
+/* Whether an early end can be told: every call was seen, and no runtime made them. */
+bool is_judged(const struct checker *checker, const struct event *event);
+
 /* "in uv_write on tcp#2, in on_tick (timer#1), in the timers phase", or "before uv_run". */
 void append_whereabouts(struct buffer *out, const struct thread *thread);
 

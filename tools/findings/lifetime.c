@@ -173,7 +173,8 @@ static void on_process_ending(void *view, const struct event *event) {
   bool is_hung = was_given_up_on(process) ||
                  (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
   for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
-    if (loop->runner && is_users_loop(loop) && !is_stuck(loop->runner, event->time))
+    if (loop->runner && is_users_loop(loop) && !is_stuck(loop->runner, event->time) &&
+        !is_spinning(view, loop->runner))
       list_holders(view, event, loop);
   check_left_uncleaned(view, event);
 }

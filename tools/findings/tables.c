@@ -22,6 +22,9 @@
   X(iteration_checks) \
   X(pile_checks) \
   X(queue_checks) \
+  X(spin_checks) \
+  X(left_idle_checks) \
+  X(early_end_checks) \
   X(crash_checks) \
   X(hang_checks)
 /* clang-format on */

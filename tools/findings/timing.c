@@ -1,13 +1,9 @@
 /* Checks on spinning, and on timers that misfire. */
 #include "findings/check.h"
 
-enum { BUSY_LOOP, STALE_CLOCK, TIMER_STARVES_LOOP };
+enum { STALE_CLOCK, TIMER_STARVES_LOOP };
 
 static const struct rule rules[] = {
-    [BUSY_LOOP] = {.code = "busy-loop",
-                   .severity = SEVERITY_WARNING,
-                   .fix = "Stop the idle handle while there is nothing to do, and wait "
-                          "with a timer, an async handle or I/O."},
     [STALE_CLOCK] = {.code = "stale-clock",
                      .severity = SEVERITY_WARNING,
                      .statement = "timeouts count from the time that the loop last cached",
@@ -19,16 +15,11 @@ static const struct rule rules[] = {
          .fix = "Use a timeout of at least 1, or an idle handle, or libuv 1.48 or later."},
 };
 
-static const uint64_t SPIN_NS = 50 * MS, EARLY_NS = 20 * MS;
-enum { SPIN_ITERATIONS = 1000, SPIN_WORK_NS = 20000, REFIRINGS = 10 };
+static const uint64_t EARLY_NS = 20 * MS;
+enum { REFIRINGS = 10 };
 
 /* For each thread. */
 struct timing {
-  struct spin {
-    uint64_t start, end, iterations, events;
-    const struct code *site;
-    struct buffer name;
-  } spin;
   uint64_t pass; /* counts timers passes */
 };
 
@@ -37,55 +28,12 @@ static struct timing *timing_of(const struct checker *checker, const struct thre
   return *place ? *place : (*place = NEW(struct timing));
 }
 
-static void end_spin(struct checker *checker, const struct event *event, struct spin *spin) {
-  uint64_t elapsed = spin->end - spin->start, iterations = spin->iterations;
-  spin->iterations = 0;
-  /* An idle callback that does real work, or a loop with steady I/O, is not spinning. */
-  if (iterations < SPIN_ITERATIONS || elapsed < SPIN_NS || elapsed / iterations > SPIN_WORK_NS ||
-      spin->events > iterations / 10)
-    return;
-  struct finding *finding = add_occurrence(
-      checker, event,
-      (struct occurrence){
-          .rule = &rules[BUSY_LOOP], .site = spin->site, .weight = elapsed, .time = spin->start});
-  if (!finding)
-    return;
-  append_bytes(&finding->message, spin->name.data, spin->name.length);
-  append(&finding->message, " was active, so poll never waited: the loop spun through ");
-  append_plural(&finding->message, iterations, "iteration");
-  append(&finding->message, " in ");
-  append_duration(&finding->message, elapsed);
-  append(&finding->message, ", using a whole core.");
-}
-
 static void on_poll(void *view, const struct event *event) {
-  const struct poll *poll = &event->thread->poll;
-  struct timing *timing = timing_of(view, event->thread);
-  struct spin *spin = &timing->spin;
-  timing->pass++;
-  if (!(poll->state & LOOP_IDLE)) {
-    if (spin->iterations)
-      end_spin(view, event, spin);
-    return;
-  }
-  if (!spin->iterations) {
-    if (!poll->cause || poll->cause->type != OBJECT_IDLE)
-      return;
-    spin->start = poll->start;
-    spin->events = 0;
-    spin->site = poll->cause->asked;
-    append_object(buffer_clear(&spin->name), poll->cause);
-  }
-  spin->iterations++;
-  spin->events += poll->events > 0;
-  spin->end = event->time;
+  timing_of(view, event->thread)->pass++;
 }
 
 static void on_thread_end(void *view, const struct event *event) {
-  struct timing *timing = timing_of(view, event->thread);
-  end_spin(view, event, &timing->spin);
-  buffer_free(&timing->spin.name);
-  free(timing);
+  free(timing_of(view, event->thread));
 }
 
 static void check_stale_clock(struct checker *checker, const struct event *event) {

@@ -222,12 +222,12 @@ static void append_loop(struct table *table, const struct loop_stats *sums, bool
   if (sums->run_ns)
     append_format(out, " (%.0f%%)", 100.0 * (double)working_ns(sums) / (double)sums->run_ns);
   append(out, "\n");
-  if (!is_whole)
-    return;
-  if (sums->iterations)
+  if (is_whole && sums->iterations)
     append_phases(table, sums);
-  append_callbacks(table, sums);
-  append_pool(table, sums);
+  if (is_whole) {
+    append_callbacks(table, sums);
+    append_pool(table, sums);
+  }
   append_errors(table, sums);
 }
 

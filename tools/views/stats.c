@@ -83,7 +83,8 @@ static void on_call_end(void *view, const struct event *event) {
 }
 
 static void on_poll(void *view, const struct event *event) {
-  running(view, event)->waiting_ns += event->thread->poll.duration;
+  if (poll_waited(&event->thread->poll))
+    running(view, event)->waiting_ns += event->thread->poll.duration;
 }
 
 static void on_run_end(void *view, const struct event *event) {

@@ -1,0 +1,104 @@
+/* Loops that spin until a timer stops them. Each is correct with the further argument "fixed". */
+#include "common.h"
+
+static bool is_fixed, is_over;
+static uv_timer_t deadline;
+static uv_os_sock_t ends[2];
+
+static void end(uv_timer_t *timer) {
+  is_over = true;
+  uv_stop(LOOP);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events) {}
+
+static void writable(const char *argument) {
+  static uv_poll_t poll;
+  MUST(uv_poll_init(LOOP, &poll, ends[0]));
+  MUST(uv_poll_start(&poll, is_fixed ? UV_READABLE : UV_WRITABLE, on_ready)); /* @writable */
+  run_loop();
+}
+
+static void on_input(uv_poll_t *poll, int status, int events) {
+  char byte;
+  if (read(ends[0], &byte, 1) == 0 && is_fixed)
+    uv_poll_stop(poll);
+}
+
+static void at_eof(const char *argument) {
+  static uv_poll_t poll;
+  close(ends[1]);
+  MUST(uv_poll_init(LOOP, &poll, ends[0]));
+  MUST(uv_poll_start(&poll, UV_READABLE, on_input)); /* @at-eof */
+  run_loop();
+}
+
+/* The twin does the same, but each turn has real work in it. */
+static void on_async(uv_async_t *async) {
+  spin_for(is_fixed);
+  uv_async_send(async); /* @async */
+}
+
+static void async(const char *argument) {
+  static uv_async_t handle;
+  MUST(uv_async_init(LOOP, &handle, on_async));
+  uv_async_send(&handle);
+  run_loop();
+}
+
+static void on_timer(uv_timer_t *timer) {
+  uv_timer_start(timer, on_timer, is_fixed, 0); /* @timer */
+}
+
+static void timer(const char *argument) {
+  run_in_timer(on_timer);
+}
+
+static void nowait(const char *argument) {
+  while (!is_over)
+    uv_run(LOOP, is_fixed ? UV_RUN_ONCE : UV_RUN_NOWAIT); /* @nowait */
+}
+
+static void rerun(const char *argument) {
+  if (!is_fixed)
+    uv_timer_stop(&deadline);
+  for (uint64_t until = uv_hrtime() + 300000000; !is_over && uv_hrtime() < until;) {
+    uv_run(LOOP, UV_RUN_DEFAULT); /* @rerun */
+    for (volatile int i = 0; i < 500; i++)
+      continue;
+  }
+}
+
+static void allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) { /* @no-buffer */
+  static char byte;
+  *buffer = uv_buf_init(&byte, is_fixed);
+}
+
+/* The twin is as busy as a loop can be, sending one byte back and forth. */
+static void echo(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
+  if (size > 0)
+    MUST((int)write(ends[1], "x", 1));
+}
+
+static void no_buffer(const char *argument) {
+  static uv_pipe_t pipe;
+  MUST(uv_pipe_init(LOOP, &pipe, 0));
+  MUST(uv_pipe_open(&pipe, ends[0]));
+  MUST(uv_read_start(STREAM(&pipe), allocate, echo));
+  MUST((int)write(ends[1], "x", 1));
+  run_loop();
+}
+
+int main(int argc, char **argv) {
+  static const struct scene scenes[] = {
+      {"writable", writable}, {"at-eof", at_eof}, {"async", async},         {"timer", timer},
+      {"nowait", nowait},     {"rerun", rerun},   {"no-buffer", no_buffer}, {0},
+  };
+  is_fixed = strcmp(argv[argc - 1], "fixed") == 0;
+  MUST(uv_socketpair(SOCK_STREAM, 0, ends, 0, 0));
+  if (strcmp(argv[argc - 1], "interrupted") == 0)
+    alarm(1);
+  else
+    start_timer(&deadline, end, is_fixed ? 150 : 400, 0);
+  return play_scene(scenes, argc, argv);
+}
