@@ -73,7 +73,7 @@ static void add_rare_record(struct model *model, const struct record *record, co
     EMIT(model, EVENT_MARK, .message.text = {text, record->length});
     break;
   case RECORD_NOTICE:
-    EMIT(model, EVENT_NOTICE, .message.text = {text, record->length});
+    EMIT(model, EVENT_NOTICE, .message = {{text, record->length}, record->flags});
     break;
   case RECORD_PEER:
     peer_add(model, record, text);

@@ -32,6 +32,8 @@ void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned fl
     probe.mark_busy(type == RECORD_ENTER);
 }
 
-void emit_notice(const char *text) {
-  emit(NULL, &(struct record){.type = RECORD_NOTICE, .length = (uint16_t)strlen(text)}, text);
+void emit_flagged_notice(const char *text, uint16_t flags) {
+  emit(NULL,
+       &(struct record){.type = RECORD_NOTICE, .flags = flags, .length = (uint16_t)strlen(text)},
+       text);
 }

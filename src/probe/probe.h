@@ -207,9 +207,13 @@ struct next_function {
 /* emit.c */
 uint64_t monotonic_ns(void);
 void emit(const uv_loop_t *loop, struct record *record, const void *text);
-void emit_notice(const char *text);
+void emit_flagged_notice(const char *text, uint16_t flags);
 void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned flags, uint64_t a,
                        uint64_t b, uint64_t c);
+
+static inline void emit_notice(const char *text) {
+  emit_flagged_notice(text, 0);
+}
 
 static inline uint64_t probe_time(void) {
   if (LIKELY(probe.counts_cycles))

@@ -53,7 +53,7 @@ class Findings(Case):
         self.assertEqual((call_event["line"], told["event"], told["line"]), (line, "finding", line))
         for text in self.show(), self.uvtrace("run", MISTAKES, "reused-while-closing").stdout:
             self.assertRegex(text, rf"uv_timer_init .*mistakes.c:{line}\n +error: reused-while-closing: ")
-        self.assertRegex(text, rf"mistakes.c:{line - 3}  uv_close began to close it\n +libuv: ")
+        self.assertRegex(text, rf"mistakes.c:{line - 3}  uv_close began to close it.*\n +libuv: ")
         self.assertEqual([place["line"] for place in self.report()["findings"][0]["related"]], [line - 4, line - 3])
 
     def test_newer_libuv_does_not_let_a_timer_starve_the_loop(self):

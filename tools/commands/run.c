@@ -30,7 +30,7 @@ static void *view(void *context) {
   struct json_lines *json =
       viewer->options.json ? json_lines_new(model, stdout, (struct filter){0}) : NULL;
   struct text *text = json ? NULL : text_new(model, stdout, viewer->options.text);
-  struct findings *findings = json ? NULL : findings_new(model, 0);
+  struct findings *findings = findings_new(model, 0);
   struct reader reader;
   bool is_sound = reader_open(&reader, viewer->fd, "the recording");
   reader.is_live = true;
@@ -68,8 +68,8 @@ static void *view(void *context) {
     findings_print(findings, stdout,
                    (struct findings_style){
                        .colour = viewer->options.text.colour, .most = 8, .is_brief = true});
-    findings_free(findings);
   }
+  findings_free(findings);
   model_free(model);
   if (!viewer->write_error && fflush(stdout) != 0)
     viewer->write_error = errno;
