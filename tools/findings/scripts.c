@@ -8,6 +8,7 @@ enum { TASK_STARVATION, GC_PAUSE };
 static const struct rule rules[] = {
     [TASK_STARVATION] = {.code = "task-starvation",
                          .severity = SEVERITY_WARNING,
+                         .rank = RANK_ENDING,
                          .effects = EFFECT_HANG | EFFECT_SPIN,
                          .fix = "Let the loop run between the tasks."},
     [GC_PAUSE] = {.code = "gc-pause", .severity = SEVERITY_WARNING, .fix = "Allocate less."},
@@ -31,8 +32,8 @@ struct script_thread {
   uint64_t sampled_at, first_run_at;
   const struct code *sampled_line;
   struct {
-    uint64_t count, total, worst, worst_at, in_callback, worst_in_callback;
-    bool is_worst_major;
+    uint64_t count, total, worst, worst_at, in_callback;
+    bool is_worst_major, caused_stall;
     struct votes votes;
   } gc;
 };
@@ -130,7 +131,7 @@ static void on_sample(void *view, const struct event *event) {
 static void on_gc(void *view, const struct event *event) {
   struct script_thread *state = state_of(view, event->thread);
   uint64_t duration = event->gc.duration;
-  if (!event->thread->run)
+  if (!event->thread->run || !state->first_run_at)
     return;
   /* A sample during the pause is at the allocation that set it off. One before it is a guess. */
   if (state->sampled_line)
@@ -154,22 +155,24 @@ bool scripts_explain_stall(struct checker *checker, const struct event *event) {
   if (!state)
     return false;
   uint64_t held = own_time(event->span), collecting = MIN(state->gc.in_callback, held);
-  if (collecting > held / (held - collecting < stall_limit(checker) ? 4 : 2)) {
-    state->gc.worst_in_callback = MAX(state->gc.worst_in_callback, held);
+  /* Samples come ever more rarely, so the drain is taken to reach the callback's ends from those
+   * that are near them. */
+  struct drain *drain = &state->drain;
+  if (drain->samples && drain->start - event->span->start <= stall_limit(checker))
+    drain->start = event->span->start;
+  if (drain->samples && event->time - drain->end < held / 2)
+    drain->end = event->time;
+  if (drain->end - drain->start > held / 2 && end_drain(own, event, true, event->span->returned))
     return true;
-  }
-  /* What came before the first sample is part of the drain too, if all samples are. */
-  if (state->drain.samples && state->drain.start - event->span->start <= stall_limit(checker))
-    state->drain.start = event->span->start;
-  if (state->drain.samples && event->time - state->drain.end < held / 2)
-    state->drain.end = event->time;
-  return (state->drain.end - state->drain.start) * 2 > held &&
-         end_drain(own, event, true, event->span->returned);
+  /* It took most of the time, or a good part without which there would have been no stall. */
+  bool is_collecting = collecting > held / (held - collecting < stall_limit(checker) ? 4 : 2);
+  state->gc.caused_stall |= is_collecting;
+  return is_collecting;
 }
 
 static void on_callback(void *view, const struct event *event) {
   struct script_thread *state = VIEW_DATA(event->thread, ((struct checker *)view)->slot);
-  if (state && (state->drain.samples || state->gc.in_callback)) {
+  if (state && state->first_run_at && (state->drain.samples || state->gc.in_callback)) {
     state->drain = (struct drain){0};
     state->gc.in_callback = 0;
   }
@@ -179,9 +182,11 @@ static void on_run(void *view, const struct event *event) {
   if (!event->thread->process->runtime || event->run->outer_run)
     return;
   struct script_thread *state = state_of(view, event->thread);
-  state->first_run_at = state->first_run_at ? state->first_run_at : event->time;
-  if (!event->run->span.parent)
-    end_drain(view, event, false, true);
+  /* A script can run another loop for a moment, to wait for a child. */
+  if (state->first_run_at || (!event->run->loop->is_default && event->thread->number == 1))
+    return;
+  state->first_run_at = event->time;
+  end_drain(view, event, false, true);
 }
 
 static void check_collections(struct checker *checker, const struct event *event,
@@ -189,7 +194,7 @@ static void check_collections(struct checker *checker, const struct event *event
   const struct runtime *runtime = event->thread->process->runtime;
   uint64_t limit = stall_limit(checker), looped = event->time - state->first_run_at;
   bool is_large_part = state->gc.total >= 4 * limit && state->gc.total >= looped / 4;
-  if (!runtime || (state->gc.worst < limit && !state->gc.worst_in_callback && !is_large_part))
+  if (!runtime || (state->gc.worst < limit && !state->gc.caused_stall && !is_large_part))
     return;
   struct finding *finding =
       add_occurrence(checker, event,
@@ -222,7 +227,7 @@ static void on_process_ending(void *view, const struct event *event) {
     struct script_thread *state = VIEW_DATA(thread, ((struct checker *)view)->slot);
     if (state && !thread->run && !state->first_run_at)
       end_drain(view, &(struct event){event->type, event->time, thread}, false,
-                state->drain.end != state->sampled_at);
+                state->sampled_at - state->drain.end > state->drain.end - state->drain.start);
   }
 }
 

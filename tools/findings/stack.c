@@ -66,6 +66,10 @@ static void append_frame(struct buffer *out, const struct code *frame) {
 static void append_callees(struct buffer *out, const struct stack *stack, unsigned first) {
   const struct code *called = stack->frames[first - 1], *innermost = stack->frames[0];
   append(out, "        in ");
+  if (called->words) {
+    append_format(out, "%s\n", called->words);
+    return;
+  }
   append_safe(out, called->function);
   if (*called->module || called->file) {
     append(out, " (");

@@ -40,23 +40,37 @@ static const struct {
     {"GetLibuvNow", NULL, true},
 };
 
+struct meaning {
+  const char *part, *words;
+};
+
+/* The functions of V8's in which a script most often spends long. */
+static const struct meaning built_ins[] = {{"::Builtin_JsonParse", "JSON.parse"},
+                                           {"::Builtin_JsonStringify", "JSON.stringify"},
+                                           {"::Builtin_AtomicsWait", "Atomics.wait"},
+                                           {"::Runtime_DateCurrentTime", "Date.now"},
+                                           {"::Runtime_RegExp", "a regular expression"},
+                                           {"::IrregexpInterpreter::", "a regular expression"},
+                                           {NULL}};
+
 /* A pool job is known by the class of its AfterThreadPoolWork. */
-static const char *words_for_job(const char *function) {
-  static const struct {
-    const char *part, *words;
-  } jobs[] = {{"node::fs::", "file I/O"},
-              {"node::crypto::", "crypto work"},
-              {"CompressionStream", "compression"},
-              {"uvimpl::Work", "an addon's work"}};
-  for (size_t i = 0; i < COUNT_OF(jobs); i++)
-    if (strstr(function, jobs[i].part))
-      return jobs[i].words;
-  return NULL;
+static const struct meaning jobs[] = {{"node::fs::", "file I/O"},
+                                      {"node::crypto::", "crypto work"},
+                                      {"CompressionStream", "compression"},
+                                      {"uvimpl::Work", "an addon's work"},
+                                      {NULL}};
+
+static const char *find_words(const struct meaning *table, const char *function) {
+  while (table->part && !strstr(function, table->part))
+    table++;
+  return table->words;
 }
 
 void node_explain_code(struct code *code) {
+  if (strstr(code->function, "v8::internal::"))
+    code->words = find_words(built_ins, code->function);
   if (strstr(code->function, "::AfterThreadPoolWork"))
-    code->words = words_for_job(code->function);
+    code->words = find_words(jobs, code->function);
   if (strstr(code->function, "node::ThreadPoolWork::ScheduleWork")) {
     code->words = "crypto, zlib, file or addon work";
     code->is_forwarder = true;
