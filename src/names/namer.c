@@ -135,9 +135,9 @@ static const struct known *name_elsewhere(struct namer *namer, bool is_script, u
   unsigned flags = !is_script ? 0
                               : NAME_SCRIPT | (place->is_installed ? NAME_INSTALLED : 0) |
                                     (place->is_function_start ? NAME_LINE_INFERRED : 0);
-  uint64_t key =
-      mix_bytes(mix_bytes(mix(flags, (uint64_t)place->line), place->file.data, place->file.length),
-                place->function.data, place->function.length);
+  uint64_t key = mix_bytes(
+      mix_bytes(mix(mix(0, flags), (uint64_t)place->line), place->file.data, place->file.length),
+      place->function.data, place->function.length);
   struct known *known;
   KEY_FIND(namer->elsewhere, key, known);
   return known ? known : add_names(namer, NULL, key, flags, time);

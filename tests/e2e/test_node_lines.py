@@ -129,6 +129,8 @@ class Lines(Case):
                 self.record("--", node(name), SLOW, "stalls")
                 report = self.report()
                 self.assertLessEqual(expected, {(f["function"], f["line"]) for f in warnings(report)})
+                frames = [frame for f in warnings(report) for frame in f.get("stack", []) if frame["file"] == str(SLOW)]
+                self.assertEqual([f for f in frames if f["function"] == "(anonymous)" and f.get("line_inferred")], [])
                 busiest = {(row["function"], row["line"]) for row in report["functions"]}
                 self.assertLessEqual(expected - {("runChild", marked_line(SLOW, "child"))}, busiest)
 

@@ -16,7 +16,7 @@ static uint64_t function_key(const struct code *line) {
   if (!line || !line->file)
     return 0;
   /* Functions with no name, which are in brackets, can be told apart only by their lines. */
-  uint64_t key = *line->function == '(' ? (uint64_t)line->line : 0;
+  uint64_t key = *line->function == '(' ? mix(0, (uint64_t)line->line) : 0;
   return mix_bytes(mix_bytes(key, line->function, strlen(line->function)), line->file,
                    strlen(line->file));
 }

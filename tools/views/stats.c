@@ -104,7 +104,8 @@ static void on_delivery(void *view, const struct event *event) {
     return;
   const struct code *function = event->callback->function;
   const char *words = request->api == API_uv_queue_work && function ? function->words : NULL;
-  KEY_FIND_OR_ADD(sums->pool, mix((uintptr_t)words, (uint64_t)request->api << 1 | request->uring),
+  KEY_FIND_OR_ADD(sums->pool,
+                  mix(mix(0, (uintptr_t)words), (uint64_t)request->api << 1 | request->uring),
                   pool);
   pool->words = words;
   pool->api = request->api;

@@ -49,7 +49,7 @@ static void add_javascript(struct v8_reader *reader, const struct v8_stack *stac
     return;
   /* All interpreted frames are at the same few addresses. */
   uint64_t offset = word_at(stack, fp, FRAME_OFFSET);
-  uint64_t key = mix(mix(mix(reader->epoch, shared + frames->names_functions), pc),
+  uint64_t key = mix(mix(mix(mix(0, reader->epoch), shared + frames->names_functions), pc),
                      (uint32_t)offset ? 0 : offset);
   struct v8_known_frame *known = &reader->frames[key % V8_FRAMES_KEPT];
   if (known->key == key) {
