@@ -35,7 +35,9 @@ function callback_thunk(enum kind kind, function callback) {
 
   static atomic_flag told = ATOMIC_FLAG_INIT;
   if (!atomic_flag_test_and_set(&told))
-    emit_notice("the program has over 4,096 different callback functions; the rest run unseen");
+    emit_flagged_notice(
+        "the program has over 4,096 different callback functions; the rest run unseen",
+        NOTICE_CALLS_UNSEEN);
   return callback;
 }
 

@@ -8,6 +8,7 @@
 #include "arch/arch.h"
 #include "arch/patch.h"
 #include "event/api.h"
+#include "event/hazard.h"
 #include "event/record.h"
 #include "event/session.h"
 

@@ -154,7 +154,9 @@ void attach_start(void) {
   if (*state.early_notice)
     emit_notice(state.early_notice);
   if (was_called)
-    emit_notice("another library called libuv before uvtrace had started; those calls are unseen");
+    emit_flagged_notice(
+        "another library called libuv before uvtrace had started; those calls are unseen",
+        NOTICE_CALLS_UNSEEN);
   if (state.code) {
     probe.resolved = false;
     resolve_libuv();
