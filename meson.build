@@ -30,6 +30,9 @@ add_project_arguments(
     # Handlers share one signature, and initialisers leave the rest zero on purpose.
     '-Wno-unused-parameter',
     '-Wno-missing-field-initializers',
+    # GCC would clear small structs with `rep stos`, which is slow to start.
+    '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
+    '-mmemcpy-strategy=vector_loop:256:noalign,libcall:-1:noalign',
   ),
   language: 'c',
 )

@@ -34,11 +34,6 @@ void append_format(struct buffer *buffer, const char *format, ...) {
   }
 }
 
-void append_spaces(struct buffer *buffer, size_t count) {
-  memset(buffer_room(buffer, count), ' ', count);
-  buffer->length += count;
-}
-
 /* Exports write tens of millions of numbers, and printf would be most of their time. */
 void append_unsigned(struct buffer *buffer, uint64_t number) {
 #define TENS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
@@ -117,6 +112,10 @@ void append_visible(struct buffer *buffer, const char *text, size_t length) {
   const unsigned char *bytes = (const unsigned char *)text;
   size_t plain = 0;
   for (size_t i = 0; i < length;) {
+    if (bytes[i] >= ' ' && bytes[i] < 0x7f) {
+      i++;
+      continue;
+    }
     size_t size = utf8_length(text + i, length - i);
     bool is_control = (bytes[i] < ' ' && bytes[i] != '\t') || bytes[i] == 0x7f ||
                       (size == 2 && bytes[i] == 0xc2 && bytes[i + 1] < 0xa0);
@@ -132,14 +131,37 @@ void append_visible(struct buffer *buffer, const char *text, size_t length) {
     append_bytes(buffer, text + plain, length - plain);
 }
 
-void pad_to(struct buffer *buffer, size_t start, size_t column) {
+/* Whether each byte takes one column: there is no escape, and nothing but ASCII. It may say no to
+ * other control characters too. */
+static bool is_one_byte_a_column(const char *text, size_t length) {
+  const uint64_t ones = UINT64_C(0x0101010101010101);
+  uint64_t word = ' ' * ones, found = 0;
+  if (length < sizeof word) {
+    for (size_t i = 0; i < length; i++)
+      word = word << 8 | (unsigned char)text[i];
+    return !((word | (word - ' ' * ones)) & 0x80 * ones);
+  }
+  for (size_t i = 0; i < length; i += sizeof word) {
+    memcpy(&word, text + MIN(i, length - sizeof word), sizeof word);
+    found |= word | (word - ' ' * ones);
+  }
+  return !(found & 0x80 * ones);
+}
+
+static size_t count_columns(const char *text, size_t length) {
   size_t width = 0;
   bool in_colour = false;
-  for (size_t i = start; i < buffer->length; i++) {
-    char c = buffer->data[i];
-    in_colour |= c == '\033';
-    width += !in_colour && (c & 0xc0) != 0x80;
-    in_colour &= c != 'm';
+  for (size_t i = 0; i < length; i++) {
+    in_colour |= text[i] == '\033';
+    width += !in_colour && (text[i] & 0xc0) != 0x80;
+    in_colour &= text[i] != 'm';
   }
+  return width;
+}
+
+void pad_to(struct buffer *buffer, size_t start, size_t column) {
+  size_t width = buffer->length - start;
+  if (width && !is_one_byte_a_column(buffer->data + start, width))
+    width = count_columns(buffer->data + start, width);
   append_spaces(buffer, width + 2 > column ? 2 : column - width);
 }

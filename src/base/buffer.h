@@ -42,11 +42,18 @@ static inline struct buffer *buffer_clear(struct buffer *buffer) {
   return buffer;
 }
 
+static inline void append_spaces(struct buffer *buffer, size_t count) {
+  enum { STEP = 16 }; /* constant sizes need no call */
+  char *at = buffer_room(buffer, count + STEP);
+  for (size_t i = 0; i < count; i += STEP)
+    memcpy(at + i, "                ", STEP);
+  buffer->length += count;
+}
+
 void buffer_write(struct buffer *buffer, FILE *out); /* and clears it */
 
 void append_format(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-void append_spaces(struct buffer *buffer, size_t count);
 void append_unsigned(struct buffer *buffer, uint64_t number);
 void append_signed(struct buffer *buffer, int64_t number);
 void append_count(struct buffer *buffer, uint64_t number);                    /* 1,234,567 */

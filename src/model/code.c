@@ -14,6 +14,22 @@ struct stack *stack_of(const struct model *model, const char *text, size_t lengt
   return stack;
 }
 
+static void prepare_for_showing(struct code *code) {
+  struct buffer *place = &code->shown_place;
+  append_safe(&code->shown_function, code->words ? code->words : code->function);
+  if (!code->file || code->words)
+    return;
+  bool is_built_in = code->flags & NAME_SCRIPT && *code->file != '/'; /* a runtime's own module */
+  append_safe(place, is_built_in ? code->file : basename(code->file));
+  append_format(place, ":%d%s", code->line, code->flags & NAME_LINE_INFERRED ? " or after" : "");
+}
+
+void code_free(struct code *code) {
+  buffer_free(&code->shown_function);
+  buffer_free(&code->shown_place);
+  free(code);
+}
+
 void code_add(struct model *model, const struct record *record, const char *text) {
   if (record->name.id != model->code_count + 1)
     return;
@@ -32,4 +48,5 @@ void code_add(struct model *model, const struct record *record, const char *text
     (*runtime)->explain_code(code);
   *ITEM_AT(model->codes, model->code_capacity, model->code_count) = code;
   model->code_count++;
+  prepare_for_showing(code);
 }

@@ -1,6 +1,7 @@
 /* Places in the traced program, and stacks of them. */
 #pragma once
 
+#include "base/buffer.h"
 #include "event/record.h"
 
 struct code {
@@ -15,6 +16,9 @@ struct code {
   bool is_housekeeping;    /* no script has a part in what it does */
   bool serves_any_request; /* so it is named after the request: "write callback" */
   bool is_forwarder; /* it only passes on to the function that its request was recorded with */
+
+  /* As a trace shows them: escaped, and the place as "idle.c:18". It is empty without a line. */
+  struct buffer shown_function, shown_place;
 
   uint16_t length;
   char text[]; /* of its NAME record; the strings above point into it */

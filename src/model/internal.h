@@ -33,6 +33,7 @@ void listeners_remove(struct model *model, const void *view);
 
 /* code.c */
 void code_add(struct model *model, const struct record *record, const char *text);
+void code_free(struct code *code);
 struct stack *stack_of(const struct model *model, const char *text, size_t length);
 
 static inline const struct code *code_of(const struct model *model, uint64_t id) {
@@ -68,6 +69,7 @@ struct object *object_new(struct model *model, uint64_t address, enum object_typ
                           struct loop *loop);
 struct object *object_at(struct model *model, uint64_t address, enum object_type type,
                          struct loop *loop);
+struct object *object_find_slowly(const struct model *model, uint64_t address);
 void object_end(struct model *model, struct object *object);
 void object_remove(struct model *model, struct object *object);
 void object_free(struct object *object);
@@ -85,11 +87,13 @@ static inline void loop_release(struct loop *loop) {
     free(loop);
 }
 
+static inline struct object **recent_place(struct process *process, uint64_t address) {
+  return &process->recent[address * UINT64_C(0x9e3779b97f4a7c15) >> 60];
+}
+
 static inline struct object *object_find(const struct model *model, uint64_t address) {
-  struct process *process = model->thread->process;
-  if (!process->last_found || process->last_found->key != address)
-    KEY_FIND(process->objects, address, process->last_found);
-  return process->last_found;
+  struct object **place = recent_place(model->thread->process, address);
+  return *place && (*place)->key == address ? *place : object_find_slowly(model, address);
 }
 
 /* ended.c. ended_keep takes over a reference. */

@@ -21,6 +21,7 @@ unsigned model_add_view(struct model *model, const event_handler handlers[EVENT_
     abort();
   }
   model->views[slot] = view;
+  model->slots_used = MAX(model->slots_used, slot + 1);
   model_listen(model, handlers, view);
   return slot;
 }

@@ -17,7 +17,7 @@ void model_free(struct model *model) {
   model_finish(model, 0);
   TABLE_DESTROY(model->forks, free_fork);
   for (size_t i = 0; i < model->code_count; i++)
-    free(model->codes[i]);
+    code_free(model->codes[i]);
   free((void *)model->codes);
   buffer_free(&model->command);
   free(model);

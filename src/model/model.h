@@ -19,6 +19,7 @@ struct model {
   struct thread *thread; /* that thread, once it has been looked up */
   struct fork *forks;
   void *views[MODEL_VIEWS];
+  unsigned slots_used;
   struct listener {
     event_handler handle;
     void *view;
@@ -31,7 +32,8 @@ void model_free(struct model *model);
 
 void model_listen(struct model *model, const event_handler handlers[EVENT_COUNT], void *view);
 
-/* Listens, and returns the view's slot for VIEW_DATA. More than MODEL_VIEWS is a fatal error. */
+/* Listens, and returns the view's slot for VIEW_DATA. More than MODEL_VIEWS is a fatal error.
+ * A view that keeps data in objects must be added before the first record. */
 unsigned model_add_view(struct model *model, const event_handler handlers[EVENT_COUNT], void *view);
 
 void model_remove_view(struct model *model, unsigned slot);

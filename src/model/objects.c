@@ -60,6 +60,15 @@ void loop_end(struct model *model, struct loop *loop) {
   loop_release(loop);
 }
 
+struct object *object_find_slowly(const struct model *model, uint64_t address) {
+  struct process *process = model->thread->process;
+  struct object *object;
+  KEY_FIND(process->objects, address, object);
+  if (object)
+    *recent_place(process, address) = object;
+  return object;
+}
+
 static size_t *open_count(struct process *process, enum object_type type) {
   return is_request(type) ? &process->open_requests : &process->open_handles;
 }
@@ -72,18 +81,22 @@ struct object *object_new(struct model *model, uint64_t address, enum object_typ
     EMIT(model, object->ended ? EVENT_UNCLEANED : EVENT_REPLACED, .object = object);
     object_remove(model, object);
   }
-  object = resize(NULL, sizeof *object);
-  *object = (struct object){.key = address,
-                            .number = ++process->counts[type],
-                            .references = 1,
-                            .type = (uint8_t)type,
-                            .referenced = true,
-                            .loop = loop && !loop->is_closed ? HOLD(loop) : NULL,
-                            .created_at = model->time};
+  object = resize(NULL, offsetof(struct object, view_data) + model->slots_used * sizeof(void *));
+  memset(object, 0, offsetof(struct object, view_data));
+  if (model->slots_used)
+    memset(&object->view_data, 0, model->slots_used * sizeof(void *));
+  object->key = address;
+  object->number = ++process->counts[type];
+  object->references = 1;
+  object->type = (uint8_t)type;
+  object->referenced = true;
+  object->loop = loop && !loop->is_closed ? HOLD(loop) : NULL;
+  object->created_at = model->time;
   char name[LABEL_MAX + 1];
   if (process->labels && take_label(process, address, name))
     object->label = copy_text(name, strlen(name));
   KEY_ADD(process->objects, object);
+  *recent_place(process, address) = object;
   ++*open_count(process, type);
   if (object->loop)
     DL_APPEND(loop->objects, object);
@@ -140,7 +153,7 @@ void object_remove(struct model *model, struct object *object) {
     close_object(process, object);
   }
   object->removed = true;
-  process->last_found = NULL;
+  *recent_place(process, object->key) = NULL;
   HASH_DEL(process->objects, object);
   ended_keep(process, object);
 }
@@ -148,11 +161,11 @@ void object_remove(struct model *model, struct object *object) {
 void object_free(struct object *object) {
   object_release(object->handle);
   loop_release(object->loop);
-  free(object->stack);
-  free(object->label);
-  free(object->text);
-  free(object->peer);
-  free(object->waiting_peer);
+  void *const parts[] = {object->stack, object->label, object->text, object->peer,
+                         object->waiting_peer};
+  for (size_t i = 0; i < COUNT_OF(parts); i++)
+    if (parts[i]) /* most objects have none, and the calls would show in a profile */
+      free(parts[i]);
   free(object);
 }
 

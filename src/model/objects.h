@@ -57,9 +57,9 @@ struct object {
     } work;
   };
   uint64_t bytes; /* of a write, or in a stream's write queue */
-  struct view_data view_data;
   struct object *prev, *next;
   UT_hash_handle hh;
+  struct view_data view_data; /* only the slots of the views that there were when it was made */
 };
 
 /* The user's line that made it, even through a wrapper or a runtime; failing that, the call's. */

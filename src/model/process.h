@@ -95,8 +95,9 @@ struct process {
   unsigned loop_count, default_loop_count, thread_count, worker_count;
   struct thread *threads;
   struct loop *loops;
-  struct object *objects, *last_found;
-  struct object *uncleaned; /* file requests that have ended and await uv_fs_req_cleanup */
+  struct object *objects;
+  struct object *recent[16]; /* a cache in front of `objects` */
+  struct object *uncleaned;  /* file requests that have ended and await uv_fs_req_cleanup */
   size_t uncleaned_count;
   struct object **ended;    /* see ended.c */
   struct loop *closed_loop; /* the last one that uv_loop_close ended */

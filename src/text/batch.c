@@ -27,30 +27,19 @@ void make_room(struct lines *lines, struct thread_lines *own) {
 }
 
 void set_text(struct batch *batch, struct line *line, const char *text, size_t length) {
+  if (!length)
+    return;
   line->text = (uint32_t)batch->text.length;
   line->length = (uint32_t)length;
   line->hash = mix_bytes(line->hash, text, length);
   append_bytes(&batch->text, text, length);
 }
 
-struct object_snapshot take_snapshot(struct batch *batch, struct line *line,
-                                     const struct object *object) {
-  if (!object)
-    return (struct object_snapshot){0};
-  struct object_snapshot snapshot = {.number = object->number,
-                                     .created = object->created ? object->created->id : 0,
-                                     .type = object->type,
-                                     .active = object->active,
-                                     .referenced = object->referenced};
-  if (object->label) {
-    snapshot.label = (uint32_t)batch->text.length + 1;
-    append_bytes(&batch->text, object->label, strlen(object->label) + 1);
-    line->hash = mix_bytes(line->hash, object->label, strlen(object->label));
-  }
-  batch->has_requests |= is_request(object->type);
-  line->hash = mix(line->hash,
-                   is_request(object->type) ? snapshot.type : snapshot.number << 8 | snapshot.type);
-  return snapshot;
+uint32_t keep_label(struct batch *batch, struct line *line, const char *label) {
+  uint32_t position = (uint32_t)batch->text.length + 1;
+  append_bytes(&batch->text, label, strlen(label) + 1);
+  line->hash = mix_bytes(line->hash, label, strlen(label));
+  return position;
 }
 
 void end_line(struct lines *lines, struct thread_lines *own, struct line *line, uint64_t facts) {
@@ -59,7 +48,8 @@ void end_line(struct lines *lines, struct thread_lines *own, struct line *line, 
   own->batch->count++;
   if (line->type == LINE_PHASE || line->type == LINE_ITERATION)
     return;
-  thread_lines_mark_unsent(lines, own);
+  if (!own->prev_unsent)
+    thread_lines_mark_unsent(lines, own);
   if (lines->options.eager && !batch_may_fold(lines, own))
     thread_lines_flush(lines, own);
 }

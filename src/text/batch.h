@@ -46,8 +46,22 @@ static inline struct line *begin_line(struct lines *lines, struct thread_lines *
 
 void set_text(struct batch *batch, struct line *line, const char *text, size_t length);
 
-struct object_snapshot take_snapshot(struct batch *batch, struct line *line,
-                                     const struct object *object);
+uint32_t keep_label(struct batch *batch, struct line *line, const char *label);
+
+static inline void take_snapshot(struct batch *batch, struct line *line,
+                                 struct object_snapshot *snapshot, const struct object *object) {
+  if (!object)
+    return;
+  snapshot->number = object->number;
+  snapshot->created = object->created ? object->created->id : 0;
+  snapshot->type = object->type;
+  snapshot->active = object->active;
+  snapshot->referenced = object->referenced;
+  snapshot->label = object->label ? keep_label(batch, line, object->label) : 0;
+  batch->has_requests |= is_request(object->type);
+  line->hash =
+      mix(line->hash, is_request(object->type) ? object->type : object->number << 8 | object->type);
+}
 
 /* `facts` is whatever else must be equal in a repeat. */
 void end_line(struct lines *lines, struct thread_lines *own, struct line *line, uint64_t facts);

@@ -127,7 +127,7 @@ void add_poll(struct lines *lines, struct thread_lines *own, enum line_type type
   line->poll.timeout = poll->timeout;
   line->poll.interruptions = poll->interruptions;
   line->poll.events = poll->events;
-  line->object = take_snapshot(own->batch, line, poll->cause);
+  take_snapshot(own->batch, line, &line->object, poll->cause);
   end_line(lines, own, line, (uint64_t)poll->events << 8 | poll->reason);
   line->poll.was_announced = own->told_waiting;
   own->told_waiting = type == LINE_WAITING;

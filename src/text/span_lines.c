@@ -20,8 +20,8 @@ static inline struct line *begin_span_line(struct lines *lines, struct thread_li
   line->time = span->start;
   line->duration = span->duration;
   line->is_error = summary.result < 0 && summary.result != UV_EOF;
-  line->object = take_snapshot(own->batch, line, summary.object);
-  line->handle = take_snapshot(own->batch, line, summary.handle);
+  take_snapshot(own->batch, line, &line->object, summary.object);
+  take_snapshot(own->batch, line, &line->handle, summary.handle);
   line->hash = mix(line->hash, (uint64_t)summary.result);
   return line;
 }
@@ -218,7 +218,7 @@ static void on_delivery(void *view, const struct event *event) {
   line->work.worker = times.is_split ? request->work.worker : 0;
   line->work.uring = request->uring;
   line->work.cancelled = is_cancelled(event->callback->status);
-  line->object = take_snapshot(own->batch, line, request);
+  take_snapshot(own->batch, line, &line->object, request);
   if (request->text)
     set_text(own->batch, line, request->text, strlen(request->text));
   end_line(lines, own, line, request->uring);

@@ -65,7 +65,10 @@ void append_thread(struct buffer *out, const struct thread *thread) {
 }
 
 void append_function(struct buffer *out, const struct code *code) {
-  append_safe(out, !code ? "no callback" : code->words ? code->words : code->function);
+  if (code)
+    append_bytes(out, code->shown_function.data, code->shown_function.length);
+  else
+    append(out, "no callback");
 }
 
 void append_function_of(struct buffer *out, const struct code *code, enum object_type type) {
@@ -91,13 +94,8 @@ void append_task_function(struct buffer *out, enum task_kind kind, const struct 
 void append_place(struct buffer *out, const struct code *code) {
   if (!code) {
     append(out, "an unknown place");
-  } else if (code->file && !code->words) {
-    bool is_built_in =
-        code->flags & NAME_SCRIPT && *code->file != '/'; /* such as a runtime's own module */
-    append_safe(out, is_built_in ? code->file : basename(code->file));
-    append(out, ":");
-    append_signed(out, code->line);
-    append(out, code->flags & NAME_LINE_INFERRED ? " or after" : "");
+  } else if (code->shown_place.length) {
+    append_bytes(out, code->shown_place.data, code->shown_place.length);
   } else {
     append_function(out, code);
   }

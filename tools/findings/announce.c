@@ -31,9 +31,11 @@ static bool is_too_late(enum event_type type) {
   return type == EVENT_THREAD_END || type == EVENT_PROCESS_END;
 }
 
-void announcements_begin(struct findings *findings) {
+/* Not before the first mistake, so that a correct program's trace does not pay for it. */
+static void begin_announcing(struct findings *findings) {
   event_handler handlers[EVENT_COUNT] = {0};
-  for (int type = 0; type < EVENT_COUNT && findings->model->listeners[EVENT_MISTAKE]; type++)
+  findings->is_announcing = true;
+  for (int type = 0; type < EVENT_COUNT; type++)
     if (type != EVENT_MISTAKE && !is_too_late(type))
       handlers[type] = announce;
   model_listen(findings->model, handlers, findings);
@@ -43,6 +45,8 @@ void announce_soon(struct findings *findings, const struct event *event,
                    const struct finding *finding) {
   if (!findings->model->listeners[EVENT_MISTAKE] || is_too_late(event->type))
     return;
+  if (!findings->is_announcing)
+    begin_announcing(findings);
   struct announcement *announcement = NEW(struct announcement);
   *announcement = (struct announcement){finding, event->thread};
   LL_APPEND(findings->announcements, announcement);

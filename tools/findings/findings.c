@@ -23,7 +23,6 @@ struct findings *findings_new(struct model *model, uint64_t stall_ns) {
       model_listen(model, checks->handlers, checker);
     rules += (unsigned)checks->rule_count;
   }
-  announcements_begin(findings);
   return findings;
 }
 

@@ -16,10 +16,10 @@ struct findings {
   uint64_t stall_ns;
   struct checker *checkers; /* one for each of `check_tables` */
   struct announcement *announcements;
+  bool is_announcing;
 };
 
 /* announce.c */
-void announcements_begin(struct findings *findings);
 void announce_soon(struct findings *findings, const struct event *event,
                    const struct finding *finding);
 
