@@ -4,10 +4,12 @@ import importlib
 import json
 import math
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, marked_line, need, of, pkg_config, program
+from twins import Twin
 
 PAGE_TESTS = SOURCE / "tests/page"
 
@@ -45,19 +47,32 @@ class Page(Case):
                 self.assertRegex(step["why"], r"\A\S+ \S.*\.\Z", "each step is told in sentences")
         self.in_chromium("page.test.mjs")
 
+    def export_twin(self, twin: Twin) -> dict[str, Any]:
+        """Exports the broken program's page, and returns what that must show."""
+        recording = self.dir / f"{twin.code}.uvt"
+        result = call(UVTRACE, "record", "-o", recording, *twin.command())
+        self.assertTrue(recording.exists(), result.stderr)
+        self.uvtrace("export", "-o", recording.with_suffix(".html"), recording)
+        findings = json.loads(self.uvtrace("report", "--json", recording).stdout)["findings"]
+        line = marked_line(twin.source, twin.scene or twin.code)
+        finding = next((f for f in findings if (f["code"], f["line"]) == (twin.code, line)), None)
+        assert finding, (twin, findings)
+        related = [f"{Path(r['file']).name}:{r['line']}" for r in finding["related"] if str(r["file"]).startswith(str(SOURCE))]
+        return {"code": twin.code, "place": f"{Path(twin.source).name}:{line}", "related": related,
+                "explains": finding.get("explains", "")}
+
     def test_each_kind_of_finding_lights_its_line(self) -> None:
         self.need_chromium()
         modules = [importlib.import_module(path.stem) for path in sorted(SOURCE.glob("tests/e2e/test_*.py"))]
         twins = {twin.code: twin for module in modules for twin in reversed(getattr(module, "TWINS", []))}
+        # Many of the programs only wait, for an alarm to end their hang.
+        with ThreadPoolExecutor(3) as pool:
+            jobs = {code: pool.submit(self.export_twin, twin) for code, twin in twins.items()}
         expected = []
-        for code, twin in twins.items():
+        for code, job in jobs.items():
             with self.subTest(code):
-                call(UVTRACE, "record", "-o", self.recording, *twin.command())
-                self.export(code)
-                line = marked_line(twin.source, twin.scene or code)
-                finding = next(f for f in self.report()["findings"] if (f["code"], f["line"]) == (code, line))
-                related = [f"{Path(r['file']).name}:{r['line']}" for r in finding["related"] if r["file"] == finding["file"]]
-                expected.append({"name": code, "code": code, "place": f"{Path(twin.source).name}:{line}", "related": related})
+                expected.append(job.result())
+        self.assertTrue(any("SIG" in twin["explains"] for twin in expected), "some finding must be a crash's cause")
         (self.dir / "twins.json").write_text(json.dumps(expected))
         self.in_chromium("findings.test.mjs")
 

@@ -110,7 +110,7 @@ class Story {
     const threadOf = (/** @type {Step} */ step) => this.trace.threads[step.thread];
     // A worker's step stands for the moment only while it lasts; after that, the loop says more.
     const isOver = (/** @type {Step} */ step) => this.isOnWorker(step) && step.time + (step.duration ?? 0) < time;
-    const isInProcess = (/** @type {Step} */ step) => threadOf(step)?.pid === pid && step.kind !== "note" && !isOver(step);
+    const isInProcess = (/** @type {Step} */ step) => threadOf(step)?.pid === pid && (step.kind !== "note" || Boolean(step.bad)) && !isOver(step);
     return this.at(
       time,
       (step) => isInProcess(step) && threadOf(step).tid === tid && step.time <= time,
