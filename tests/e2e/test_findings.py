@@ -26,7 +26,7 @@ TWINS = [
     twin("nested-run", "default loop"),
     twin("reused-while-closing", "timer#1"),
     twin("missing-fs-cleanup", r"fs#1 \(uv_fs_stat\)", count=20),
-    twin("write-backlog", r"pipe#1 had [\d,]{9} bytes queued.* oldest write was \d+ ms old"),
+    twin("write-backlog", r"pipe#1 had [\d,]{9} bytes queued.* oldest write was \d+ ms old", also=("ended-in-flight",)),
     twin("fork-without-loop-fork", "uv_timer_start on timer#1"),
 ]
 

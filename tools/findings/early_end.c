@@ -15,7 +15,6 @@ static const struct rule rules[] = {
                           "them on the loop that you do run."},
     [ENDED_IN_FLIGHT] = {.code = "ended-in-flight",
                          .severity = SEVERITY_WARNING,
-                         .rank = RANK_ENDING,
                          .fix = "Wait for its callback before you stop the loop or exit."},
     [UNREFERENCED] = {.code = "unreferenced-never-fired",
                       .severity = SEVERITY_WARNING,

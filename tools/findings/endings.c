@@ -68,7 +68,7 @@ void append_whereabouts(struct buffer *out, const struct thread *thread) {
     append_format(out, "%s the %s phase", call || callback ? "in" : "inside libuv, in or after",
                   step_name(run->step));
   } else if (run) {
-    append(out, "at the start of uv_run");
+    append(out, "inside libuv, early in uv_run");
   } else if (thread->number > 1) {
     append(out, "on ");
     append_thread(out, thread);

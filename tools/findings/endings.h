@@ -3,7 +3,7 @@
 
 #include "findings/check.h"
 
-#define LISTENER_ADVICE "None is needed. A server is meant to keep its loop alive."
+#define LISTENER_ADVICE "None, if the program is meant to go on serving."
 #define FOLLOWS_FROM_CAUSE "Put right the mistake that explains it."
 
 /* The signal that ended the process, or 0 if none is known to have. */

@@ -65,6 +65,9 @@ static void append_frame(struct buffer *out, const struct code *frame) {
 /* What the user's innermost frame had called, and how far that had got. */
 static void append_callees(struct buffer *out, const struct stack *stack, unsigned first) {
   const struct code *called = stack->frames[first - 1], *innermost = stack->frames[0];
+  /* A function without a symbol is named by its offset, which tells the user nothing. */
+  for (unsigned i = 1; i < first && strstr(innermost->function, "+0x"); i++)
+    innermost = stack->frames[i];
   append(out, "        in ");
   if (called->words) {
     append_format(out, "%s\n", called->words);
@@ -116,7 +119,7 @@ bool has_stack_to_show(const struct finding *finding) {
 void append_finding_stack(struct buffer *out, const struct finding *finding) {
   const struct stack *stack = finding->stack;
   unsigned first = first_users(stack);
-  if (first < stack->count) {
+  if (first < stack->count && strcmp(stack->frames[first]->function, "_start") != 0) {
     append_users_frames(out, stack, first);
     return;
   }

@@ -40,3 +40,9 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
     *old = (stack_t){.ss_flags = SS_DISABLE};
   return result;
 }
+
+/* It would count against the limit on locked memory, which is small. */
+EXPORT int mlockall(int flags) {
+  signal_stack_remove();
+  return NEXT(mlockall)(flags);
+}

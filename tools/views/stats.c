@@ -82,9 +82,14 @@ static void on_call_end(void *view, const struct event *event) {
     add_error(sums_of(view, event->thread, call->loop), call->api, call->site, call->result, false);
 }
 
+/* Among hundreds of polls that return at once, one that takes a time slice has lost the CPU. */
 static void on_poll(void *view, const struct event *event) {
-  if (poll_waited(&event->thread->poll))
-    running(view, event)->waiting_ns += event->thread->poll.duration;
+  enum { LONG_ROW = 200, TIME_SLICE_NS = 20000000 };
+  const struct poll *poll = &event->thread->poll;
+  struct loop_stats *sums = running(view, event);
+  bool lost_cpu = sums->instant_polls > LONG_ROW && poll->events && poll->duration < TIME_SLICE_NS;
+  sums->waiting_ns += poll_waited(poll) && !lost_cpu ? poll->duration : 0;
+  sums->instant_polls = poll_waited(poll) ? 0 : sums->instant_polls + 1;
 }
 
 static void on_run_end(void *view, const struct event *event) {

@@ -41,6 +41,7 @@ struct loop_stats {
   struct {
     uint64_t count, ns;
   } phases[UVTRACE_PHASE_NONE];
+  uint64_t instant_polls; /* in a row */
   struct histogram lateness;
   struct callback_stats *callbacks, *last_callback;
   struct pool_stats *pool;
