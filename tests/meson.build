@@ -66,6 +66,7 @@ e2e_tests = [
   'sources',
   'rules',
   'survival',
+  'tasks',
   'text',
   'threads',
   'window',

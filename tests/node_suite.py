@@ -17,7 +17,9 @@ from harness import EXTRAS, UVTRACE, call  # noqa: E402
 HOME = EXTRAS / "node-suite"
 RELEASE = "trixie"  # its Node is 20
 CHOSEN = re.compile(r"test-(timers|next-tick|promise|microtask|queue-microtask|async-hooks|async-wrap|async-local-storage"
+                    r"|unhandled-exception|domain-(nexttick|promise|timer)|worker-(nexttick|exec-?argv|uncaught)|v8-promise|vm-timeout-escape"
                     r"|cli-(node-options|options|eval|bad-options)|options|process-exec-argv|preload|bootstrap|snapshot)")
+LEFT_OUT = re.compile("getaddrinfo|getnameinfo|querywrap|dns")  # these resolve names
 FEWEST = 200  # that must pass untraced, or the run shows too little
 TRIES = 2
 
@@ -26,10 +28,15 @@ def source() -> Path | None:
     return next((path for path in HOME.glob("nodejs-*") if path.is_dir()), None)
 
 
+def is_chosen(test: Path) -> bool:
+    folder = test.parent.name
+    return not LEFT_OUT.search(test.name) and (folder == "async-hooks" or (folder == "parallel" and bool(CHOSEN.match(test.name))))
+
+
 def passes(command: list[object], serial: int) -> bool:
     """Some measure time, and fail now and then on a busy machine. The serial gives each its own scratch directory."""
     try:
-        return any(call(*command, cwd=source(), timeout=120, env={"TEST_SERIAL_ID": str(serial)}).returncode == 0
+        return any(call(*command, cwd=source(), timeout=30, env={"TEST_SERIAL_ID": str(serial)}).returncode == 0
                    for _ in range(TRIES))
     except subprocess.TimeoutExpired:
         return False
@@ -48,7 +55,7 @@ def failing_ways(node: str, serial: int, test: Path) -> list[str] | None:
 
 
 def run_suite(root: Path, node: str) -> bool:
-    tests = sorted(test for test in (root / "test/parallel").glob("test-*js") if CHOSEN.match(test.name))
+    tests = sorted(test for test in root.glob("test/*/test-*js") if is_chosen(test))
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(failing_ways, [node] * len(tests), range(len(tests)), tests))
     problems = [f"{test.name} fails under {' and '.join(ways)}" for test, ways in zip(tests, results) if ways]

@@ -40,6 +40,12 @@ struct native {
 };
 extern const struct native task_natives[]; /* ends with a NULL name */
 void tasks_before_call(const struct call *call);
+uint64_t new_task_id(void);
+void emit_schedule(uint64_t id, unsigned flags, uint64_t site, uint64_t function_place,
+                   uint64_t delay);
+
+/* promises.c */
+extern const struct native promise_natives[];
 
 /* origins.c */
 extern const struct native origin_natives[];

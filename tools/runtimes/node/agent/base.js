@@ -6,7 +6,7 @@
 const { defineProperty, getPrototypeOf, hasOwn, setPrototypeOf } = Object;
 const { apply, deleteProperty } = Reflect;
 const { startsWith } = String.prototype;
-const { BuiltinModule, internalBinding } = require('internal/bootstrap/realm');
+const { BuiltinModule, internalBinding } = loadInternal('internal/bootstrap/realm');
 const { enqueueMicrotask } = internalBinding('task_queue');
 
 // As in src/event/tasks.h, with each state already in its place among a record's flags.

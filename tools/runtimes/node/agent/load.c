@@ -60,6 +60,7 @@ static void add_natives(napi_env env, napi_value object, const struct native *na
 static napi_value start(napi_env env, napi_value natives) {
   add_natives(env, natives, (struct native[]){{"calibrate", calibrate}, {NULL}});
   add_natives(env, natives, task_natives);
+  add_natives(env, natives, promise_natives);
   add_natives(env, natives, origin_natives);
   napi_value source, agent, result;
   napi_value arguments[] = {loading.require, natives, new_number(env, probe.session->has_tasks)};

@@ -4,4 +4,4 @@ agent_script = custom_target(
   command: [find_program('embed.sh'), '@INPUT@'],
   capture: true,
 )
-agent_sources = [agent_script, files('callers.c', 'load.c', 'origins.c', 'tasks.c')]
+agent_sources = [agent_script, files('callers.c', 'load.c', 'origins.c', 'promises.c', 'tasks.c')]

@@ -2,7 +2,7 @@
 
 /** Several of Node's queues are FixedQueues. That of ticks is known by its first item. */
 function watchTicks() {
-  const { prototype } = require('internal/fixed_queue');
+  const { prototype } = loadInternal('internal/fixed_queue');
   const { async_id_symbol } = internalBinding('symbols');
   const { push, shift } = prototype;
 
@@ -31,7 +31,7 @@ function watchTicks() {
  * slot is empty each time, so the assignment reaches the array's prototype.
  */
 function watchImmediateRuns() {
-  const { Immediate } = require('internal/timers');
+  const { Immediate } = loadInternal('internal/timers');
   const resources = internalBinding('async_wrap').execution_async_resources;
   const slots = setPrototypeOf({}, getPrototypeOf(resources));
   /** @type {(stack: unknown, resource: any) => void} */
@@ -47,7 +47,7 @@ function watchImmediateRuns() {
 }
 
 function watchImmediates() {
-  const { immediateQueue } = require('internal/timers');
+  const { immediateQueue } = loadInternal('internal/timers');
   const { append, remove } = immediateQueue;
   let isWatchingRuns = false; // that slows every tick, so it waits until it is needed
 

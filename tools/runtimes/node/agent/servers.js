@@ -3,7 +3,7 @@
 
 function watchServers() {
   whenLoaded('net', () => {
-    const { subscribe } = require('diagnostics_channel');
+    const { subscribe } = loadInternal('diagnostics_channel');
     subscribe('tracing:net.server.listen:asyncStart', (/** @type {any} */ { server }) => {
       Note.write(server, { site: probe.callerPlace(0), innermost: probe.callerPlace(1) });
     });

@@ -58,11 +58,16 @@ void tasks_before_call(const struct call *call) {
     end_task();
 }
 
-static void emit_schedule(unsigned flags, uint64_t site, uint64_t function_place, uint64_t delay) {
+uint64_t new_task_id(void) {
+  return ++tasks.last_id;
+}
+
+void emit_schedule(uint64_t id, unsigned flags, uint64_t site, uint64_t function_place,
+                   uint64_t delay) {
   notice_entry();
   emit_task_record((struct record){.type = RECORD_SCHEDULE,
                                    .flags = (uint16_t)flags,
-                                   .schedule = {tasks.last_id, site, function_place, delay}});
+                                   .schedule = {id, site, function_place, delay}});
 }
 
 /* A task is the user's if its function is, or if a script asked for it in so many words. A timer
@@ -79,9 +84,9 @@ static napi_value schedule(napi_env env, napi_callback_info info) {
       !place || holds_loop || caller.nodes_calls <= number_of(env, arguments[NODES_CALLS]);
   if (!(place & V8_PLACE_OWNER) && !(caller.innermost && is_asked_for))
     return new_number(env, 0);
-  tasks.last_id++;
-  emit_schedule(flags, caller_site(caller), place, (uint64_t)number_of(env, arguments[DELAY]));
-  return new_number(env, (int64_t)tasks.last_id);
+  uint64_t id = new_task_id();
+  emit_schedule(id, flags, caller_site(caller), place, (uint64_t)number_of(env, arguments[DELAY]));
+  return new_number(env, (int64_t)id);
 }
 
 static napi_value change(napi_env env, napi_callback_info info) {
@@ -117,95 +122,7 @@ static napi_value end(napi_env env, napi_callback_info info) {
   return NULL;
 }
 
-static napi_value promise_state(napi_env env, napi_callback_info info) {
-  napi_value promise;
-  take_arguments(env, info, 1, &promise);
-  return new_number(env, v8_promise_state(promise));
-}
-
-/* A promise hook that throws ends the program, and a script's function throws when the stack is
- * nearly full. A native one does not, so it makes the call, and drops the error. */
-static int64_t call_guarded(napi_env env, void *reference, size_t count, const napi_value *values) {
-  napi_value target, result;
-  if (napi_get_reference_value(env, reference, &target) == 0 &&
-      napi_call_function(env, target, target, count, values, &result) == 0)
-    return number_of(env, result);
-  napi_get_and_clear_last_exception(env, &result);
-  return 0;
-}
-
-static napi_value on_promise_resolved(napi_env env, napi_callback_info info) {
-  napi_value promise;
-  void *listener = take_arguments(env, info, 1, &promise);
-  call_guarded(env, listener, 1, &promise);
-  return NULL;
-}
-
-/* 0 for no function, and 1 for one that has no place, as the agent's script expects. */
-static uint64_t handler_place(uint64_t handler) {
-  uint64_t place = handler ? node_place_of_function(handler) : 0;
-  return place ? place : handler != 0;
-}
-
-static bool is_scripts_function(uint64_t place) {
-  return place > 1 && place & V8_PLACE_OWNER;
-}
-
-static napi_value on_promise_made(napi_env env, napi_callback_info info) {
-  enum { PROMISE, PARENT, PARENT_STATE, ID, KIND, ON_FULFILLED, ON_REJECTED, COUNT };
-  napi_value values[COUNT];
-  void *listener = take_arguments(env, info, 2, values);
-  bool has_parent = false;
-  if (napi_is_promise(env, values[PARENT], &has_parent) != 0 || !has_parent)
-    return NULL;
-  struct reaction reaction = find_reaction(*values[PARENT]);
-  uint64_t on_fulfilled = handler_place(reaction.on_fulfilled);
-  uint64_t on_rejected = handler_place(reaction.on_rejected);
-  struct caller caller = find_caller();
-  bool is_direct = reaction.form != REACTION_INDIRECT && caller.innermost && !caller.nodes_calls;
-  if (!is_direct && !is_scripts_function(on_fulfilled) && !is_scripts_function(on_rejected))
-    return NULL;
-
-  enum task_kind kind = reaction.form == REACTION_AWAIT ? TASK_AWAIT : TASK_PROMISE;
-  if (kind == TASK_AWAIT)
-    on_fulfilled = on_rejected = caller.innermost;
-  values[PARENT_STATE] = new_number(env, v8_promise_state(values[PARENT]));
-  values[ID] = new_number(env, (int64_t)++tasks.last_id);
-  values[KIND] = new_number(env, kind);
-  values[ON_FULFILLED] = new_number(env, (int64_t)on_fulfilled);
-  values[ON_REJECTED] = new_number(env, (int64_t)on_rejected);
-  unsigned flags = (unsigned)call_guarded(env, listener, COUNT, values);
-  uint64_t likely = on_fulfilled ? on_fulfilled : on_rejected;
-  if (flags)
-    emit_schedule(flags, caller_site(caller), likely > 1 ? likely : 0, 0);
-  return NULL;
-}
-
-static napi_value make_hook(napi_env env, napi_callback_info info, napi_callback *hook) {
-  napi_value listener, made = NULL;
-  void *reference;
-  take_arguments(env, info, 1, &listener);
-  if (napi_create_reference(env, listener, 1, &reference) == 0)
-    napi_create_function(env, "", 0, hook, reference, &made);
-  return made;
-}
-
-static napi_value make_init_hook(napi_env env, napi_callback_info info) {
-  return make_hook(env, info, on_promise_made);
-}
-
-static napi_value make_settled_hook(napi_env env, napi_callback_info info) {
-  return make_hook(env, info, on_promise_resolved);
-}
-
 const struct native task_natives[] = {
-    {"schedule", schedule},
-    {"change", change},
-    {"begin", begin},
-    {"beginScript", begin_script},
-    {"end", end},
-    {"promiseState", promise_state},
-    {"makeInitHook", make_init_hook},
-    {"makeSettledHook", make_settled_hook},
-    {NULL},
+    {"schedule", schedule},        {"change", change}, {"begin", begin},
+    {"beginScript", begin_script}, {"end", end},       {NULL},
 };

@@ -3,8 +3,8 @@
 
 /** Without `hasTasks`, only timers that keep the loop alive are recorded, and not their runs. */
 function watchTimers() {
-  const list = require('internal/linkedlist');
-  const { Timeout, kRefed } = require('internal/timers');
+  const list = loadInternal('internal/linkedlist');
+  const { Timeout, kRefed } = loadInternal('internal/timers');
   const { append, remove, peek } = list;
   const { ref, unref } = Timeout.prototype;
   // A timer's note is its task's id, or this. Sockets restart their own timers at each write.

@@ -1,7 +1,7 @@
 // The parameters of the function that embed.sh wraps the agent's files in.
 
 /** Loads any of Node's own modules. */
-declare function require(name: string): any;
+declare function loadInternal(name: string): any;
 
 /** Not 0 under `run` and `record --tasks`. */
 declare const hasTasks: number;
@@ -35,9 +35,10 @@ declare const probe: {
   /** Ends the running task, if there is one. */
   end(): void;
   promiseState(promise: object): number;
-  /** The hook calls the listener for each `then` and `await` of the user's. */
-  makeInitHook(listener: InitListener): Function;
-  makeSettledHook(listener: (promise: object) => void): Function;
+  /** Promise hooks. The first calls `onReactionMade` for each `then` and `await` of the user's. */
+  initHook: Function;
+  settledHook: Function;
+  setListeners(onReactionMade: InitListener, onResolved: Function, programsInit?: Function, programsSettled?: Function): void;
   /** The user's innermost place on the stack or, with `orPackages`, a package's if that is nearer. */
   callerPlace(orPackages: number): number;
   /** For the handle that has just begun to listen. */
