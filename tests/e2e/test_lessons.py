@@ -6,7 +6,9 @@ import re
 from harness import NO_STALLS, PHASES, SOURCE, Case, libuv, of, texts, warnings
 
 MISTAKES = {"idle": {"unclosed-handle", "busy-loop"}, "closing": {"close-not-finished"}, "pool-starved": {"pool-wait"},
-            "stale-clock": {"stale-clock"}, "blocking": {"stall"}}
+            "stale-clock": {"stale-clock"}, "blocking": {"stall"}, "early-free": {"freed-in-use"},
+            "local-request": {"local-in-use", "loop-not-run"}, "reused-request": {"request-in-flight", "loop-not-run"}, "closed-twice": {"closed-twice"},
+            "init-twice": {"initialised-twice"}}
 
 
 def phases(events, **keys):
@@ -21,6 +23,10 @@ def waited_for_a_job(events: list[dict]) -> bool:
     """Whether the file request ran on a worker that had first run one of the long jobs."""
     request, = of(events, "work", op="access")
     return any(job["start_ns"] < request["start_ns"] for job in of(events, "callback", kind="work", tid=request["tid"]))
+
+
+def calls_before_mistake(events: list[dict]) -> list[str]:
+    return [call["function"] for call in of(events[:events.index(of(events, "finding")[0])], "call")]
 
 
 def stall_limit(example: str) -> list[str]:
@@ -79,6 +85,16 @@ CLAIMS = {
     "stale-clock-fixed": lambda e, _: (texts(e), ["fired on time"]),
     "blocking": lambda e, _: (texts(e), ["computed", "urgent"]),
     "blocking-fixed": lambda e, _: (texts(e), ["urgent", "computed"]),
+    "early-free": lambda e, _: (calls_before_mistake(e)[-1:], ["uv_close"]),
+    "early-free-fixed": lambda e, _: (phases(e), ["timers", "closing"]),
+    "local-request": lambda e, _: ("uv_write" in calls_before_mistake(e), True),
+    "local-request-fixed": lambda e, _: (phases(e, kind="write", status=0), ["pending"]),
+    "reused-request": lambda e, _: (calls_before_mistake(e)[-2:], ["uv_write"] * 2),
+    "reused-request-fixed": lambda e, _: ([c["object"] for c in of(e, "callback")], ["write#1", "write#2"]),
+    "closed-twice": lambda e, _: (calls_before_mistake(e)[-3:], ["uv_walk", "uv_close", "uv_close"]),
+    "closed-twice-fixed": lambda e, _: ([c["object"] for c in of(e, "call", function="uv_close")], ["timer#2", "timer#1"]),
+    "init-twice": lambda e, _: (calls_before_mistake(e)[-2:], ["uv_run", "uv_timer_init"]),
+    "init-twice-fixed": lambda e, _: ([c["object"] for c in of(e, "callback")], ["timer#1"] * 2),
     "timer-order": lambda e, is_old: (texts(e), ["timer", "check"] if is_old else ["check", "timer"]),
 }
 
@@ -94,7 +110,7 @@ class Lessons(Case):
         is_old = "libuv 1.44" in self.uvtrace("run", *options, "hello").stdout
         for name, claim in CLAIMS.items():
             with self.subTest(name):
-                self.assertEqual(*claim(self.trace(*options, *stall_limit(name), name), is_old))
+                self.assertEqual(*claim(self.trace("--check", *options, *stall_limit(name), name), is_old))
                 self.assertEqual({w["code"] for w in warnings(self.report())}, MISTAKES.get(name, set()))
                 self.uvtrace("diagram", self.recording)
 

@@ -1,12 +1,14 @@
 """libuv's rules: each on a broken program and its twin, on legal look-alikes, and on planted mistakes."""
 
 import functools
+import os
 import re
 import signal
 
 from harness import NO_STALLS, PROGRAMS, UVTRACE, Case, call, libuv, marked_line, of, pkg_config, program, warnings
 from twins import Twin, with_twins
 
+SEEDS = int(os.environ.get("UVTRACE_PLANTED_SEEDS", "38"))  # two of each mistake; the proof takes 1,000
 CHECKED = ("--check", *NO_STALLS)
 # What becomes of a broken program depends on libuv's version, and on whether it has assertions.
 ENDINGS = ("crash", "keeps-alive", "hang")
@@ -104,3 +106,19 @@ class Rules(Case):
                     call(UVTRACE, "record", *CHECKED, "-o", self.recording, built, scene)
                     first = self.report()["findings"][0]
                     self.assertEqual((first["code"], first["line"]), ("freed-in-use", marked_line("deleted.cc", scene)))
+
+    def test_a_planted_mistake_is_the_first_finding_at_its_line(self) -> None:
+        missed = []
+        for seed in range(SEEDS):
+            planted = call(UVTRACE, "record", *CHECKED, "-o", self.recording, program("planted"), seed, "broken").stdout
+            named = [f"{finding['code']} {finding['line']}\n" for finding in warnings(self.report())[:1]]
+            missed += [] if named == [planted] else [(seed, planted, named)]
+        print(f"# {SEEDS - len(missed)} of {SEEDS} named", *missed)
+        self.assertLessEqual(len(missed), SEEDS // 100, missed)
+
+    def test_a_random_correct_program_gets_no_warning(self) -> None:
+        for seed in range(SEEDS):
+            self.record(*CHECKED, program("planted"), seed)
+            # On a busy machine, a job can wait long for the pool.
+            found = [finding for finding in warnings(self.report()) if finding["code"] != "pool-wait"]
+            self.assertEqual(found, [], seed)
