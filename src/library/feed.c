@@ -33,7 +33,11 @@ static inline void name_and_add(struct watch *watch, int tid, struct record *rec
     namer_forget_modules(watch->namer);
   watch->unloads = unloads;
   select_thread(watch, tid);
-  namer_add_record(watch->namer, record, text);
+  /* These are most records, and hold no address of code. */
+  if (is_common_record(record->type) && record->type != RECORD_CALL && record->type != RECORD_ENTER)
+    model_add_record(watch->model, record, text);
+  else
+    namer_add_record(watch->namer, record, text);
 }
 
 void feed_record(struct watch *watch, int tid, struct record record, const char *text) {
@@ -135,37 +139,49 @@ void feed_waiting_sends(struct watch *watch) {
     feed(watch, NULL, NULL);
 }
 
-static void hand_out(const uv_loop_t *loop, const struct record *original, const char *text,
-                     uint64_t time) {
-  bool is_for_all = original->type == RECORD_NOTICE || (original->type == RECORD_MARK && !loop);
-  bool is_watched = false;
-  for (struct watch *watch = loop || is_for_all ? watches : NULL; watch; watch = watch->next) {
-    const uv_loop_t *watched = watch->loop;
-    if (!watched || (watched != loop && !is_for_all))
-      continue;
-    struct record record;
-    memcpy(&record, original, record_size(original->type, 0));
-    record.time = time;
-    pthread_mutex_lock(&watch->lock);
-    if (watch->loop == watched)
-      feed(watch, &record, text);
+/* Returns false if the watch has gone on to another loop meanwhile. */
+static inline bool feed_locked(struct watch *watch, const uv_loop_t *loop, struct record *record,
+                               const char *text) {
+  pthread_mutex_lock(&watch->lock);
+  bool is_watched = watch->loop == loop;
+  if (is_watched)
+    feed(watch, record, text);
+  if (watch->needs_tidying)
     watch_unlock(watch);
-    is_watched = true;
-    if (!is_for_all)
-      break;
+  else
+    pthread_mutex_unlock(&watch->lock);
+  return is_watched;
+}
+
+__attribute__((noinline)) static void hand_to_all(struct record *record, const char *text) {
+  for (struct watch *watch = watches; watch; watch = watch->next) {
+    const uv_loop_t *loop = watch->loop;
+    if (loop)
+      feed_locked(watch, loop, record, text);
   }
+}
+
+static inline void hand_out(const uv_loop_t *loop, struct record *record, const char *text) {
+  static THREAD_LOCAL struct watch *last;
+  if (record->type == RECORD_NOTICE || (record->type == RECORD_MARK && !loop)) {
+    hand_to_all(record, text);
+    return;
+  }
+  if (loop && !(last && last->loop == loop))
+    last = watch_find(loop);
+  bool is_watched = loop && last && feed_locked(last, loop, record, text);
   if (!atomic_load_explicit(&labels_serial, memory_order_relaxed))
     return;
   if (!is_watched)
-    labels_before_record(NULL, original);
-  labels_after_record(original);
+    labels_before_record(NULL, record);
+  labels_after_record(record);
 }
 
 static void keep_send(const uv_loop_t *loop, const struct record *call) {
-  for (struct watch *watch = watches; watch; watch = watch->next)
-    if (watch->loop == loop)
-      sends_add(&watch->sends,
-                (struct send){call->call.handle, call->call.site, monotonic_ns(), thread_id()});
+  struct watch *watch = loop ? watch_find(loop) : NULL;
+  if (watch)
+    sends_add(&watch->sends,
+              (struct send){call->call.handle, call->call.site, monotonic_ns(), thread_id()});
 }
 
 extern void __tsan_init(void) __attribute__((weak));
@@ -186,17 +202,16 @@ __attribute__((noinline)) static bool put_off_waits(const uv_loop_t *loop,
   if ((record->type == RECORD_WAIT || record->type == RECORD_WAKE) && waits.count < WAITS_KEPT) {
     struct record *kept = &waits.records[waits.count++];
     memcpy(kept, record, record_size(record->type, 0));
-    kept->time = monotonic_ns();
     waits.loop = loop;
     return true;
   }
   for (size_t i = 0; i < waits.count; i++)
-    hand_out(waits.loop, &waits.records[i], NULL, waits.records[i].time);
+    hand_out(waits.loop, &waits.records[i], NULL);
   waits.count = 0;
   return false;
 }
 
-void listen_to_probe(const uv_loop_t *loop, const struct record *record, const char *text) {
+void listen_to_probe(const uv_loop_t *loop, struct record *record, const char *text) {
   if (record->type == RECORD_CALL && (record->flags & CALL_API_MASK) == API_uv_async_send) {
     keep_send(loop, record);
     return;
@@ -205,6 +220,7 @@ void listen_to_probe(const uv_loop_t *loop, const struct record *record, const c
   if (busy_watch || record->type == RECORD_LABEL ||
       (record->type == RECORD_RETURN && record->flags & RETURN_OF_SEND))
     return;
+  record->time = clock_now();
   if (!__tsan_init || !put_off_waits(loop, record))
-    hand_out(loop, record, text, clock_now());
+    hand_out(loop, record, text);
 }

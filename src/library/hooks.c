@@ -20,7 +20,7 @@ static uint64_t key_of(const struct object *object) {
   return object->number << 8 | object->type;
 }
 
-static inline const char *name_of(struct watch *watch, const struct object *object) {
+static const char *name_of(struct watch *watch, const struct object *object) {
   struct known_name *known =
       &watch->names[(object->number * 5 + object->type) % COUNT_OF(watch->names)];
   if (object->label) {
@@ -36,8 +36,10 @@ static inline const char *name_of(struct watch *watch, const struct object *obje
   return known->text.data;
 }
 
-static inline void tell(struct watch *watch, const struct event *event, const struct object *object,
-                        uvtrace_event *told) {
+static inline __attribute__((always_inline)) void tell(struct watch *watch,
+                                                       const struct event *event,
+                                                       const struct object *object,
+                                                       uvtrace_event *told) {
   const struct run_span *run = event->thread->run;
   told->iteration = run ? run->iteration : 0;
   told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;

@@ -15,7 +15,7 @@ void listener_count_user(int change) {
   pthread_mutex_unlock(&lock);
 }
 
-static struct watch *find_watch(const uv_loop_t *loop) {
+struct watch *watch_find(const uv_loop_t *loop) {
   struct watch *watch = watches;
   while (watch && watch->loop != loop)
     watch = watch->next;
@@ -44,7 +44,7 @@ static struct watch *add_watch(void) {
 }
 
 static struct watch *begin_watch(const uv_loop_t *loop) {
-  struct watch *watch = find_watch(NULL);
+  struct watch *watch = watch_find(NULL);
   if (!watch && !(watch = add_watch()))
     return NULL;
   memset(&watch->carried, 0, sizeof watch->carried);
@@ -72,7 +72,7 @@ struct watch *watch_lock(const uv_loop_t *loop, bool create) {
     return busy_watch;
   for (;;) {
     pthread_mutex_lock(&list_lock);
-    struct watch *watch = find_watch(loop);
+    struct watch *watch = watch_find(loop);
     if (!watch && create)
       watch = begin_watch(loop);
     pthread_mutex_unlock(&list_lock);

@@ -66,6 +66,9 @@ extern THREAD_LOCAL struct watch *printing_watch;
 
 /* watch.c */
 
+/* It takes no lock, so the watch may have gone on to another loop by the time it is used. */
+struct watch *watch_find(const uv_loop_t *loop);
+
 /* Returns the loop's watch, locked. NULL if it has none and either `create` is false or there is
  * no memory for one. */
 struct watch *watch_lock(const uv_loop_t *loop, bool create);
@@ -79,7 +82,7 @@ int thread_id(void);
 void forget_thread_id(void);
 void feed_record(struct watch *watch, int tid, struct record record, const char *text);
 void feed_waiting_sends(struct watch *watch);
-void listen_to_probe(const uv_loop_t *loop, const struct record *record, const char *text);
+void listen_to_probe(const uv_loop_t *loop, struct record *record, const char *text);
 
 /* watch_model.c. These two return false if memory ran out; the watch then has no model. */
 bool watch_begin_model(struct watch *watch, const uv_loop_t *loop);

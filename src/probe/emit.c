@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
-void emit(const uv_loop_t *loop, struct record *record, const void *text) {
+static inline __attribute__((always_inline)) void
+hand_to_sinks(const uv_loop_t *loop, struct record *record, const void *text) {
   unsigned sinks = probe_sinks();
   if (sinks & SINK_RING)
     probe.write_to_ring(record, text);
@@ -25,9 +26,21 @@ void emit(const uv_loop_t *loop, struct record *record, const void *text) {
   }
 }
 
+void emit(const uv_loop_t *loop, struct record *record, const void *text) {
+  hand_to_sinks(loop, record, text);
+}
+
 void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned flags, uint64_t a,
                        uint64_t b, uint64_t c) {
-  emit(loop, &(struct record){type, this_thread.depth, (uint16_t)flags, .field = {a, b, c}}, NULL);
+  struct record record; /* not cleared, since these types have no further fields */
+  record.type = type;
+  record.depth = this_thread.depth;
+  record.flags = (uint16_t)flags;
+  record.length = 0;
+  record.field[0] = a;
+  record.field[1] = b;
+  record.field[2] = c;
+  hand_to_sinks(loop, &record, NULL);
   if (probe_sinks() & SINK_RING)
     probe.mark_busy(type == RECORD_ENTER);
 }

@@ -74,8 +74,8 @@ struct probe_thread {
 extern _Thread_local struct probe_thread this_thread __attribute__((tls_model("initial-exec")));
 
 /* Gets every record, in a program that links the library and has hooks. */
-typedef void (*probe_listener)(const uv_loop_t *loop, const struct record *record,
-                               const char *text);
+/* It may change the record. */
+typedef void (*probe_listener)(const uv_loop_t *loop, struct record *record, const char *text);
 
 /* Where records go. */
 enum { SINK_RING = 1, SINK_LISTENER = 2 };

@@ -1,5 +1,6 @@
 /* uvtrace diff */
 #include "cli/cli.h"
+#include "recording/reader.h"
 #include "text/text.h"
 #include "views/diff_rows.h"
 
@@ -7,6 +8,7 @@ enum { WINDOW = 256, CONTEXT = 3, SHOWN_MAX = 60 };
 
 /* The next rows of one thread in one recording. */
 struct side {
+  const char *path;
   struct rows rows;
   struct thread_rows *thread_rows;
   struct row window[WINDOW];
@@ -110,27 +112,32 @@ static void compare_threads(struct comparison *comparison, struct thread_rows *l
       buffer_free(&sides[which].thread_rows->reading);
 }
 
-static struct thread_rows *find_twin(const struct rows *rows,
-                                     const struct thread_rows *thread_rows) {
-  struct thread_rows *twin = rows->threads;
-  while (twin && (twin->process != thread_rows->process || twin->thread != thread_rows->thread))
-    twin = twin->next;
-  return twin;
-}
-
 static void compare(struct comparison *comparison) {
   struct rows *left = &comparison->sides[0].rows, *right = &comparison->sides[1].rows;
-  for (struct thread_rows *thread_rows = left->threads; thread_rows;
-       thread_rows = thread_rows->next)
-    compare_threads(comparison, thread_rows, find_twin(right, thread_rows));
-  for (struct thread_rows *thread_rows = right->threads; thread_rows;
-       thread_rows = thread_rows->next)
-    if (!find_twin(left, thread_rows))
-      compare_threads(comparison, NULL, thread_rows);
+  for (struct thread_rows *own = left->threads; own; own = own->hh.next)
+    compare_threads(comparison, own, rows_find_thread(right, own->process, own->thread));
+  for (struct thread_rows *own = right->threads; own; own = own->hh.next)
+    if (!rows_find_thread(left, own->process, own->thread))
+      compare_threads(comparison, NULL, own);
   if (comparison->shown >= comparison->limit)
     puts("\nThere may be more differences; --all shows them.");
   if (!comparison->differs)
     puts("\nThe two runs do the same things in the same order.");
+}
+
+static void read_second(void *context) {
+  struct side *side = context;
+  rows_read(&side->rows, side->path, 0);
+}
+
+static void read_both(struct comparison *comparison, char **paths) {
+  uv_thread_t thread;
+  comparison->sides[1].path = paths[1];
+  int error = uv_thread_create(&thread, read_second, &comparison->sides[1]);
+  if (error)
+    fail("cannot start a thread: %s", uv_strerror(error));
+  rows_read(&comparison->sides[0].rows, paths[0], READ_WITH_PROGRESS);
+  uv_thread_join(&thread);
 }
 
 static int run(int argc, char **argv) {
@@ -142,10 +149,10 @@ static int run(int argc, char **argv) {
     comparison->limit = SIZE_MAX;
   take_operands(&diff_command, argc, argv, 2, 2);
 
+  read_both(comparison, argv + optind);
   struct buffer heading = {0};
   for (int which = 0; which < 2; which++) {
     struct rows *rows = &comparison->sides[which].rows;
-    rows_read(rows, argv[optind + which]);
     append(&heading, which ? "+++ " : "--- ");
     append_safe(&heading, argv[optind + which]);
     append_format(&heading, "  %s\n", buffer_text(&rows->libuv));

@@ -11,13 +11,15 @@ struct row {
 
 /* One thread's rows. They are kept in a scratch file, because they can be many. */
 struct thread_rows {
+  uint64_t key;
   unsigned process, thread; /* counted in order of appearance */
+  unsigned later_threads;   /* in a process's first: how many came after it */
   struct buffer name, pending;
   uint64_t *chunks;
   size_t chunk_count, chunk_capacity, next_chunk, at;
   struct buffer reading;
   uint64_t iteration;
-  struct thread_rows *prev, *next;
+  UT_hash_handle hh;
 };
 
 struct rows {
@@ -27,6 +29,7 @@ struct rows {
   struct thread_rows *threads;
 };
 
-void rows_read(struct rows *rows, const char *path);
-bool rows_next(struct rows *rows, struct thread_rows *thread_rows, struct row *row);
+void rows_read(struct rows *rows, const char *path, unsigned how); /* as for read_recording */
+struct thread_rows *rows_find_thread(const struct rows *rows, unsigned process, unsigned thread);
+bool rows_next(struct rows *rows, struct thread_rows *own, struct row *row);
 void rows_free(struct rows *rows);
