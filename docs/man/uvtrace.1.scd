@@ -14,7 +14,8 @@ uvtrace - show what a libuv loop does, phase by phase
 
 # DESCRIPTION
 
-A _target_ is an example's name, a .c file or a command. After -- it is always a
+A _target_ is an example's name, a .c file, a script for Node or a command.
+After -- it is always a
 command. Options come before it, and what follows it goes to the program. A
 _time_ is written 500us, 20ms or 1s. A recording can be read while it is still
 being written.
@@ -31,8 +32,9 @@ have libuv loaded, until those end or uvtrace is interrupted.
 	Print the trace, with the program's output in it, while the program runs.
 	Ctrl-C ends the program and finishes the trace; a second one kills it.
 
-*record* -o _file_ [--keep-last _size_] [_recording options_] _target_
+*record* -o _file_ [--tasks] [--keep-last _size_] [_recording options_] _target_
 	Write a recording, and leave the program's streams and terminal alone. With
+	*--tasks*, record each JavaScript timer, tick and promise, as *run* does. With
 	*--keep-last*, keep only the end of the run, in at most _size_ (such as 64M).
 	A recording that nears the last tenth, or the last GiB, of its disk does the
 	same by itself, and says so.
