@@ -36,7 +36,6 @@ static const struct {
     [BAD_NULL_REQUEST] =
         {"a NULL or wild pointer for its request",
          "Give it a request that lives until its callback, even if you need no callback."},
-    [BAD_NULL_CALLBACK] = {"no callback, so its first event will crash the program"},
     [BAD_NULL_PATH] = {"NULL for its path"},
     [BAD_NO_BUFFERS] = {"no buffers", "Leave the call out when there is nothing to send. The count "
                                       "is that of the buffers, not of their bytes."},
@@ -57,8 +56,7 @@ static void on_hazard(void *view, const struct event *event) {
     return;
   struct finding *finding = add_breach(
       view, event,
-      (struct breach){&rules[hazard->value == BAD_NULL_CALLBACK ? MISSING_CALLBACK : BAD_ARGUMENT],
-                      hazard->site, bad_arguments[hazard->value].fix});
+      (struct breach){&rules[BAD_ARGUMENT], hazard->site, bad_arguments[hazard->value].fix});
   if (finding)
     append_format(&finding->message, "%s was given %s.", apis[hazard->other].name,
                   bad_arguments[hazard->value].given);
@@ -82,5 +80,21 @@ static void on_call(void *view, const struct event *event) {
   add_history(finding, client);
 }
 
+/* The other start functions refuse a NULL callback. */
+static void on_call_end(void *view, const struct event *event) {
+  const struct call_span *call = event->call;
+  if (apis[call->api].role != ROLE_START || call->callback || call->result < 0 || !call->object ||
+      !call->object->active || call->object->callback)
+    return;
+  struct finding *finding =
+      add_breach(view, event, (struct breach){&rules[MISSING_CALLBACK], call->site});
+  if (finding)
+    append_format(&finding->message,
+                  "%s was given no callback, so its first event will crash the program.",
+                  apis[call->api].name);
+}
+
 const struct checks argument_checks = {
-    RULES(rules), .handlers = {[EVENT_HAZARD] = on_hazard, [EVENT_CALL] = on_call}};
+    RULES(rules),
+    .handlers = {
+        [EVENT_HAZARD] = on_hazard, [EVENT_CALL] = on_call, [EVENT_CALL_END] = on_call_end}};

@@ -3,11 +3,11 @@
 
 #include <signal.h>
 
-/* libuv answers a NULL file or name request with EINVAL. */
-static bool needs_request(enum api api) {
-  enum object_type type = apis[api].creates;
-  return api == API_uv_cancel || (apis[api].role == ROLE_REQUEST && type != OBJECT_FS &&
-                                  type != OBJECT_GETADDRINFO && type != OBJECT_GETNAMEINFO);
+/* libuv answers a NULL file or name request with EINVAL, and a synchronous call needs none. */
+static bool needs_request(const struct call *call) {
+  enum object_type type = apis[call->api].creates;
+  return call->api == API_uv_cancel || type == OBJECT_WORK ||
+         (type == OBJECT_RANDOM && call->callback) || (is_request(type) && !is_pool_request(type));
 }
 
 static enum bad_argument find_null(const struct call *call) {
@@ -17,11 +17,14 @@ static enum bad_argument find_null(const struct call *call) {
                     (info->role >= ROLE_LOOP_CLOSE && info->role <= ROLE_INIT) ||
                     (is_pooled && !is_synchronous(call->api, call->callback));
   bool needs_handle = info->role >= ROLE_INIT && info->role <= ROLE_REQUEST && !is_pooled;
+  if ((call->api == API_uv_read_start && !call->handle) ||
+      (is_pooled && !call->request && !needs_request(call)))
+    return BAD_ARGUMENT_COUNT; /* libuv tests for these first */
   if (needs_loop && !could_be_object(call->loop))
     return BAD_NULL_LOOP;
   if (needs_handle && !could_be_object(call->handle))
     return BAD_NULL_HANDLE;
-  if (needs_request(call->api) && !could_be_object(call->request))
+  if (needs_request(call) && !could_be_object(call->request))
     return BAD_NULL_REQUEST;
   return BAD_ARGUMENT_COUNT;
 }
@@ -42,23 +45,17 @@ static enum bad_argument find_bad_value(const struct call *call) {
   case API_uv_udp_try_send:
     return call->count && call->buffers ? BAD_ARGUMENT_COUNT : BAD_NO_BUFFERS;
   case API_uv_poll_start:
-    return call->a & ~(uint64_t)POLL_EVENTS ? BAD_POLL_EVENTS
-           : call->a && !call->callback     ? BAD_NULL_CALLBACK
-                                            : BAD_ARGUMENT_COUNT;
+    return call->a & ~(uint64_t)POLL_EVENTS ? BAD_POLL_EVENTS : BAD_ARGUMENT_COUNT;
   case API_uv_signal_start:
   case API_uv_signal_start_oneshot:
-    return is_fault(call->a) ? BAD_FAULT_SIGNAL
-           : call->callback  ? BAD_ARGUMENT_COUNT
-                             : BAD_NULL_CALLBACK;
-  case API_uv_listen:
-    return call->callback ? BAD_ARGUMENT_COUNT : BAD_NULL_CALLBACK;
+    return is_fault(call->a) ? BAD_FAULT_SIGNAL : BAD_ARGUMENT_COUNT;
   case API_uv_fs_req_cleanup: /* of zeroes, it is harmless */
     return could_be_object(request) && request->type != UV_FS && (request->ptr || request->bufs)
                ? BAD_UNUSED_REQUEST
                : BAD_ARGUMENT_COUNT;
   default:
     return !call->text && apis[call->api].arguments == ARGUMENTS_PATH &&
-                   (apis[call->api].creates == OBJECT_FS || call->api == API_uv_spawn)
+                   ((apis[call->api].creates == OBJECT_FS && request) || call->api == API_uv_spawn)
                ? BAD_NULL_PATH
                : BAD_ARGUMENT_COUNT;
   }
