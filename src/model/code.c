@@ -22,6 +22,10 @@ static void prepare_for_showing(struct code *code) {
   bool is_built_in = code->flags & NAME_SCRIPT && *code->file != '/'; /* a runtime's own module */
   append_safe(place, is_built_in ? code->file : basename(code->file));
   append_format(place, ":%d%s", code->line, code->flags & NAME_LINE_INFERRED ? " or after" : "");
+  if (is_in_package(code)) {
+    append(place, " in ");
+    append_safe(place, code->module);
+  }
 }
 
 void code_free(struct code *code) {

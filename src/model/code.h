@@ -33,6 +33,18 @@ static inline bool is_users(const struct code *code) {
   return code && !(code->flags & NAME_INSTALLED);
 }
 
+/* A script's module is the package that it belongs to. */
+static inline bool is_in_package(const struct code *code) {
+  return code->flags & NAME_SCRIPT && *code->module;
+}
+
+static inline const struct code *first_package_frame(const struct stack *stack) {
+  for (unsigned i = 0; stack && i < stack->count; i++)
+    if (is_in_package(stack->frames[i]))
+      return stack->frames[i];
+  return NULL;
+}
+
 /* The innermost frame of the user's own code, or NULL. */
 static inline const struct code *const *first_users_frame(const struct stack *stack) {
   for (unsigned i = 0; stack && i < stack->count; i++)

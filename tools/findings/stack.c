@@ -123,7 +123,12 @@ void append_finding_stack(struct buffer *out, const struct finding *finding) {
     append_users_frames(out, stack, first);
     return;
   }
-  for (unsigned i = 0; i < MIN(stack->count, FOREIGN_FRAMES_SHOWN); i++) {
+  /* Under a script, a runtime's native frames say little. */
+  unsigned start = 0;
+  while (start < stack->count && !(stack->frames[start]->flags & NAME_SCRIPT))
+    start++;
+  start = start < stack->count ? start : 0;
+  for (unsigned i = start; i < MIN(stack->count, start + FOREIGN_FRAMES_SHOWN); i++) {
     append_frame(out, stack->frames[i]);
     append(out, "\n");
   }

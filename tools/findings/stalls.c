@@ -58,7 +58,7 @@ static const struct code *find_stalled_line(const struct callback_span *callback
     if (is_users(frame) && frame->file)
       return frame;
   }
-  return callback->function;
+  return first_package_frame(stack) ? first_package_frame(stack) : callback->function;
 }
 
 static void on_run_end(void *view, const struct event *event) {

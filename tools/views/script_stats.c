@@ -6,10 +6,7 @@
 /* The user's innermost frame or, failing that, a package's. */
 static const struct code *find_owner(const struct stack *stack) {
   const struct code *const *users = first_users_frame(stack);
-  for (unsigned i = 0; !users && i < stack->count; i++)
-    if (*stack->frames[i]->module)
-      return stack->frames[i];
-  return users ? *users : NULL;
+  return users ? *users : first_package_frame(stack);
 }
 
 static uint64_t function_key(const struct code *line) {

@@ -17,11 +17,7 @@ struct cursor {
 
 static void cursor_open(struct cursor *cursor, const struct v8_reader *reader, uint64_t array,
                         int data) {
-  cursor->reader = reader;
-  cursor->array = array;
-  cursor->data = data;
-  cursor->length = heap_length(reader, array);
-  cursor->at = cursor->batch_start = cursor->batch_end = 0;
+  *cursor = (struct cursor){reader, array, data, heap_length(reader, array)};
 }
 
 static bool next_byte(struct cursor *cursor, uint8_t *byte) {
