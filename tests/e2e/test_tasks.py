@@ -65,6 +65,7 @@ class Tasks(Scripts):
                 pairs = printed_by(events)
                 seen = [f"{task['kind']} {task.get('function')} {task['line']}" for task, _ in pairs]
                 wrong = [(a, b) for a, b in zip(seen, texts(events), strict=True) if a != b]
+                self.assertEqual([task["file"] for task in of(events, "task", kind="script")], [str(script)], node)
                 self.assertEqual(wrong[:5], [], f"{node}, seed {seed}")
                 # None is made up, and none is shown twice.
                 named = [task for task in of(events, "task") if task.get("function", "").startswith(("task", "never"))]
@@ -97,6 +98,12 @@ class Tasks(Scripts):
             self.assertEqual([(task["kind"], f"{task['function']} {task['line']}") for task, _ in pairs],
                              [("callback", text) for _, text in pairs])
             self.assertEqual(len(pairs), 4)
+
+    def test_a_packages_task_is_shown_at_the_line_that_called_it_and_the_rest_are_hidden(self) -> None:
+        (self.dir / "node_modules").mkdir()
+        self.script("node_modules/soon.js", "module.exports = () => process.nextTick(function asked() { process.nextTick(function own() {}); });")
+        tasks = of(self.trace(*WITH_TASKS, need("node"), self.script("app.js", "\nrequire('soon')();")), "task", kind="tick")
+        self.assertEqual([(task["function"], Path(task["file"]).name, task["line"]) for task in tasks], [("asked", "app.js", 2)])
 
     def test_a_worker_has_its_own_tasks_whatever_its_environment(self) -> None:
         self.script("worker.js", "process.nextTick(function tick() {});\nsetTimeout(function timeout() {});\n")

@@ -30,7 +30,7 @@ bool callers_calibrate(void *isolate); /* from a native function that a script h
 bool is_script_running(void);
 struct caller find_caller(void);
 unsigned find_script_frames(uint64_t places[STACK_MAX]); /* all, the innermost first */
-uint64_t find_entered_function(void); /* the outermost that is not Node's own, or 0 */
+uint64_t find_entered_function(void);                    /* the user's outermost, or 0 */
 struct reaction find_reaction(uint64_t parent);
 
 /* tasks.c */

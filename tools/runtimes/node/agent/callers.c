@@ -63,16 +63,13 @@ struct caller find_caller(void) {
 }
 
 uint64_t find_entered_function(void) {
-  uint64_t places[4 * STACK_MAX], packages = 0;
+  uint64_t places[4 * STACK_MAX];
   struct v8_frames frames = {places, 0, COUNT_OF(places), .names_functions = true};
   walk(&frames);
-  for (unsigned i = frames.count; i--;) {
+  for (unsigned i = frames.count; i--;)
     if (v8_place_is_users(places[i]))
       return places[i];
-    if (!packages && v8_place_is_packages(places[i]))
-      packages = places[i];
-  }
-  return packages;
+  return 0;
 }
 
 static uint64_t function_or_none(const struct v8_reader *reader, uint64_t value) {

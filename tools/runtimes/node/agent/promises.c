@@ -46,8 +46,8 @@ static uint64_t handler_place(uint64_t handler) {
   return place ? place : handler != 0;
 }
 
-static bool is_scripts_function(uint64_t place) {
-  return place > 1 && place & V8_PLACE_OWNER;
+static bool is_users_function(uint64_t place) {
+  return place > 1 && v8_place_is_users(place);
 }
 
 static void add_reaction(napi_env env, napi_value promise, napi_value parent) {
@@ -57,8 +57,8 @@ static void add_reaction(napi_env env, napi_value promise, napi_value parent) {
   uint64_t on_fulfilled = handler_place(reaction.on_fulfilled);
   uint64_t on_rejected = handler_place(reaction.on_rejected);
   struct caller caller = find_caller();
-  bool is_direct = reaction.form != REACTION_INDIRECT && caller.innermost && !caller.nodes_calls;
-  if (!is_direct && !is_scripts_function(on_fulfilled) && !is_scripts_function(on_rejected))
+  bool is_direct = reaction.form != REACTION_INDIRECT && caller.users && !caller.nodes_calls;
+  if (!is_direct && !is_users_function(on_fulfilled) && !is_users_function(on_rejected))
     return;
 
   uint64_t id = new_task_id();

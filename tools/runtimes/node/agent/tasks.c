@@ -52,6 +52,10 @@ static void notice_entry(void) {
 }
 
 void tasks_before_call(const struct call *call) {
+  /* A signal handler may call this one, and so may V8 while its frames are in no state to be read.
+   */
+  if (call->api == API_uv_async_send)
+    return;
   if (is_script_running())
     notice_entry();
   else if (call->api == API_uv_run)
@@ -70,8 +74,8 @@ void emit_schedule(uint64_t id, unsigned flags, uint64_t site, uint64_t function
                                    .schedule = {id, site, function_place, delay}});
 }
 
-/* A task is the user's if its function is, or if a script asked for it in so many words. A timer
- * that Node starts on a script's behalf counts too, if it can keep the loop alive. */
+/* A task is the user's if its function is, or if their code asked for it, itself or through a
+ * package. Any timer that a script causes counts too, if it can keep the loop alive. */
 static napi_value schedule(napi_env env, napi_callback_info info) {
   enum { FLAGS, FUNCTION, NODES_CALLS, DELAY, COUNT };
   napi_value arguments[COUNT];
@@ -80,9 +84,10 @@ static napi_value schedule(napi_env env, napi_callback_info info) {
   uint64_t place = node_place_of_function(*arguments[FUNCTION]);
   struct caller caller = find_caller();
   bool holds_loop = is_timer_task(flags & TASK_KIND_MASK) && !(flags & TASK_UNREFERENCED);
-  bool is_asked_for =
-      !place || holds_loop || caller.nodes_calls <= number_of(env, arguments[NODES_CALLS]);
-  if (!(place & V8_PLACE_OWNER) && !(caller.innermost && is_asked_for))
+  bool is_asked_for = !place || v8_place_is_packages(place) ||
+                      caller.nodes_calls <= number_of(env, arguments[NODES_CALLS]);
+  if (!v8_place_is_users(place) && !(caller.users && is_asked_for) &&
+      !(holds_loop && (caller.innermost || v8_place_is_packages(place))))
     return new_number(env, 0);
   uint64_t id = new_task_id();
   emit_schedule(id, flags, caller_site(caller), place, (uint64_t)number_of(env, arguments[DELAY]));
