@@ -204,11 +204,11 @@ class Lines(Case):
         self.assertRegex(finding["message"], "^look of @some/tool ran")
 
     def test_a_stall_with_no_frame_of_the_users_is_at_the_packages_line(self) -> None:
-        self.write("node_modules/busy/main.js", "setImmediate(function spin() {\n"
+        self.write("node_modules/busy/index.js", "setImmediate(function spin() {\n"
                    "  for (const end = Date.now() + 450; Date.now() < end; );\n});")
         self.record(*PATIENT, "--", need("node"), self.write("app.js", "require('busy');"))
         self.assertRegex(self.uvtrace("report", self.recording).stdout,
-                         r"(?s)spin \(main.js:2 in busy\).*warning: stall  main.js:2 in busy\n")
+                         r"(?s)spin \(index.js:2 in busy\).*warning: stall  index.js:2 in busy\n")
 
     def test_loading_a_module_is_no_warning(self) -> None:
         self.write("heavy.cjs", "for (const end = Date.now() + 450; Date.now() < end; );")
