@@ -5,13 +5,13 @@ import os
 import re
 import signal
 
-from harness import NO_STALLS, PROGRAMS, UVTRACE, Case, call, libuv, marked_line, of, pkg_config, program, warnings
+from harness import NO_STALLS, PROGRAMS, UVTRACE, Case, call, libuv, marked_line, missing, need, of, pkg_config, program, warnings
 from twins import Twin, with_twins
 
 SEEDS = int(os.environ.get("UVTRACE_PLANTED_SEEDS", "38"))  # two of each mistake; the proof takes 1,000
 CHECKED = ("--check", *NO_STALLS)
 # What becomes of a broken program depends on libuv's version, and on whether it has assertions.
-ENDINGS = ("crash", "keeps-alive", "hang")
+ENDINGS = ("crash", "keeps-alive", "hang", "loop-not-run", "ended-in-flight")
 calls = functools.partial(Twin, "broken_calls.c", status=None, also=ENDINGS)
 always = functools.partial(Twin, "broken_memory.c", status=None, also=ENDINGS)
 checked = functools.partial(always, options=CHECKED)
@@ -59,6 +59,7 @@ TWINS = [
     always("descriptor-closed", "was closed while poll#1", "closed-through-stdio"),
     always("descriptor-closed", "and then poll#1 was started", "closed-then-polled"),
     always("descriptor-closed", "while pipe#1 owned it", "closed-under-stream"),
+    always("descriptor-closed", "while fs#1 had yet to finish", "closed-under-request"),
     always("descriptor-closed", "one of libuv's own", "closed-under-loop", count=None),
     always("descriptor-shared", "poll#2 .* which poll#1 was already watching"),
     always("descriptor-shared", "pipe#2 .* which pipe#1 already owned", "owned-twice"),
@@ -106,6 +107,20 @@ class Rules(Case):
                     call(UVTRACE, "record", *CHECKED, "-o", self.recording, built, scene)
                     first = self.report()["findings"][0]
                     self.assertEqual((first["code"], first["line"]), ("freed-in-use", marked_line("deleted.cc", scene)))
+
+    def test_another_allocator_keeps_its_blocks_and_its_frees_are_seen(self) -> None:
+        found = re.search(r"=> (.*libjemalloc.so.2)", call(need("/sbin/ldconfig"), "-p").stdout) or missing("libjemalloc2")
+        environment = {"LD_PRELOAD": found[1]}
+        self.record(*CHECKED, program("legal"), "many-handles", env=environment)
+        self.assertEqual(warnings(self.report()), [])
+        for scene in "freed-in-use", "reallocated":
+            self.record(*CHECKED, program("broken_memory"), scene, env=environment)
+            self.assertEqual(self.report()["findings"][0]["line"], marked_line("broken_memory.c", scene))
+
+    def test_an_allocator_in_the_executable_is_left_alone(self) -> None:
+        built = self.compile("legal.c", PROGRAMS / "own_allocator.c", *pkg_config("--cflags", "--libs", "libuv"))
+        self.record(*CHECKED, built, "many-handles")
+        self.assertEqual(warnings(self.report()), [])
 
     def test_a_planted_mistake_is_the_first_finding_at_its_line(self) -> None:
         missed = []

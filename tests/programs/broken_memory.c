@@ -249,6 +249,16 @@ static void closed_under_stream(const char *argument) {
   finish();
 }
 
+static void closed_under_request(const char *argument) {
+  static uv_fs_t syncing;
+  int fd = MUST(open("/dev/null", O_WRONLY));
+  MUST(uv_fs_fsync(LOOP, &syncing, fd, uv_fs_req_cleanup));
+  if (fixed)
+    run_loop();
+  close(fd); /* @closed-under-request */
+  finish();
+}
+
 static void closed_under_loop(const char *argument) {
   if (!fixed)
     MUST(uv_timer_init(LOOP, &timer));
@@ -310,6 +320,7 @@ int main(int argc, char **argv) {
       {"closed-through-stdio", closed_through_stdio},
       {"closed-then-polled", closed_then_polled},
       {"closed-under-stream", closed_under_stream},
+      {"closed-under-request", closed_under_request},
       {"closed-under-loop", closed_under_loop},
       {"descriptor-shared", descriptor_shared},
       {"owned-twice", owned_twice},

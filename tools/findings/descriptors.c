@@ -9,7 +9,7 @@ static const struct rule rules[] = {
     [DESCRIPTOR_CLOSED] =
         {.code = "descriptor-closed",
          BREACH,
-         .statement = "a descriptor must stay open while a handle watches or owns it",
+         .statement = "a descriptor must stay open while a handle or request has it",
          .source = "the warnings of \"uv_poll_t\", and uv_fileno",
          .fix = "Call uv_poll_stop or uv_close first, and close the descriptor after that."},
     [DESCRIPTOR_SHARED] =
@@ -39,7 +39,23 @@ static const struct rule rules[] = {
 static bool needs_descriptor(const struct object *handle, int fd) {
   if (handle->ended || handle->closing)
     return false;
-  return handle->active || (handle->type != OBJECT_POLL && fd > STDERR_FILENO);
+  return handle->active || is_request(handle->type) ||
+         (handle->type != OBJECT_POLL && fd > STDERR_FILENO);
+}
+
+static const char *advice_for(const struct object *holder, bool is_starting) {
+  if (!holder)
+    return "Close only descriptors that you opened, and each once. Close inherited ones before the "
+           "loop is made.";
+  if (is_request(holder->type))
+    return "Close the file in the callback of its last request. Requests on the pool run in any "
+           "order.";
+  if (holder->type != OBJECT_POLL)
+    return "The handle owns its descriptor, and uv_close closes it. To keep one of your own, give "
+           "libuv a dup.";
+  return is_starting
+             ? "Close the poll handle with its descriptor, and make a new one for a new descriptor."
+             : NULL;
 }
 
 static void check_closed(struct checker *checker, const struct event *event) {
@@ -53,18 +69,10 @@ static void check_closed(struct checker *checker, const struct event *event) {
   if (!hazard->loop || hazard->loop->is_inherited ||
       (handle && !is_starting && !needs_descriptor(handle, fd)))
     return;
-  const char *fix =
-      !handle ? "Close only descriptors that you opened, and each once. Close inherited ones "
-                "before the loop is made."
-      : handle->type != OBJECT_POLL ? "The handle owns its descriptor, and uv_close closes it. To "
-                                      "keep one of your own, give libuv a dup."
-      : is_starting
-          ? "Close the poll handle with its descriptor, and make a new one for a new descriptor."
-          : NULL;
-  struct finding *finding =
-      add_breach(checker, event,
-                 (struct breach){&rules[DESCRIPTOR_CLOSED], hazard->site, fix, .object = handle,
-                                 .harms = is_starting ? NULL : hazard->loop});
+  struct finding *finding = add_breach(
+      checker, event,
+      (struct breach){&rules[DESCRIPTOR_CLOSED], hazard->site, advice_for(handle, is_starting),
+                      .object = handle, .harms = is_starting ? NULL : hazard->loop});
   if (!finding)
     return;
   struct buffer *out = &finding->message;
@@ -81,6 +89,7 @@ static void check_closed(struct checker *checker, const struct event *event) {
   append_object(out, handle);
   append(out, is_starting                   ? " was started on it."
               : handle->type == OBJECT_POLL ? " was watching it."
+              : is_request(handle->type)    ? " had yet to finish with it."
                                             : " owned it.");
   add_history(finding, handle);
   add_related(finding, is_starting ? call->site : NULL, "uv_poll_start was called");

@@ -81,6 +81,13 @@ static void check_memory(struct call *call, uintptr_t site) {
     call->has_wild_handle = !is_readable(call->handle, sizeof(uv_handle_t));
 }
 
+bool has_plain_arguments(enum api api) {
+  enum role role = apis[api].role;
+  enum argument_form form = apis[api].arguments;
+  return role >= ROLE_INIT && role <= ROLE_CLOSE &&
+         (form == ARGUMENTS_NONE || form == ARGUMENTS_TIMER);
+}
+
 void check_arguments(struct call *call, uintptr_t site) {
   enum bad_argument bad = find_null(call);
   if (bad == BAD_ARGUMENT_COUNT)

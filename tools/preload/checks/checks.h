@@ -24,6 +24,7 @@ void report_hazard(struct hazard_report report);
 bool is_readable(const void *start, size_t size);
 
 /* arguments.c */
+bool has_plain_arguments(enum api api); /* only its loop and handle can be wrong */
 void check_arguments(struct call *call, uintptr_t site);
 
 /* heap.c */
@@ -53,6 +54,7 @@ static inline bool may_be_local(uintptr_t address, uintptr_t frame) {
 
 /* fds.c. A site is where the libc function returns to. */
 void fds_after_call(const struct call *call, int result);
+void fds_forget(const void *owner);
 void fds_before_uv_close(const uv_handle_t *handle);
 void fds_before_close(unsigned first, unsigned last, uintptr_t site);
 void fds_before_replace(int fd, uintptr_t site);

@@ -64,7 +64,7 @@ static const void *find_sharer(const void *handle, int fd, bool is_fresh) {
   struct hold *found[SHARERS_MAX];
   const void *sharer = NULL;
   for (size_t i = holds_find(FD_ADDRESS(fd), 1, found, SHARERS_MAX); i-- > 0;) {
-    if (found[i]->owner == handle || found[i]->descriptor.is_closed)
+    if (found[i]->owner == handle || found[i]->type == OBJECT_FS || found[i]->descriptor.is_closed)
       continue;
     if (is_fresh)
       hold_remove(found[i]);
@@ -107,15 +107,32 @@ static void hold_handles(const struct call *call, int result) {
                                          (uint64_t)fd, .is_past = true});
 }
 
+static void hold_requests(const struct call *call, int result) {
+  if (result < 0 || !call->callback || (int)call->a < 0 || !holds_lock())
+    return;
+  holds_remove_owner(call->request, true);
+  hold_add(&(struct hold){FD_ADDRESS((int)call->a), call->request, .type = OBJECT_FS,
+                          .is_descriptor = true});
+  holds_unlock();
+}
+
+void fds_forget(const void *owner) {
+  if (holds_lock()) {
+    holds_remove_owner(owner, true);
+    holds_unlock();
+  }
+}
+
 void fds_after_call(const struct call *call, int result) {
   enum role role = apis[call->api].role;
-  if (call->handle) {
+  if (apis[call->api].creates == OBJECT_FS) {
+    hold_requests(call, result);
+  } else if (call->handle) {
     hold_handles(call, result);
   } else if (result == 0 && role != ROLE_LOOP_CLOSE) {
     hold_loops_own(call->loop);
-  } else if (result == 0 && holds_lock()) {
-    holds_remove_owner(call->loop, true);
-    holds_unlock();
+  } else if (result == 0) {
+    fds_forget(call->loop);
   }
 }
 

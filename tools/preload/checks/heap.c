@@ -12,12 +12,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { SMALL_CHUNK = 8192 }; /* for a larger one, the marks of its pages are quicker */
+
 static void find_free(void *block);
 
 static struct {
   __typeof__(&free) next_free;
-  /* The largest chunk for which one read of the marks will do, or 0 if headers are not glibc's. */
-  size_t small_chunk;
+  bool has_glibc_headers;
   size_t (*size_of)(void *block); /* NULL while frees are not watched here */
   int (*sanitizer_owns)(const void *block);
   size_t (*sanitizer_size_of)(const void *block);
@@ -65,9 +66,10 @@ static __attribute__((noinline)) void free_slowly(void *block, uintptr_t caller)
 
 /* Every path ends in a jump, so that the allocator sees the program as its caller. */
 EXPORT void free(void *block) {
-  if (LIKELY(block && heap.small_chunk)) {
+  if (LIKELY(block && heap.has_glibc_headers)) {
     size_t size = chunk_size(block);
-    if (LIKELY(size - GRANULE < heap.small_chunk && !are_granules_marked((uintptr_t)block, size))) {
+    if (LIKELY(size <= MARKS_REACH && !marks_around((uintptr_t)block)) ||
+        (size - GRANULE < SMALL_CHUNK && !are_granules_marked((uintptr_t)block, size))) {
       heap.next_free(block);
       return;
     }
@@ -134,7 +136,7 @@ bool heap_start(void) {
   void *usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
   if (are_in_one_file((void *)heap.next_free, (void *)gnu_get_libc_version)) {
     heap.size_of = glibc_size_of;
-    heap.small_chunk = GRANULE * sizeof(uint64_t);
+    heap.has_glibc_headers = true;
     heap.start = (uintptr_t)sbrk(0) - NEXT(mallinfo2)().arena;
   } else {
     heap.size_of =

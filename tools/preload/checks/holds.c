@@ -9,8 +9,9 @@
 
 enum { FIRST_BUCKETS = 256, SLAB_HOLDS = 8192, REPORTS_MAX = 8 };
 
-uint8_t granule_marks[GRANULE_MARKS + sizeof(uint64_t)];
-unsigned buffer_holds;
+uint8_t granule_marks[GRANULE_MARKS / 8 + sizeof(uint64_t)];
+size_t memory_holds, buffer_holds;
+static uint8_t granule_counts[GRANULE_MARKS]; /* they may wrap: a mark is then missing for a time */
 static uint32_t page_marks[PAGE_MARKS];
 
 /* A small program needs no memory but this. */
@@ -102,10 +103,13 @@ static void add_buckets(void) {
 
 static void change_marks(const struct hold *hold, int change) {
   size_t granule = hold->start / GRANULE % GRANULE_MARKS;
-  granule_marks[granule] += change;
-  if (granule < sizeof(uint64_t)) /* a copy, for the reads that run over the end */
-    granule_marks[GRANULE_MARKS + granule] += change;
+  granule_counts[granule] += change;
+  uint8_t others = granule_marks[granule / 8] & ~(1U << granule % 8);
+  granule_marks[granule / 8] = others | (granule_counts[granule] != 0) << granule % 8;
+  if (granule / 8 < sizeof(uint64_t)) /* a copy, for the reads that run over the end */
+    granule_marks[(GRANULE_MARKS + granule) / 8] = granule_marks[granule / 8];
   page_marks[(hold->start >> PAGE_BITS) % PAGE_MARKS] += change;
+  memory_holds += hold->is_descriptor ? 0 : change;
   buffer_holds += hold->flags & HAZARD_OF_BUFFER ? change : 0;
   table.count += change;
 }
@@ -167,17 +171,14 @@ size_t holds_find(uintptr_t start, size_t size, struct hold **found, size_t most
 }
 
 bool holds_marked_slowly(uintptr_t start, size_t size) {
-  enum { STEP = GRANULE * sizeof(uint64_t) };
   if (size >> PAGE_BITS >= PAGE_MARKS)
     return true;
-  for (uintptr_t at = start / GRANULE * GRANULE, end = start + size; at < end;) {
-    size_t rest = (end - at + GRANULE - 1) / GRANULE * GRANULE;
-    if (!page_marks[(at >> PAGE_BITS) % PAGE_MARKS])
-      at = ((at >> PAGE_BITS) + 1) << PAGE_BITS;
-    else if (are_granules_marked(at, rest < STEP ? rest : STEP))
+  uintptr_t end = (start + size + GRANULE - 1) / GRANULE * GRANULE;
+  for (uintptr_t at = start / GRANULE * GRANULE, next; at < end; at = next) {
+    next = ((at >> PAGE_BITS) + 1) << PAGE_BITS;
+    if (page_marks[(at >> PAGE_BITS) % PAGE_MARKS] &&
+        are_granules_marked(at, (next < end ? next : end) - at))
       return true;
-    else
-      at += STEP;
   }
   return false;
 }

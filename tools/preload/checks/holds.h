@@ -11,6 +11,8 @@
 
 enum { GRANULE = 16, GRANULE_MARKS = 1 << 18, PAGE_BITS = 12, PAGE_MARKS = 1 << 12 };
 
+enum { MARKS_REACH = 56 * GRANULE };
+
 struct hold {
   uintptr_t start;
   const void *owner; /* the loop, handle or request; NULL if this entry is free */
@@ -51,21 +53,34 @@ size_t holds_find(uintptr_t start, size_t size, struct hold **found, size_t most
 bool holds_any(uintptr_t start, size_t size);
 void holds_report_gone(uintptr_t start, size_t size, enum hazard_type how, uintptr_t site);
 
-/* Counts of the holds that begin in each granule and each page, so that free need not take the
- * lock. Distant addresses share a count, so only a zero is certain. */
-extern uint8_t granule_marks[GRANULE_MARKS + sizeof(uint64_t)];
-extern unsigned buffer_holds;
+/* A bit for each granule in which a hold begins, so that free need not take the lock. Distant
+ * addresses share a bit, so only a zero is certain. None of these needs the lock. */
+extern uint8_t granule_marks[GRANULE_MARKS / 8 + sizeof(uint64_t)];
+extern size_t memory_holds, buffer_holds; /* how many are not of descriptors; and are of buffers */
 bool holds_marked_slowly(uintptr_t start, size_t size);
 
-static inline bool is_marked(const void *address) {
-  return granule_marks[(uintptr_t)address / GRANULE % GRANULE_MARKS];
+/* The marks of MARKS_REACH bytes from this address, and of a few before and after. */
+static inline uint64_t marks_around(uintptr_t address) {
+  uint64_t marks;
+  memcpy(&marks, &granule_marks[address / GRANULE % GRANULE_MARKS / 8], sizeof marks);
+  return le64toh(marks);
 }
 
-/* For a range of one to eight whole granules. */
+/* The mark of this address is the lowest bit. */
+static inline uint64_t marks_from(uintptr_t address) {
+  return marks_around(address) >> address / GRANULE % 8;
+}
+
+static inline bool is_marked(const void *address) {
+  return marks_from((uintptr_t)address) & 1;
+}
+
+/* `size` is that of one or more whole granules. */
 static inline bool are_granules_marked(uintptr_t start, size_t size) {
-  uint64_t marks;
-  memcpy(&marks, &granule_marks[start / GRANULE % GRANULE_MARKS], sizeof marks);
-  return le64toh(marks) << (64 - size / GRANULE * 8);
+  for (; !LIKELY(size <= MARKS_REACH); start += MARKS_REACH, size -= MARKS_REACH)
+    if (marks_from(start) << 8)
+      return true;
+  return marks_from(start) << (64 - size / GRANULE);
 }
 
 /* contents.c */

@@ -11,6 +11,18 @@ enum { BUFFERS_HELD = 16, STACKS_MAX = 256, REPEATS_RECORDED = 3 };
 
 bool checks_memory;
 
+/* What each function needs, worked out once. A server pays for every branch between its system
+ * calls, so the usual call must leave each hook at its first test. */
+enum {
+  IS_PLAIN = 1,
+  IS_WRITE = 2,
+  IS_INIT = 4,
+  IS_CLOSE = 8,
+  MAKES_OBJECT = 16,
+  CONCERNS_DESCRIPTOR = 32
+};
+static uint8_t traits[API_COUNT];
+
 static THREAD_LOCAL struct {
   unsigned stacks;
   const void *closed_twice;
@@ -69,7 +81,8 @@ static void check_handle(const struct call *call, uintptr_t site) {
   }
 }
 
-static void check_call(struct call *call, uintptr_t site, uintptr_t frame) {
+static __attribute__((noinline)) void check_call_fully(struct call *call, uintptr_t site,
+                                                       uintptr_t frame) {
   enum role role = apis[call->api].role;
   check_arguments(call, site);
   if (call->api == API_uv_async_send) /* it may be in a signal handler */
@@ -87,8 +100,31 @@ static void check_call(struct call *call, uintptr_t site, uintptr_t frame) {
   }
 }
 
+static inline bool is_usual(const struct call *call) {
+  enum {
+    WITH_DESCRIPTOR = 1 << UV_TCP | 1 << UV_NAMED_PIPE | 1 << UV_TTY | 1 << UV_UDP | 1 << UV_POLL
+  };
+  const uv_handle_t *handle = call->handle;
+  unsigned trait = traits[call->api];
+  if (!(trait & IS_PLAIN ||
+        (trait & IS_WRITE && call->count && call->buffers && could_be_object(call->request))) ||
+      !could_be_object(handle))
+    return false;
+  if (trait & IS_INIT)
+    return could_be_object(call->loop);
+  return !(handle->flags & (HANDLE_CLOSING | HANDLE_CLOSED)) && handle->type - 1U < UV_SIGNAL &&
+         !(trait & IS_CLOSE && WITH_DESCRIPTOR >> handle->type & 1);
+}
+
+static void check_call(struct call *call, uintptr_t site, uintptr_t frame) {
+  if (checks_memory || !is_usual(call))
+    check_call_fully(call, site, frame);
+  else if (memory_holds && call->api != API_uv_async_send)
+    locals_check_call(call, frame);
+}
+
 static void forget_memory(const void *owner) {
-  if ((is_marked(owner) || buffer_holds) && holds_lock()) {
+  if (memory_holds && (buffer_holds || is_marked(owner)) && holds_lock()) {
     holds_remove_owner(owner, false);
     holds_unlock();
   }
@@ -139,7 +175,7 @@ static void hold_object(const struct call *call, const void *object) {
     hold_buffers(call, of_object);
 }
 
-/* Those after which a handle or loop may have another descriptor, or watch it anew. */
+/* Those after which a loop, handle or request may have another descriptor, or watch it anew. */
 static bool concerns_descriptor(enum api api) {
   const struct api_info *info = &apis[api];
   switch (api) {
@@ -155,14 +191,15 @@ static bool concerns_descriptor(enum api api) {
     return true;
   default:
     return info->role <= ROLE_LOOP_CLOSE || info->creates == OBJECT_CONNECT ||
-           (info->role != ROLE_REQUEST && info->arguments == ARGUMENTS_FD) ||
+           (info->arguments == ARGUMENTS_FD && api != API_uv_fs_close) ||
+           info->arguments == ARGUMENTS_FD_AND_BYTES || info->arguments == ARGUMENTS_FD_AND_SIZE ||
            (info->role == ROLE_HANDLE && info->arguments == ARGUMENTS_PATH);
   }
 }
 
-static void check_return(const struct call *call, int result) {
+static __attribute__((noinline)) void check_return_fully(const struct call *call, int result) {
   enum role role = apis[call->api].role;
-  if (concerns_descriptor(call->api))
+  if (traits[call->api] & CONCERNS_DESCRIPTOR)
     fds_after_call(call, result);
   const void *object = role == ROLE_INIT         ? call->handle
                        : role == ROLE_REQUEST    ? call->request
@@ -176,9 +213,27 @@ static void check_return(const struct call *call, int result) {
     hold_object(call, object);
 }
 
+static inline bool may_have_local(const struct call *call, int result, uintptr_t frame) {
+  bool may = may_be_local((uintptr_t)(call->request ? call->request : call->handle), frame);
+  for (size_t i = 0; call->buffers && result >= 0 && i < call->count && i < BUFFERS_HELD; i++)
+    may |= may_be_local((uintptr_t)call->buffers[i].base, frame);
+  return may;
+}
+
+static void check_return(const struct call *call, int result) {
+  unsigned trait = traits[call->api];
+  uintptr_t frame = CALLER_FRAME();
+  if (trait & CONCERNS_DESCRIPTOR ||
+      (trait & MAKES_OBJECT &&
+       (checks_memory || memory_holds || may_have_local(call, result, frame))))
+    check_return_fully(call, result);
+}
+
 /* Without assertions, a second uv_close turns libuv's list of closing handles into a circle. */
 static bool check_last_callback(enum kind kind, const void *object) {
   forget_memory(object);
+  if (kind == KIND_FS)
+    fds_forget(object);
   if (LIKELY(!own.closed_twice) || kind != KIND_CLOSE)
     return true;
   if (object == own.closed_twice && own.repeats <= REPEATS_RECORDED &&
@@ -212,6 +267,13 @@ static void check_callback_end(enum kind kind, const uv_buf_t *allocated, uintpt
 }
 
 void checks_start(void) {
+  for (enum api api = 0; api < API_COUNT; api++) {
+    enum role role = apis[api].role;
+    traits[api] = (has_plain_arguments(api) ? IS_PLAIN : 0) | (api == API_uv_write ? IS_WRITE : 0) |
+                  (role == ROLE_INIT ? IS_INIT : 0) | (role == ROLE_CLOSE ? IS_CLOSE : 0) |
+                  (apis[api].creates ? MAKES_OBJECT : 0) |
+                  (concerns_descriptor(api) ? CONCERNS_DESCRIPTOR : 0);
+  }
   locals_start();
   probe.check_call = check_call;
   probe.check_return = check_return;

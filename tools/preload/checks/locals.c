@@ -8,8 +8,7 @@
 #include <errno.h>
 #include <unwind.h>
 
-/* A walk takes some microseconds. After the first many, a thread takes only a few. */
-enum { FRAMES_KEPT = 12, FREE_WALKS = 4096, WALK_EVERY = 64, DOUBTS_MAX = 64 };
+enum { FRAMES_KEPT = 12, DOUBTS_MAX = 64 };
 
 struct watched_frame {
   uintptr_t low, high; /* `high` is its caller's stack pointer */
@@ -21,7 +20,8 @@ struct watched_frame {
 
 static THREAD_LOCAL struct {
   struct watched_frame frames[FRAMES_KEPT];
-  unsigned count, walks;
+  unsigned count;
+  uint64_t budget_spent_until;
   struct call_place {
     uintptr_t site, frame;
   } last_call, last_watch;
@@ -85,8 +85,10 @@ static struct watched_frame walk_stack(uintptr_t address) {
   return walk.owner;
 }
 
+/* A walk takes some microseconds, so this is well under 1% of a thread's time. */
 static bool may_walk(void) {
-  return ++locals.walks <= FREE_WALKS || locals.walks % WALK_EVERY == 0;
+  return stack_is_within_budget(&locals.budget_spent_until,
+                                (struct stack_budget){.burst = 2048, .interval = 1 << 21});
 }
 
 static bool is_same_place(struct call_place *last, uintptr_t site, uintptr_t frame) {
