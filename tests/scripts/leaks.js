@@ -28,11 +28,12 @@ async function leak() {
   const waits = "require('worker_threads').parentPort.on('message', () => {})";
   new Worker(waits, { eval: true }); /* @a Worker */
 
-  const server = net.createServer((socket) => {
+  /** @param {net.Socket} socket */
+  function accept(socket) {
     socket.unref();
-    setImmediate(() => console.log("ready"));
-  });
-  server.listen(0, "127.0.0.1", () => { /* @a server */
+    console.log("ready");
+  }
+  const server = net.createServer(accept).listen(0, "127.0.0.1", () => { /* @a server */
     const { port } = /** @type {net.AddressInfo} */ (server.address());
     net.connect(port, "127.0.0.1"); /* @a socket */
   });
