@@ -56,7 +56,7 @@ class Scripts(Case):
 class Tasks(Scripts):
     def test_every_task_of_a_random_script_has_the_kind_name_and_line_that_it_logs(self) -> None:
         for version, node in enumerate(nodes(every=bool(TASKS))):
-            checked, seed = 0, version * 1000
+            checked, inferred, seed = 0, 0, version * 1000
             while checked < (TASKS or 1000):
                 seed += 1
                 text = self.check(node, SCRIPTS / "random_tasks.js", seed, 10000 if TASKS else 500).stdout
@@ -66,6 +66,9 @@ class Tasks(Scripts):
                 seen = [f"{task['kind']} {task.get('function')} {task['line']}" for task, _ in pairs]
                 wrong = [(a, b) for a, b in zip(seen, texts(events), strict=True) if a != b]
                 self.assertEqual([task["file"] for task in of(events, "task", kind="script")], [str(script)], node)
+                if "node-23" in node:  # its Maglev compiler keeps no lines, and the trace says so
+                    wrong = [(a, b) for a, (task, b) in zip(seen, pairs) if a != b and not task.get("line_inferred")]
+                    inferred += sum(bool(task.get("line_inferred")) for task, _ in pairs)
                 self.assertEqual(wrong[:5], [], f"{node}, seed {seed}")
                 # None is made up, and none is shown twice.
                 named = [task for task in of(events, "task") if task.get("function", "").startswith(("task", "never"))]
@@ -75,7 +78,7 @@ class Tasks(Scripts):
                                  - {("timeout", "timers"), ("interval", "timers"), ("immediate", "check")}, set())
                 checked += len(pairs)
             if TASKS:
-                print(f"# {node}: 0 wrong in {checked}")
+                print(f"# {node}: 0 wrong in {checked}, and {inferred} lines marked as inferred")
 
     def test_a_script_runs_without_naming_node_and_the_trace_has_its_tasks(self) -> None:
         need("node")
@@ -161,7 +164,8 @@ class Invisible(Scripts):
 
     def test_stacks_ids_objects_and_options_are_as_they_are_untraced(self) -> None:
         for node in nodes(every=bool(TASKS)):
-            self.assertSame(node, SCRIPTS / "observes.js")
+            # docs/limits.md has what a full stack does to Node 21.
+            self.assertSame(node, SCRIPTS / "observes.js", *["no-overflow"] * ("node-21" in node))
 
     def test_the_permission_model_lets_the_program_run_with_its_tasks(self) -> None:
         script = self.script("app.js", "setTimeout(function first() { console.log(process.permission.has('child')); });")
