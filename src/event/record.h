@@ -169,7 +169,7 @@ enum { NAME_INSTALLED = 1, NAME_SCRIPT = 2, NAME_LINE_INFERRED = 4 };
 enum { OUTPUT_STDOUT = 1, OUTPUT_STDERR = 2, OUTPUT_UNPLACED = 4 };
 /* PRINTED stands where text went into stdout's buffer. FLUSHED, with the same serial, has all of
  * that text once it has reached the stream, or none if it did not. */
-enum { FLUSHED_CONTINUES = 1 };
+enum { FLUSHED_CONTINUES = 4 }; /* beside OUTPUT_STDOUT or OUTPUT_STDERR */
 enum { STALL_COMPUTING = 1, STALL_WAITING = 2, STALL_NO_STACK = 4 };
 /* A SNAPSHOT has a STALL's text and flags, and these. One that is not of its own thread belongs
  * with the last that was. */

@@ -97,7 +97,8 @@ struct event {
     const struct object *object;
     struct {
       struct text_slice text;
-      unsigned flags; /* OUTPUT_* */
+      unsigned flags;                    /* OUTPUT_* */
+      const struct print_origin *origin; /* with OUTPUT_LATE, if it is known */
     } message;
     const struct hazard *hazard;
     const struct seen *seen;

@@ -53,6 +53,10 @@ void spans_free(struct thread *thread);
 /* output.c */
 void output_add(struct model *model, unsigned flags, const char *text, size_t length);
 void output_flush(struct model *model);
+void output_cut(struct model *model, unsigned flags); /* the stream's unfinished line ends here */
+void output_note_printed(struct model *model, const struct record *record);
+void output_add_flushed(struct model *model, const struct record *record, const char *text);
+void output_free(struct model *model);
 
 /* process.c */
 void thread_select(struct model *model);

@@ -16,6 +16,7 @@ void model_free(struct model *model) {
   listeners_remove(model, NULL);
   model_finish(model, 0);
   TABLE_DESTROY(model->forks, free_fork);
+  output_free(model);
   for (size_t i = 0; i < model->code_count; i++)
     code_free(model->codes[i]);
   free((void *)model->codes);
@@ -68,6 +69,12 @@ static void add_rare_record(struct model *model, const struct record *record, co
     break;
   case RECORD_OUTPUT:
     output_add(model, record->flags, text, record->length);
+    break;
+  case RECORD_PRINTED:
+    output_note_printed(model, record);
+    break;
+  case RECORD_FLUSHED:
+    output_add_flushed(model, record, text);
     break;
   case RECORD_MARK:
     EMIT(model, EVENT_MARK, .message.text = {text, record->length});
@@ -172,6 +179,14 @@ static bool add_global_record(struct model *model, const struct record *record, 
   case RECORD_PROCESS:
     process_begin(model, record, text);
     return true;
+  case RECORD_OUTPUT:
+    if (!record->length)
+      output_cut(model, record->flags);
+    return !record->length;
+  case RECORD_FLUSHED:
+    if (!record->length)
+      output_add_flushed(model, record, text);
+    return !record->length;
   case RECORD_GONE:
     KEY_FIND(model->processes, (uint64_t)model->pid, process);
     if (process)

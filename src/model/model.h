@@ -18,6 +18,12 @@ struct model {
   int pid, tid;          /* whose records come now */
   struct thread *thread; /* that thread, once it has been looked up */
   struct fork *forks;
+  struct {
+    struct thread *unfinished[2]; /* for each stream, who has begun a line and not ended it */
+    struct waiting_text *waiting;
+    bool is_late; /* these two describe the text that is being added */
+    const struct print_origin *origin;
+  } output;
   void *views[MODEL_VIEWS];
   unsigned slots_used;
   struct listener {

@@ -165,10 +165,7 @@ DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t
   if (probe_sinks() && is_recorded) {
     if ((this_thread.checks_callback_ends || kind == KIND_ALLOC) && probe.check_callback_end)
       probe.check_callback_end(kind, (const uv_buf_t *)c, CALLER_FRAME());
-    if (probe.stdout_position &&
-        __atomic_load_n(probe.stdout_position, __ATOMIC_RELAXED) !=
-            atomic_load_explicit(&probe.recorded_position, memory_order_relaxed))
-      probe.record_output();
+    note_stdout_position();
     emit_small(run->loop, RECORD_LEAVE, 0, 0, 0, 0);
   }
 }

@@ -119,6 +119,14 @@ static inline unsigned probe_sinks(void) {
   return atomic_load_explicit(&probe.sinks, memory_order_relaxed);
 }
 
+/* putchar_unlocked and its like print without a call that a wrapper could see. */
+static inline void note_stdout_position(void) {
+  if (probe.stdout_position &&
+      __atomic_load_n(probe.stdout_position, __ATOMIC_RELAXED) !=
+          atomic_load_explicit(&probe.recorded_position, memory_order_relaxed))
+    probe.record_output();
+}
+
 /* A libuv call on its way through a wrapper. */
 struct call {
   enum api api;

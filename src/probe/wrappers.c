@@ -69,6 +69,7 @@ EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
                       .loop = loop,
                       .a = (unsigned)mode <= UV_RUN_NOWAIT ? mode : UV_RUN_DEFAULT,
                       .b = loop_state(loop, NULL)};
+  note_stdout_position(); /* or that text would go to the first callback */
   call_begin(&call, CALLER_FRAME());
   return call_end(&call, run_loop(&call, loop, mode, CALLER_FRAME(), ARCH_RETURN_ADDRESS_SLOT()));
 }

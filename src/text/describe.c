@@ -14,6 +14,17 @@ static const char *text_of(const struct batch *batch, const struct line *line) {
   return line->length ? batch->text.data + line->text : "";
 }
 
+static void append_print_origin(struct buffer *out, const struct line *line) {
+  append(out, line->output.printed_at ? "  (printed at " : "  (printed earlier");
+  if (line->output.printed_at)
+    append_duration(out, line->output.printed_at);
+  if (line->output.printed_in) {
+    append(out, " in ");
+    append_function(out, line->output.printed_in);
+  }
+  append(out, ")");
+}
+
 static void append_objects(struct buffer *out, const struct batch *batch, const struct line *line) {
   append_snapshot(out, batch, line->object);
   if (line->handle.number) {
@@ -244,6 +255,8 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
   case LINE_MARK:
     append(out, line->type == LINE_MARK ? "mark: " : line->output.is_stderr ? "2> " : "> ");
     append_visible(out, text_of(batch, line), line->length);
+    if (line->output.is_late && !timeless)
+      append_print_origin(out, line);
     break;
   case LINE_REPEAT:
     append_repeat(out, batch, line);

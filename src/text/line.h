@@ -100,7 +100,9 @@ struct line {
       bool uring, cancelled;
     } work;
     struct {
-      bool is_stderr;
+      bool is_stderr, is_late;
+      uint64_t printed_at; /* of a late line: since the program began, or 0 if that is unknown */
+      const struct code *printed_in;
     } output;
     struct {
       unsigned lines;    /* how many are repeated */

@@ -1,4 +1,5 @@
 /* Makes the lines for what the program does: callbacks, tasks, calls, pool work and output. */
+#include "model/output.h"
 #include "model/summary.h"
 #include "text/makers.h"
 #include "text/words.h"
@@ -232,6 +233,10 @@ static void on_message(void *view, const struct event *event) {
   struct line *line = begin_line(lines, own, event->type == EVENT_MARK ? LINE_MARK : LINE_OUTPUT,
                                  indent_in(event->thread->top));
   line->output.is_stderr = event->message.flags & OUTPUT_STDERR;
+  line->output.is_late = event->message.flags & OUTPUT_LATE;
+  const struct print_origin *origin = event->message.origin;
+  line->output.printed_at = origin ? since_origin(lines->model, origin->time) : 0;
+  line->output.printed_in = origin ? origin->callback : NULL;
   set_text(own->batch, line, event->message.text.bytes, event->message.text.length);
   end_line(lines, own, line, event->message.flags);
 }

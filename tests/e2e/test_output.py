@@ -60,6 +60,17 @@ class Output(Case):
                    "echo kept; /bin/echo secret > /dev/null; echo named > /dev/stderr")
         self.assertEqual(texts(self.events()), ["kept", "named"])
 
+    def test_bytes_that_do_not_exist_can_be_written_to_dev_null(self) -> None:
+        self.check("sh", "-c", '"$@" > /dev/null', "-", UVTRACE, "record", "-o", self.recording, OUTPUT, "missing-bytes")
+        self.assertEqual(texts(self.events()), ["kept"])
+
+    def test_streams_that_libc_replaces_or_closes_by_itself_are_no_longer_recorded(self) -> None:
+        for way in ("daemon", "forkpty", "login_tty", "close_range", "close-on-exec"):
+            with self.subTest(way):
+                written = self.record(OUTPUT, "leave", way).stdout
+                self.assertEqual(written, "before\nmoved\nafter\n" if way == "close-on-exec" else "before\nafter\n")
+                self.assertEqual(stream_text(self.events(), "stdout"), written)
+
     def on_terminal(self, *words: object) -> tuple["subprocess.Popen[str]", Any]:
         master, slave = pty.openpty()
         process = self.start(UVTRACE, *words, stdin=slave, stdout=slave, stderr=slave, env={**os.environ, "NO_COLOR": "1"})

@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <pty.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stddef.h>
@@ -16,6 +17,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <utmp.h>
 
 static unsigned seed, serial;
 static int places[4]; /* standard output, standard error, /dev/null and a file */
@@ -233,6 +235,45 @@ static void fault(const char *argument) {
   printf("%d\n", open(bad, O_RDONLY) == -1 && errno == EFAULT);
 }
 
+/* For a stream that is /dev/null, which takes bytes without reading them. */
+static void write_missing_bytes(const char *argument) {
+  size_t page = (size_t)getpagesize();
+  char *good = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  MUST(mprotect(good + page, page, PROT_NONE));
+  MUST((int)write(STDOUT_FILENO, good + page, 4));
+  MUST((int)write(STDOUT_FILENO, good + page - 2, 4));
+  MUST((int)writev(STDOUT_FILENO, (struct iovec[]){{good + page, 4}, {(char *)"kept\n", 5}}, 2));
+}
+
+/* Each way leaves descriptor 1 leading somewhere else, without a call of close or dup2. */
+static void leave_streams(const char *way) {
+  int done[2], master, terminal;
+  char byte;
+  MUST(pipe(done));
+  if (MUST(fork()) == 0) {
+    dprintf(STDOUT_FILENO, "before\n");
+    if (strcmp(way, "daemon") == 0) {
+      MUST(daemon(1, 0));
+    } else if (strcmp(way, "forkpty") == 0 && MUST(forkpty(&master, NULL, NULL, NULL))) {
+      wait(NULL);
+      _exit(0);
+    } else if (strcmp(way, "login_tty") == 0) {
+      MUST(openpty(&master, &terminal, NULL, NULL, NULL));
+      MUST(login_tty(terminal));
+    } else if (strcmp(way, "close_range") == 0) {
+      MUST(close_range(STDOUT_FILENO, STDOUT_FILENO, 0));
+      MUST(memfd_create("elsewhere", 0));
+    } else if (strcmp(way, "close-on-exec") == 0) { /* but this one does not */
+      MUST(close_range(STDOUT_FILENO, STDOUT_FILENO, CLOSE_RANGE_CLOEXEC));
+    }
+    MUST(dprintf(STDOUT_FILENO, "moved\n"));
+    _exit((int)write(done[1], "", 1));
+  }
+  close(done[1]);
+  if (read(done[0], &byte, 1) == 1)
+    puts("after");
+}
+
 static void call_wrapped_functions(int number) {
   struct timespec now;
   struct epoll_event event;
@@ -294,9 +335,16 @@ static void sandbox(const char *argument) {
 }
 
 int main(int argc, char **argv) {
-  static const struct scene scenes[] = {
-      {"shuffle", shuffle},         {"count", count},     {"race", race},
-      {"prompt", prompt},           {"cancel", cancel},   {"fault", fault},
-      {"small-stack", small_stack}, {"sandbox", sandbox}, {0}};
+  static const struct scene scenes[] = {{"shuffle", shuffle},
+                                        {"count", count},
+                                        {"race", race},
+                                        {"prompt", prompt},
+                                        {"cancel", cancel},
+                                        {"fault", fault},
+                                        {"small-stack", small_stack},
+                                        {"sandbox", sandbox},
+                                        {"missing-bytes", write_missing_bytes},
+                                        {"leave", leave_streams},
+                                        {0}};
   return play_scene(scenes, argc, argv);
 }

@@ -23,6 +23,23 @@ struct viewer {
   _Atomic bool is_recorded;
 };
 
+/* Someone may be watching the trace, so it waits only so long for text in stdout's buffer. */
+static struct patience choose_patience(void) {
+  const uint64_t MS = 1000000;
+  if (isatty(STDOUT_FILENO))
+    return (struct patience){.busy_ns = 250 * MS, .quiet_ns = 250 * MS};
+  return (struct patience){.busy_ns = (output_is_file() ? 60000 : 5000) * MS,
+                           .quiet_ns = 1000 * MS};
+}
+
+/* It wakes now and then, because a recorder that waits for the disk makes no progress. */
+static void wait_for_progress(struct viewer *viewer) {
+  struct timespec until;
+  clock_gettime(CLOCK_MONOTONIC, &until);
+  until.tv_sec++;
+  sem_clockwait(&viewer->progress, CLOCK_MONOTONIC, &until);
+}
+
 static void *view(void *context) {
   enum { READ_STEP = 1 << 20, CATCH_UP_NS = 40000000 };
   struct viewer *viewer = context;
@@ -34,12 +51,16 @@ static void *view(void *context) {
   struct reader reader;
   bool is_sound = reader_open(&reader, viewer->fd, "the recording");
   reader.is_live = true;
+  reader.lookahead.patience = choose_patience();
   for (uint64_t freed = 0, caught_up = 0; is_sound;) {
     bool was_recorded = viewer->is_recorded;
     reader_refresh(&reader);
+    if (was_recorded)
+      reader.lookahead.patience = (struct patience){0};
     if (viewer->write_error)
       reader.offset = reader.limit;
-    is_sound = reader_feed(&reader, model, READ_STEP);
+    else
+      is_sound = reader_feed(&reader, model, READ_STEP);
     spool_free_read_part(viewer->fd, reader.offset, &freed);
     bool is_level = reader.offset >= reader.limit;
     if (is_level && was_recorded)
@@ -54,8 +75,8 @@ static void *view(void *context) {
     }
     if (!viewer->write_error && (fflush(stdout) != 0 || ferror(stdout)))
       viewer->write_error = errno ? errno : EIO;
-    if (is_level)
-      sem_wait(&viewer->progress);
+    if (is_level || reader.lookahead.is_waiting)
+      wait_for_progress(viewer);
   }
   if (!is_sound)
     tell("the recording %s", reader.problem);

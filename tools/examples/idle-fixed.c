@@ -23,8 +23,8 @@ int main(void) {
   uv_idle_t idle;
   check(uv_idle_init(uv_default_loop(), &idle));
   check(uv_idle_start(&idle, count_up));
+
   printf("Idling...\n");
-  fflush(stdout);
   check(uv_run(uv_default_loop(), UV_RUN_DEFAULT));
 
   check(uv_loop_close(uv_default_loop()));

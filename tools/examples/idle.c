@@ -22,8 +22,8 @@ int main(void) {
   uv_idle_t idle;
   check(uv_idle_init(uv_default_loop(), &idle));
   check(uv_idle_start(&idle, count_up));
+
   printf("Idling...\n");
-  fflush(stdout);
   check(uv_run(uv_default_loop(), UV_RUN_DEFAULT));
 
   /* This failure is the lesson, so it does not end the program with an error. */

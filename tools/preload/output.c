@@ -9,9 +9,11 @@
 #include "preload/output_notes.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -19,6 +21,7 @@ FILE *watched_stdout;
 
 /* How much of stdout's buffer the recorder knows of. It changes under stdout's lock. */
 static size_t noted_size;
+static size_t inherited_size; /* how much of it the parent had printed before the fork */
 
 static void emit_output(unsigned flags, const void *text, size_t length) {
   struct record record = {
@@ -27,18 +30,36 @@ static void emit_output(unsigned flags, const void *text, size_t length) {
 }
 
 /* Under `run` the bytes can reach the recorder's pipe before their record reaches the ring. */
-static void begin_write(unsigned stream) {
+static void begin_write(unsigned flags) {
   if (probe.session->takes_output)
-    emit_output(stream | NOTE_WRITE_BEGINS, NULL, 0);
+    emit_output(flags | NOTE_WRITE_BEGINS, NULL, 0);
+}
+
+enum { SMALLEST_PAGE = 4096 };
+
+/* rt_sigprocmask reads its argument before it refuses an invalid request, and changes nothing. */
+static __attribute__((noinline)) bool can_be_read(const char *bytes, size_t size) {
+  enum { INVALID_REQUEST = -1, KERNEL_SET_SIZE = 8 };
+  int saved = errno;
+  uintptr_t page = (uintptr_t)bytes & -(uintptr_t)SMALLEST_PAGE;
+  bool is_bad = !page;
+  for (; !is_bad && !probe.is_sandboxed && page < (uintptr_t)bytes + size; page += SMALLEST_PAGE)
+    is_bad = NEXT(syscall)(SYS_rt_sigprocmask, INVALID_REQUEST, page, NULL, KERNEL_SET_SIZE) != 0 &&
+             errno == EFAULT;
+  errno = saved;
+  return !is_bad;
 }
 
 /* Records the bytes of one part of a write, of which `*left` are still to be recorded. */
 static inline __attribute__((always_inline)) void emit_part(unsigned flags, const char *bytes,
                                                             size_t size, size_t *left) {
-  enum { CHUNK = 16 << 10, NULL_PAGE = 4096 };
-  /* /dev/null accepts bytes without reading them, even from a null pointer. */
-  if (size && (uintptr_t)bytes < NULL_PAGE)
-    *left = 0;
+  enum { CHUNK = 16 << 10 };
+  /* /dev/null accepts bytes without reading them, so they need not exist. */
+  if (size && probe.session->streams[flags & OUTPUT_STDERR ? 1 : 0].is_null &&
+      !can_be_read(bytes, MIN(size, *left))) {
+    *left -= MIN(size, *left);
+    return;
+  }
   for (size_t length; (length = MIN(MIN(size, *left), CHUNK)); size -= length, bytes += length) {
     *left -= length;
     emit_output(flags | (*left ? NOTE_WRITE_CONTINUES : 0), bytes, length);
@@ -92,7 +113,7 @@ EXPORT int isatty(int fd) {
 static void drop_positions(void) {
   if (noted_size)
     emit_output(NOTE_BUFFER_DROPPED, NULL, 0);
-  noted_size = 0;
+  noted_size = inherited_size = 0;
 }
 
 /* A line belongs to the callback that printed it, not to the one that filled the buffer. */
@@ -102,7 +123,8 @@ void output_note_buffer(void) {
   if (size < noted_size) /* __fpurge */
     drop_positions();
   if (size > noted_size && stream_of(file->_fileno)) {
-    struct buffer_position position = {(unsigned)size, this_thread.depth > 0};
+    struct buffer_position position = {(unsigned)noted_size, (unsigned)size,
+                                       (unsigned)inherited_size, this_thread.depth > 0};
     emit_output(NOTE_BUFFER_GREW, &position, sizeof position);
     noted_size = size;
   }
@@ -127,12 +149,12 @@ static ssize_t on_stdio_write(FILE *file, const void *bytes, ssize_t size) {
     drop_positions();
   if (!stream)
     return stdio_write(file, bytes, size);
-  begin_write(stream);
+  unsigned flags = stream | (is_buffer ? NOTE_FROM_BUFFER : 0);
+  begin_write(flags);
   ssize_t written = stdio_write(file, bytes, size);
-  end_write(stream | (is_buffer ? NOTE_FROM_BUFFER : 0),
-            &(struct iovec){(void *)bytes, (size_t)size}, 1, written);
+  end_write(flags, &(struct iovec){(void *)bytes, (size_t)size}, 1, written);
   if (is_buffer)
-    noted_size = 0;
+    noted_size = inherited_size = 0;
   return written;
 }
 
@@ -187,4 +209,6 @@ void output_start(void) {
 
 void output_after_fork(void) {
   noted_size = 0; /* if the child flushes its copy of the buffer, those lines do appear twice */
+  if (watched_stdout)
+    inherited_size = (size_t)(watched_stdout->_IO_write_ptr - watched_stdout->_IO_write_base);
 }

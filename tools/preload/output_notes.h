@@ -1,5 +1,6 @@
 /* What the probe tells the recorder about output, as further flags of an OUTPUT record. The
- * recorder turns these into plain OUTPUT records, so no recording holds them. */
+ * recorder turns these into plain OUTPUT, PRINTED and FLUSHED records, so no recording holds them.
+ */
 #pragma once
 
 enum {
@@ -7,7 +8,7 @@ enum {
   NOTE_WRITE_BEGINS = 1 << 8,
   /* The text was written, and the next record has more of the same write. */
   NOTE_WRITE_CONTINUES = 1 << 9,
-  /* The text was written, and came from stdout's buffer. */
+  /* The write is of stdout's buffer. */
   NOTE_FROM_BUFFER = 1 << 10,
   /* The thread has printed into stdout's buffer. The text is a `struct buffer_position`. */
   NOTE_BUFFER_GREW = 1 << 11,
@@ -18,6 +19,7 @@ enum {
 };
 
 struct buffer_position {
-  unsigned size; /* of all that the buffer now holds */
+  unsigned start, end; /* of the new text */
+  unsigned inherited;  /* how many of the first bytes were there when the process was forked */
   unsigned is_in_callback;
 };

@@ -1,4 +1,4 @@
-/* Holds records back, so that output that is known only later can be put in its place. */
+/* Holds records back, while a write is under way, so that its text can stand where it began. */
 #include "recorder/held.h"
 
 static void store(struct held *held, struct buffer *records, const struct record *record,
@@ -11,11 +11,11 @@ static void store(struct held *held, struct buffer *records, const struct record
 
 static void add_to(struct held *held, struct gap *gap, const struct record *record,
                    const char *text) {
-  if (gap)
+  if (gap && (gap != held->gaps || gap->output.length))
     store(held, &gap->output, record, text);
-  else if (held->gaps)
+  else if (!gap && held->gaps)
     store(held, &held->gaps->prev->following, record, text);
-  else
+  else /* nothing comes before the first gap, and nothing is left in it */
     held->sink.add(held->sink.context, record, text);
 }
 
@@ -28,8 +28,10 @@ void held_add_record(struct held *held, const struct record *record, const char 
 
 struct gap *held_open_gap(struct held *held) {
   struct gap *gap = NEW(struct gap);
-  *gap = (struct gap){
-      .thread = held->thread, .time = held->time, .serial = ++held->gap_count, .is_open = true};
+  *gap = (struct gap){.thread = held->thread,
+                      .time = held->time,
+                      .serial = held_take_serial(held),
+                      .is_open = true};
   DL_APPEND(held->gaps, gap);
   held->size += sizeof *gap;
   return gap;
@@ -41,20 +43,14 @@ static void select_thread(struct held *held, struct gap *gap, struct thread_id t
   add_to(held, gap, &record, NULL);
 }
 
-void held_add_output(struct held *held, struct gap *gap, struct thread_id thread, unsigned flags,
-                     const char *text, size_t length) {
-  enum { CHUNK = 16 << 10 };
+void held_insert(struct held *held, struct gap *gap, struct thread_id thread, struct record *record,
+                 const char *text) {
   struct thread_id around = gap ? gap->thread : held->thread;
   bool is_other = thread.pid != around.pid || thread.tid != around.tid;
   if (is_other)
     select_thread(held, gap, thread);
-  for (size_t done = 0; done == 0 || done < length; done += CHUNK) {
-    struct record record = {.type = RECORD_OUTPUT,
-                            .flags = (uint16_t)flags,
-                            .length = (uint16_t)MIN(length - done, CHUNK),
-                            .time = gap ? gap->time : held->time};
-    add_to(held, gap, &record, text + done);
-  }
+  record->time = gap ? gap->time : held->time;
+  add_to(held, gap, record, text);
   if (is_other)
     select_thread(held, gap, around);
 }

@@ -1,8 +1,10 @@
-/* Holds records back, so that output that is known only later can be put in its place. */
+/* Holds records back, while a write is under way, so that its text can stand where it began. */
 #pragma once
 
 #include "base/buffer.h"
 #include "event/record.h"
+
+enum { HELD_TEXT_MAX = 16 << 10 }; /* a longer text takes several records */
 
 struct thread_id {
   int pid, tid;
@@ -21,18 +23,24 @@ struct held {
   struct record_sink sink;
   struct gap *gaps;
   struct thread_id thread; /* of the newest record */
-  uint64_t time, gap_count;
+  uint64_t time, last_serial;
   size_t size;
 };
 
 void held_add_record(struct held *held, const struct record *record, const char *text);
 
+/* Numbers the place after the newest record. A later place has a higher number. */
+static inline uint64_t held_take_serial(struct held *held) {
+  return ++held->last_serial;
+}
+
 /* Opens a gap after the newest record. It is freed some time after `is_open` is cleared. */
 struct gap *held_open_gap(struct held *held);
 
-/* Puts `thread`'s output into `gap` or, if that is NULL, after the newest record. */
-void held_add_output(struct held *held, struct gap *gap, struct thread_id thread, unsigned flags,
-                     const char *text, size_t length);
+/* Puts a record of `thread` into `gap` or, if that is NULL, after the newest record. It gets the
+ * time of that place. */
+void held_insert(struct held *held, struct gap *gap, struct thread_id thread, struct record *record,
+                 const char *text);
 
 /* Passes on everything before the first open gap. */
 void held_release(struct held *held);

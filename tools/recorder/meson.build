@@ -1,4 +1,5 @@
 tool_sources += files(
+  'buffered.c',
   'crashes.c',
   'held.c',
   'launch.c',

@@ -1,13 +1,10 @@
 /* Puts the program's output in its place among the records.
  *
  * Under `run` the bytes in the pipes are the output, and the probe's record of a write only says
- * who wrote them. Under `record` there are no pipes, and that record is the output. In both cases,
- * text that waited in stdout's buffer goes back to where it was printed once it has been written.
- */
+ * who wrote them. Under `record` there are no pipes, and that record is the output. */
 #include "recorder/placer.h"
 
-#include "preload/output_notes.h"
-#include "recorder/held.h"
+#include "recorder/buffered.h"
 
 #include <uv.h>
 
@@ -19,19 +16,6 @@ static const uint64_t WRITE_PATIENCE_NS = 1000000000;
 /* A line that stays unfinished this long is a prompt, or the like, and is shown as it is. */
 static const uint64_t LINE_PATIENCE_NS = 100000000;
 
-/* Where a process printed the text that is in its stdout's buffer. */
-struct printed {
-  uint64_t key; /* the pid */
-  struct position {
-    struct gap *gap;
-    size_t end;
-  } * positions;
-  size_t count, capacity;
-  bool has_callback_text;
-  bool is_given_up; /* the buffer's text will be shown where it is written */
-  UT_hash_handle hh;
-};
-
 /* A write, from its beginning until its bytes have been placed. */
 struct write {
   struct write *prev, *next;
@@ -39,7 +23,7 @@ struct write {
   struct gap *gap; /* where it began; NULL if that was not noted */
   uint64_t time;
   bool has_ended;
-  struct printed *printed; /* if it emptied stdout's buffer */
+  struct filling *filling; /* if it emptied stdout's buffer */
   struct buffer text;
 };
 
@@ -48,17 +32,15 @@ struct stream {
   struct write *writes;
   struct buffer piped;
   size_t placed, settled;    /* bytes of `piped`; every write of the settled ones has been noted */
-  struct thread_id writer;   /* of the last text */
-  uint64_t unfinished_since; /* when that text was placed, if it has no newline at its end; or 0 */
-  uint64_t writer_ended_at;  /* how many gaps came before its end; UINT64_MAX until then */
-  uint64_t last_gap;         /* no text is in a later gap, or after one */
+  uint64_t unfinished_since; /* when the last text was placed, if no newline ends it; or 0 */
+  uint64_t last_serial;      /* no text stands at a later place */
 };
 
 struct placer {
   struct placer_options options;
   struct held held;
   struct stream streams[2];
-  struct printed *buffers;
+  struct filling *fillings;
   uint64_t now; /* of the last catch-up */
   bool asked_for_terminal, ran_loop;
 };
@@ -73,114 +55,71 @@ struct placer *placer_new(struct record_sink sink, struct placer_options options
   return placer;
 }
 
-static void close_positions(struct printed *printed) {
-  while (printed->count)
-    printed->positions[--printed->count].gap->is_open = false;
-}
-
-static void free_printed(struct printed *printed) {
-  if (!printed)
-    return;
-  close_positions(printed);
-  free(printed->positions);
-  free(printed);
-}
-
-/* Takes what is known of the current process's buffer out of the table. It may be NULL. */
-static struct printed *take_printed(struct placer *placer) {
-  struct printed *printed;
-  KEY_FIND(placer->buffers, (uint64_t)placer->held.thread.pid, printed);
-  if (printed)
-    HASH_DEL(placer->buffers, printed);
-  return printed;
-}
-
-static void add_position(struct placer *placer, const char *text) {
-  struct buffer_position position;
-  struct printed *printed;
-  memcpy(&position, text, sizeof position);
-  KEY_FIND_OR_ADD(placer->buffers, (uint64_t)placer->held.thread.pid, printed);
-  if (printed->is_given_up)
-    return;
-  printed->has_callback_text |= position.is_in_callback != 0;
-  *ITEM_AT(printed->positions, printed->capacity, printed->count) =
-      (struct position){held_open_gap(&placer->held), position.size};
-  printed->count++;
-}
-
-static uint64_t serial_of(const struct placer *placer, const struct gap *gap) {
-  return gap ? gap->serial : placer->held.gap_count + 1;
-}
-
-/* An empty OUTPUT record makes the model show the thread's unfinished line as it is. */
-static void cut_line(struct placer *placer, struct stream *stream, struct gap *gap) {
-  uint64_t serial = serial_of(placer, gap);
-  if (stream->unfinished_since && serial >= stream->last_gap && serial <= stream->writer_ended_at)
-    held_add_output(&placer->held, gap, stream->writer, stream->flag, "", 0);
-  stream->unfinished_since = 0;
+/* The stream's text keeps its order: it goes in `gap`, unless earlier bytes stand after that. */
+static struct gap *gap_in_order(const struct stream *stream, struct gap *gap) {
+  while (gap && gap->serial < stream->last_serial)
+    gap = gap->next;
+  return gap;
 }
 
 static void add_text(struct placer *placer, struct stream *stream, struct gap *gap,
                      struct thread_id thread, const char *text, size_t length) {
-  if (!length)
-    return;
-  if (thread.tid != stream->writer.tid)
-    cut_line(placer, stream, gap);
-  stream->last_gap = MAX(stream->last_gap, serial_of(placer, gap));
-  stream->writer_ended_at = UINT64_MAX;
-  stream->writer = thread;
-  stream->unfinished_since = text[length - 1] == '\n' ? 0 : placer->now;
-  held_add_output(&placer->held, gap, thread, stream->flag | (thread.tid ? 0 : OUTPUT_UNPLACED),
-                  text, length);
-}
-
-/* Puts text in the stream's order: in `gap`, unless earlier bytes already stand after that. */
-static void add_in_order(struct placer *placer, struct stream *stream, struct gap *gap,
-                         struct thread_id thread, const char *text, size_t length) {
-  while (gap && gap->serial < stream->last_gap)
-    gap = gap->next;
-  add_text(placer, stream, gap, thread, text, length);
-}
-
-/* Returns how much of the write's text went back to where it was printed. Text that another write
- * has overtaken goes back only for the sake of a callback; otherwise the stream's order stands. */
-static size_t put_back(struct placer *placer, struct stream *stream, const struct write *write) {
-  const struct printed *printed = write->printed;
-  size_t done = 0;
-  if (!printed || !printed->count ||
-      (printed->positions[0].gap->serial < stream->last_gap && !printed->has_callback_text))
-    return 0;
-  for (size_t i = 0; i < printed->count; i++) {
-    struct gap *gap = printed->positions[i].gap;
-    size_t end = MAX(done, MIN(printed->positions[i].end, write->text.length));
-    add_text(placer, stream, gap, gap->thread, write->text.data + done, end - done);
-    done = end;
+  for (size_t done = 0; done < length; done += HELD_TEXT_MAX) {
+    struct record record = {.type = RECORD_OUTPUT,
+                            .flags = (uint16_t)(stream->flag | (thread.tid ? 0 : OUTPUT_UNPLACED)),
+                            .length = (uint16_t)MIN(length - done, HELD_TEXT_MAX)};
+    held_insert(&placer->held, gap, thread, &record, text + done);
   }
-  return done;
+  if (length)
+    stream->last_serial = gap ? gap->serial : placer->held.last_serial + 1;
 }
 
-static void forget_write(struct stream *stream, struct write *write) {
+static void note_line_end(const struct placer *placer, struct stream *stream, const char *text,
+                          size_t length) {
+  if (length)
+    stream->unfinished_since = text[length - 1] == '\n' ? 0 : placer->now;
+}
+
+/* Returns how much of the write's text goes back to where it was printed. Text that another write
+ * has overtaken goes back only for the sake of a callback; otherwise the stream's order stands. */
+static size_t put_back(struct placer *placer, struct stream *stream, struct gap *gap,
+                       struct write *write) {
+  struct filling *filling = write->filling;
+  if (!filling || filling->has_holes ||
+      (filling->serial < stream->last_serial && !filling->has_callback_text))
+    return 0;
+  size_t length = MIN(filling->size, write->text.length);
+  stream->last_serial = MAX(stream->last_serial, filling->last_serial);
+  write->filling = NULL;
+  filling_flush(filling, &placer->held, gap, write->thread, stream->flag, write->text.data, length);
+  return length;
+}
+
+static void forget_write(struct placer *placer, struct stream *stream, struct write *write) {
   DL_DELETE(stream->writes, write);
   if (write->gap)
     write->gap->is_open = false;
-  free_printed(write->printed);
+  filling_drop(write->filling, &placer->held);
   buffer_free(&write->text);
   free(write);
 }
 
 static void place_write(struct placer *placer, struct stream *stream, struct write *write) {
-  size_t done = put_back(placer, stream, write);
-  add_in_order(placer, stream, write->gap, write->thread, write->text.data + done,
-               write->text.length - done);
+  struct gap *gap = gap_in_order(stream, write->gap);
+  const char *text = buffer_text(&write->text);
+  size_t done = put_back(placer, stream, gap, write);
+  add_text(placer, stream, gap, write->thread, text + done, write->text.length - done);
+  note_line_end(placer, stream, text, write->text.length);
   stream->placed += placer->options.has_pipes ? write->text.length : 0;
-  forget_write(stream, write);
+  forget_write(placer, stream, write);
 }
 
 /* Places the next bytes of the pipe as written by nobody that the probe saw. */
 static void place_unclaimed(struct placer *placer, struct stream *stream, size_t size) {
-  add_in_order(placer, stream, stream->writes ? stream->writes->gap : NULL,
-               (struct thread_id){placer->options.root, 0}, stream->piped.data + stream->placed,
-               size);
+  const char *text = stream->piped.data + stream->placed;
+  add_text(placer, stream, gap_in_order(stream, stream->writes ? stream->writes->gap : NULL),
+           (struct thread_id){placer->options.root, 0}, text, size);
+  note_line_end(placer, stream, text, size);
   stream->placed += size;
 }
 
@@ -213,7 +152,7 @@ static void match_writes(struct placer *placer, struct stream *stream) {
     if (nearest)
       place_unclaimed(placer, stream, (size_t)(found - bytes));
     else /* it did not arrive, or not in one piece */
-      forget_write(stream, stream->writes);
+      forget_write(placer, stream, stream->writes);
   }
 }
 
@@ -238,9 +177,13 @@ static struct write *begin_write(struct placer *placer, struct stream *stream) {
 static void abandon_write(struct placer *placer, struct stream *stream) {
   struct write *write = find_write(placer, stream);
   if (write) {
-    forget_write(stream, write);
+    forget_write(placer, stream, write);
     match_writes(placer, stream);
   }
+}
+
+static struct filling *take_filling(struct placer *placer) {
+  return filling_take(&placer->fillings, &placer->held);
 }
 
 static void add_written(struct placer *placer, struct stream *stream, const struct record *record,
@@ -253,7 +196,8 @@ static void add_written(struct placer *placer, struct stream *stream, const stru
       (placer->options.has_pipes || record->flags & NOTE_FROM_BUFFER))
     return;
   write->has_ended = true;
-  write->printed = record->flags & NOTE_FROM_BUFFER ? take_printed(placer) : NULL;
+  if (record->flags & NOTE_FROM_BUFFER && !write->filling)
+    write->filling = take_filling(placer);
   if (placer->options.has_pipes)
     match_writes(placer, stream);
   else
@@ -266,28 +210,27 @@ static void add_note(struct placer *placer, const struct record *record, const c
   if (record->flags & NOTE_ASKED_FOR_TERMINAL) {
     placer->asked_for_terminal = true;
   } else if (record->flags & NOTE_BUFFER_DROPPED) {
-    free_printed(take_printed(placer));
+    filling_drop(take_filling(placer), &placer->held);
   } else if (record->flags & NOTE_BUFFER_GREW) {
-    if (record->length == sizeof(struct buffer_position))
-      add_position(placer, text);
+    struct buffer_position position = {0};
+    memcpy(&position, text, MIN(record->length, sizeof position));
+    filling_extend(&placer->fillings, &placer->held, position);
   } else if (record->flags & NOTE_WRITE_BEGINS) {
     abandon_write(placer, stream);
-    begin_write(placer, stream)->gap = held_open_gap(&placer->held);
+    struct write *write = begin_write(placer, stream);
+    write->gap = held_open_gap(&placer->held);
+    /* If this write never ends, nobody knows how much of the buffer it wrote. */
+    write->filling = record->flags & NOTE_FROM_BUFFER ? take_filling(placer) : NULL;
   } else {
     add_written(placer, stream, record, text);
   }
 }
 
 static void end_thread(struct placer *placer, bool ends_process) {
-  struct thread_id thread = placer->held.thread;
+  for (size_t i = 0; i < COUNT_OF(placer->streams); i++)
+    abandon_write(placer, &placer->streams[i]);
   if (ends_process)
-    free_printed(take_printed(placer));
-  for (size_t i = 0; i < COUNT_OF(placer->streams); i++) {
-    struct stream *stream = &placer->streams[i];
-    abandon_write(placer, stream);
-    if (ends_process ? stream->writer.pid == thread.pid : stream->writer.tid == thread.tid)
-      stream->writer_ended_at = MIN(stream->writer_ended_at, placer->held.gap_count);
-  }
+    filling_abandon(take_filling(placer), &placer->held);
 }
 
 void placer_add_record(void *context, const struct record *record, const char *text) {
@@ -300,7 +243,7 @@ void placer_add_record(void *context, const struct record *record, const char *t
   }
   placer->ran_loop |= type == RECORD_WAIT;
   if (type == RECORD_LOST) /* the positions may no longer be those of the buffer's text */
-    free_printed(take_printed(placer));
+    filling_drop(take_filling(placer), &placer->held);
   if (type == RECORD_PROCESS || type == RECORD_EXIT || type == RECORD_GONE)
     end_thread(placer, type != RECORD_GONE || record->flags & GONE_PROCESS);
   held_add_record(&placer->held, record, text);
@@ -321,12 +264,17 @@ static void catch_up_stream(struct placer *placer, struct stream *stream, uint64
   struct write *write, *next;
   DL_FOREACH_SAFE (stream->writes, write, next)
     if (!write->has_ended && is_overdue(placer, write->time, now, WRITE_PATIENCE_NS))
-      forget_write(stream, write);
+      forget_write(placer, stream, write);
   match_writes(placer, stream);
   if (!stream->writes && stream->settled > stream->placed)
     place_unclaimed(placer, stream, stream->settled - stream->placed);
-  if (!placer->held.gaps && is_overdue(placer, stream->unfinished_since, now, LINE_PATIENCE_NS))
-    cut_line(placer, stream, NULL);
+  if (stream->unfinished_since && !stream->writes &&
+      is_overdue(placer, stream->unfinished_since, now, LINE_PATIENCE_NS)) {
+    /* An empty OUTPUT record makes the model show the unfinished line as it is. */
+    held_insert(&placer->held, NULL, placer->held.thread,
+                &(struct record){.type = RECORD_OUTPUT, .flags = (uint16_t)stream->flag}, "");
+    stream->unfinished_since = 0;
+  }
   if (stream->placed > stream->piped.length / 2) {
     stream->piped.length -= stream->placed;
     memmove(stream->piped.data, stream->piped.data + stream->placed, stream->piped.length);
@@ -337,14 +285,6 @@ static void catch_up_stream(struct placer *placer, struct stream *stream, uint64
 
 uint64_t placer_catch_up(struct placer *placer, uint64_t now) {
   placer->now = now;
-  held_release(&placer->held);
-  for (struct printed *printed = placer->buffers; printed; printed = printed->hh.next) {
-    if (printed->count &&
-        is_overdue(placer, printed->positions[0].gap->time, now, placer->options.patience_ns)) {
-      close_positions(printed);
-      printed->is_given_up = true;
-    }
-  }
   held_release(&placer->held);
   for (size_t i = 0; i < COUNT_OF(placer->streams); i++)
     catch_up_stream(placer, &placer->streams[i], now);
@@ -360,7 +300,7 @@ void placer_free(struct placer *placer) {
   for (size_t i = 0; i < COUNT_OF(placer->streams); i++)
     placer->streams[i].settled = placer->streams[i].piped.length;
   placer_catch_up(placer, UINT64_MAX);
-  TABLE_DESTROY(placer->buffers, free_printed);
+  TABLE_DESTROY(placer->fillings, free);
   for (size_t i = 0; i < COUNT_OF(placer->streams); i++)
     buffer_free(&placer->streams[i].piped);
   free(placer);

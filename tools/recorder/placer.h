@@ -4,9 +4,8 @@
 #include "event/record.h"
 
 struct placer_options {
-  bool has_pipes;       /* the program's streams lead to the recorder */
-  int root;             /* the process that gets output of unknown origin */
-  uint64_t patience_ns; /* how long records are held back for text that is in a buffer */
+  bool has_pipes; /* the program's streams lead to the recorder */
+  int root;       /* the process that gets output of unknown origin */
 };
 
 struct placer *placer_new(struct record_sink sink, struct placer_options options);

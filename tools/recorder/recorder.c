@@ -14,12 +14,11 @@
 #include <unistd.h>
 
 /* A ring holds about 10 ms of the busiest loop. Each tick takes a core from someone. */
-enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 8 };
+enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 8, PIPE_TICK_MS = 1 };
+
+enum { PIPE_SIZE = 64 << 10 }; /* unless the program has changed it */
 
 static const uint64_t GRACE_NS = 500000000;
-
-/* How long the trace waits for text in stdout's buffer: on a terminal, and anywhere else. */
-static const uint64_t WATCHED_PATIENCE_NS = 250000000, BUFFER_PATIENCE_NS = 10000000000;
 
 struct recorder {
   struct recorder_options options;
@@ -30,6 +29,7 @@ struct recorder {
   int interrupts;
   bool is_calm, has_ended, follows_survivors;
   bool watches_terminal; /* for signs that the program needs it */
+  bool pipes_are_busy;   /* the last turn found text in them, but left them far from full */
   bool is_unwanted;      /* a signal has asked for the end */
 };
 
@@ -95,11 +95,13 @@ static void close_output(struct recorder *recorder) {
 
 static void take_turn(struct recorder *recorder) {
   bool is_behind = merger_is_behind(recorder->merger);
+  /* Waking a reader costs the program more than its write does, so many small ones get a tick. */
+  bool lets_pipes_fill = recorder->pipes_are_busy;
   struct pollfd fds[] = {{recorder->signals.fd, POLLIN},
-                         {recorder->child.output[0], POLLIN},
-                         {recorder->child.output[1], POLLIN},
+                         {lets_pipes_fill ? -1 : recorder->child.output[0], POLLIN},
+                         {lets_pipes_fill ? -1 : recorder->child.output[1], POLLIN},
                          {recorder->child.output[0] >= 0 ? STDOUT_FILENO : -1}};
-  int tick = recorder->is_calm ? IDLE_TICK_MS : BUSY_TICK_MS;
+  int tick = lets_pipes_fill ? PIPE_TICK_MS : recorder->is_calm ? IDLE_TICK_MS : BUSY_TICK_MS;
   if (poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
     pass_signals_on(recorder);
   if (is_behind)
@@ -110,6 +112,8 @@ static void take_turn(struct recorder *recorder) {
   quiet_threads_sample(&recorder->rings, collection);
   rings_empty(&recorder->rings, collection);
   empty_pipes(recorder, collection);
+  size_t piped = MAX(collection->piped[0].length, collection->piped[1].length);
+  recorder->pipes_are_busy = piped && piped < PIPE_SIZE / 2;
   if (recorder->watches_terminal && terminal_is_raw())
     suggest_record(recorder);
   if (fds[3].revents)
@@ -257,8 +261,7 @@ int record_program(char **words, const char *target, struct recorder_options opt
   new_file_forget(&file);
   recorder->merger =
       merger_start(writer, recorder->rings.origin, options.progress,
-                   (struct placer_options){options.takes_output, recorder->child.pid,
-                                           is_watched ? WATCHED_PATIENCE_NS : BUFFER_PATIENCE_NS});
+                   (struct placer_options){options.takes_output, recorder->child.pid});
   int status = follow(recorder);
   /* With the program gone, Ctrl-C is for uvtrace again. */
   pass_signals_on(recorder);

@@ -3,6 +3,7 @@ tool_sources += files(
   'encoder.c',
   'file.c',
   'format_1.c',
+  'lookahead.c',
   'reader.c',
   'reserve.c',
   'spool.c',

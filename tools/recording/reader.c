@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -18,10 +19,13 @@ __attribute__((format(printf, 2, 3))) static bool refuse(struct reader *reader, 
   return false;
 }
 
-/* Whether `input` now holds `size` bytes. It never reads further. */
-static bool fill(struct reader *reader, size_t size) {
+/* Whether `input` now holds `size` bytes of the current block and those after it. It never reads
+ * further, and waits `patience_ms` for each read, or for ever if that is -1. */
+static bool fill(struct reader *reader, size_t size, int patience_ms) {
   struct buffer *input = &reader->input;
-  while (input->length < size) {
+  for (size += reader->input_start; input->length < size;) {
+    if (patience_ms >= 0 && poll(&(struct pollfd){reader->fd, POLLIN}, 1, patience_ms) <= 0)
+      return false;
     ssize_t got = read(reader->fd, buffer_room(input, size - input->length), size - input->length);
     if (got < 0)
       return refuse(reader, "cannot be read: %m");
@@ -30,6 +34,17 @@ static bool fill(struct reader *reader, size_t size) {
     input->length += (size_t)got;
   }
   return true;
+}
+
+static void consume(struct reader *reader, size_t size) {
+  struct buffer *input = &reader->input;
+  reader->offset += size;
+  reader->input_start += size;
+  if (reader->input_start >= input->length / 2) {
+    input->length -= reader->input_start;
+    memmove(input->data, input->data + reader->input_start, input->length);
+    reader->input_start = 0;
+  }
 }
 
 static bool is_intact(const struct file_header *header) {
@@ -50,7 +65,7 @@ void reader_refresh(struct reader *reader) {
 bool reader_open(struct reader *reader, int fd, const char *path) {
   *reader = (struct reader){.fd = fd, .path = path, .offset = sizeof reader->header};
   reader->is_live = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  bool is_whole = fill(reader, sizeof reader->header);
+  bool is_whole = fill(reader, sizeof reader->header, -1);
   size_t length = reader->input.length;
   memcpy(&reader->header, buffer_text(&reader->input), length);
   reader->input.length = 0;
@@ -70,45 +85,102 @@ bool reader_open(struct reader *reader, int fd, const char *path) {
   return is_intact(&reader->header) || refuse(reader, "is damaged in its header");
 }
 
-static bool decode(struct reader *reader, const unsigned char *bytes, size_t length,
-                   struct record_sink sink) {
+static bool has_sound_length(const struct block_header *block) {
+  return block->length == ~block->inverted_length && block->length <= BLOCK_MAX;
+}
+
+/* `bytes` begins with the block's header. Leaves the records' bytes in `contents`. */
+static bool unpack(struct reader *reader, const char *bytes, struct buffer *contents) {
+  struct block_header block;
+  memcpy(&block, bytes, sizeof block);
+  bytes += sizeof block;
+  if (block.checksum != checksum_of(bytes, block.length))
+    return false;
   if (reader->header.version == 1) {
-    reader->decoded += length;
-    return decode_format_1_block(bytes, length, sink);
+    append_bytes(buffer_clear(contents), bytes, block.length);
+    return true;
   }
   if (!reader->decompressor && !(reader->decompressor = ZSTD_createDCtx()))
     fail("out of memory");
-  void *contents = buffer_room(&reader->contents, BLOCK_MAX);
-  size_t size = ZSTD_decompressDCtx(reader->decompressor, contents, BLOCK_MAX, bytes, length);
-  if (ZSTD_isError(size))
-    return false;
-  reader->decoded += size;
-  return decode_block(contents, size, sink, &reader->skipped);
+  void *room = buffer_room(buffer_clear(contents), BLOCK_MAX);
+  size_t size = ZSTD_decompressDCtx(reader->decompressor, room, BLOCK_MAX, bytes, block.length);
+  contents->length = ZSTD_isError(size) ? 0 : size;
+  return !ZSTD_isError(size);
+}
+
+static bool decode(const struct reader *reader, const struct buffer *contents,
+                   struct record_sink sink, struct skipped *skipped) {
+  const unsigned char *bytes = (const unsigned char *)contents->data;
+  return reader->header.version == 1 ? decode_format_1_block(bytes, contents->length, sink)
+                                     : decode_block(bytes, contents->length, sink, skipped);
 }
 
 bool reader_feed_sink(struct reader *reader, struct record_sink sink, uint64_t most) {
   struct block_header block;
   for (uint64_t start = reader->decoded; reader->offset < reader->limit &&
                                          reader->decoded - start < most &&
-                                         fill(reader, sizeof block);) {
-    memcpy(&block, reader->input.data, sizeof block);
-    bool is_sound = block.length == ~block.inverted_length && block.length <= BLOCK_MAX;
-    if (is_sound && !fill(reader, sizeof block + block.length))
+                                         fill(reader, sizeof block, -1);) {
+    memcpy(&block, reader->input.data + reader->input_start, sizeof block);
+    if (has_sound_length(&block) && !fill(reader, sizeof block + block.length, -1))
       break;
-    const unsigned char *bytes = (unsigned char *)reader->input.data + sizeof block;
-    if (!is_sound || block.checksum != checksum_of(bytes, block.length) ||
-        !decode(reader, bytes, block.length, sink))
+    if (!has_sound_length(&block) ||
+        !unpack(reader, reader->input.data + reader->input_start, &reader->contents) ||
+        !decode(reader, &reader->contents, sink, &reader->skipped))
       return refuse(reader, "is damaged in the block at byte %llu",
                     (unsigned long long)reader->offset);
-    reader->offset += reader->input.length;
-    reader->input.length = 0;
+    if (!lookahead_end_block(&reader->lookahead))
+      break;
+    reader->decoded += reader->contents.length;
+    consume(reader, sizeof block + block.length);
   }
   return !*reader->problem;
+}
+
+bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
+  if (!lookahead_begin(&reader->lookahead, reader, (struct record_sink){model_add_record, model}))
+    return !*reader->problem;
+  return reader_feed_sink(reader, (struct record_sink){lookahead_add_record, &reader->lookahead},
+                          most);
+}
+
+/* A pipe cannot be read twice, so what is peeked at stays in `input`, up to a limit. */
+static const char *peek_in_pipe(struct reader *reader, uint64_t offset, size_t size) {
+  enum { KEPT_MAX = 64 << 20, PATIENCE_MS = 1000 };
+  size_t ahead = offset - reader->offset;
+  return ahead <= KEPT_MAX && fill(reader, ahead + size, PATIENCE_MS)
+             ? reader->input.data + reader->input_start + ahead
+             : NULL;
+}
+
+static const char *peek_bytes(struct reader *reader, uint64_t offset, size_t size) {
+  char *bytes = buffer_room(&reader->peeked, size);
+  ssize_t got = pread(reader->fd, bytes, size, (off_t)offset);
+  if (got < 0 && errno == ESPIPE)
+    return peek_in_pipe(reader, offset, size);
+  return got == (ssize_t)size ? bytes : NULL;
+}
+
+bool reader_peek(struct reader *reader, uint64_t *offset, struct record_sink sink) {
+  struct block_header block;
+  const char *bytes = *offset < reader->limit ? peek_bytes(reader, *offset, sizeof block) : NULL;
+  if (!bytes)
+    return false;
+  memcpy(&block, bytes, sizeof block);
+  bytes =
+      has_sound_length(&block) ? peek_bytes(reader, *offset, sizeof block + block.length) : NULL;
+  if (!bytes || !unpack(reader, bytes, &reader->peeked_contents) ||
+      !decode(reader, &reader->peeked_contents, sink, &(struct skipped){0}))
+    return false;
+  *offset += sizeof block + block.length;
+  return true;
 }
 
 void reader_free(struct reader *reader) {
   buffer_free(&reader->input);
   buffer_free(&reader->contents);
+  buffer_free(&reader->peeked);
+  buffer_free(&reader->peeked_contents);
+  lookahead_free(&reader->lookahead);
   ZSTD_freeDCtx(reader->decompressor);
   reader->decompressor = NULL;
 }
@@ -141,7 +213,8 @@ static void tell_what_was_skipped(const struct reader *reader) {
 
 static void tell_what_is_missing(const struct reader *reader, const struct model *model) {
   fflush(stdout);
-  if (reader->offset < reader->header.length || (!reader->is_live && reader->input.length))
+  if (reader->offset < reader->header.length ||
+      (!reader->is_live && reader->input.length > reader->input_start))
     tell("%s is truncated; it was read up to byte %llu", reader->path,
          (unsigned long long)reader->offset);
   else if (!reader->header.is_finished)

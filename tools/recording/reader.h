@@ -3,6 +3,7 @@
 
 #include "model/model.h"
 #include "recording/decoder.h"
+#include "recording/lookahead.h"
 
 #include <zstd.h>
 
@@ -14,7 +15,10 @@ struct reader {
   uint64_t offset, limit;
   uint64_t decoded; /* bytes so far, after decompression */
   struct skipped skipped;
-  struct buffer input, contents;
+  struct buffer input; /* read from `fd`; the block at `offset` begins at `input_start` */
+  size_t input_start;
+  struct buffer contents, peeked, peeked_contents;
+  struct lookahead lookahead;
   ZSTD_DCtx *decompressor;
   char problem[160]; /* why the file was refused */
 };
@@ -22,12 +26,17 @@ struct reader {
 /* These return false, with `problem` set, for a file that is refused. */
 bool reader_open(struct reader *reader, int fd, const char *path);
 
-/* Reads the whole blocks that are there, until about `most` bytes have been decoded. */
+/* Reads the whole blocks that are there, until about `most` bytes have been decoded. The sink gets
+ * the records as they are stored. */
 bool reader_feed_sink(struct reader *reader, struct record_sink sink, uint64_t most);
 
-static inline bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
-  return reader_feed_sink(reader, (struct record_sink){model_add_record, model}, most);
-}
+/* The same, but text that waited in stdout's buffer comes where it was printed. With a `patience`
+ * in its `lookahead`, it may stop early, with `is_waiting` set there. */
+bool reader_feed(struct reader *reader, struct model *model, uint64_t most);
+
+/* Decodes the block at `*offset`, which is the current one or a later one, and moves `*offset` past
+ * it. The reader stays where it is. Returns false if there is no sound block there yet. */
+bool reader_peek(struct reader *reader, uint64_t *offset, struct record_sink sink);
 
 /* Takes in the header as it is now, to follow a recording that is being written. */
 void reader_refresh(struct reader *reader);

@@ -269,6 +269,20 @@ static void on_work(void *context, const struct event *event) {
   end_line(view, out, hole);
 }
 
+static void add_print_origin(struct json_lines *view, struct buffer *out,
+                             const struct print_origin *origin) {
+  json_begin_object(out, "printed");
+  if (origin)
+    json_uint(out, "start_ns", since_origin(view->model, origin->time));
+  if (origin && origin->is_in_run) {
+    json_uint(out, "iteration", origin->iteration);
+    json_word(out, "phase", step_name(origin->step));
+  }
+  if (origin && origin->callback)
+    json_function(out, &view->codes, origin->callback);
+  json_end_object(out);
+}
+
 static void on_message(void *context, const struct event *event) {
   static const char *const names[EVENT_COUNT] = {
       [EVENT_OUTPUT] = "output", [EVENT_MARK] = "mark", [EVENT_NOTICE] = "notice"};
@@ -283,6 +297,8 @@ static void on_message(void *context, const struct event *event) {
   if (event->type == EVENT_OUTPUT &&
       event->message.flags & (OUTPUT_UNFINISHED | OUTPUT_ENDS_IN_CRLF))
     json_word(out, "ending", event->message.flags & OUTPUT_UNFINISHED ? "" : "\\r\\n");
+  if (event->message.flags & OUTPUT_LATE)
+    add_print_origin(view, out, event->message.origin);
   json_bytes(out, "text", event->message.text.bytes, event->message.text.length);
   end_line(view, out, NULL);
 }
