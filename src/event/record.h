@@ -187,6 +187,7 @@ enum {
   CRASH_OVERFLOW = 4,
   CRASH_BAD_CALL = 8, /* there is no code at `address`, and the stack begins at its caller */
 };
+enum { EXIT_INTERRUPTED = 1 }; /* a signal had asked for the end, however the program took it */
 enum { GONE_PROCESS = 1 };
 enum { SAVED_DEFAULT = 1, SAVED_INHERITED = 2, SAVED_LEAD = 4, SAVED_IN_ITERATION = 8 };
 enum { SAVED_ACTIVE = 1, SAVED_REF = 2, SAVED_CLOSING = 4, SAVED_URING = 8 };

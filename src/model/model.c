@@ -137,6 +137,7 @@ static void add_rare_record(struct model *model, const struct record *record, co
     break;
   case RECORD_EXIT:
     process->status = (int)record->exit.status;
+    process->was_interrupted = record->flags & EXIT_INTERRUPTED;
     process_end(model, process, ENDING_STATUS);
     break;
   default:

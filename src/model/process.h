@@ -86,7 +86,8 @@ struct process {
   const struct runtime *runtime; /* NULL for a program that is not a known runtime */
   unsigned version, libuv_flags;
   bool uses_libuv, has_forked;
-  bool has_run; /* its main thread has called uv_run */
+  bool has_run;         /* its main thread has called uv_run */
+  bool was_interrupted; /* with ENDING_STATUS: Ctrl-C or the like came first */
   enum ending ending;
   int status;             /* from wait, with ENDING_STATUS */
   struct buffer identity; /* the text of its PROCESS record */

@@ -102,3 +102,10 @@ class Endings(Case):
     def test_an_error_that_the_program_reports_is_only_a_note(self):
         self.assertEqual(self.record_ending(0, program("early_ends"), "ignored-error", "told"), [])
         self.assertIn("EADDRINUSE", self.uvtrace("report", self.recording).stdout)
+
+    def test_a_hang_is_explained_even_if_the_program_handles_the_interruption(self):
+        process = self.start(UVTRACE, "record", "-o", self.recording, HANGS, "with-handler", "forever")
+        wait_until(lambda: "hang  " in call(UVTRACE, "report", self.recording).stdout)
+        process.terminate()
+        self.assertEqual(process.wait(), 0)
+        self.assertEqual([(f["code"], f["line"]) for f in self.report()["findings"]], [("hang", marked_line("hangs.c", "hang"))])

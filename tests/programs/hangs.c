@@ -19,6 +19,15 @@ static void before_run(const char *argument) {
   uv_sem_wait(&done); /* @hang */
 }
 
+static void leave(int number) {
+  _exit(0);
+}
+
+static void with_handler(const char *argument) {
+  signal(SIGTERM, leave);
+  before_run(argument);
+}
+
 static void stop(uv_timer_t *timer) {
   uv_stop(LOOP);
 }
@@ -106,13 +115,10 @@ static void healthy(const char *argument) {
 
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"hang", before_run},
-      {"at-exit", at_exit},
-      {"in-job", in_job},
-      {"inside-libuv", inside_libuv},
-      {"healthy", healthy},
-      {"deadlock", deadlock},
-      {0},
+      {"hang", before_run},           {"with-handler", with_handler},
+      {"at-exit", at_exit},           {"in-job", in_job},
+      {"inside-libuv", inside_libuv}, {"healthy", healthy},
+      {"deadlock", deadlock},         {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;
   if (strcmp(argv[argc - 1], "forever") != 0)

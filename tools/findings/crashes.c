@@ -58,6 +58,8 @@ static void append_fault(struct buffer *out, const struct crash *crash, int pid)
     append(out, " An integer division had no result, as when it is by zero.");
   } else if (crash->sender && crash->sender != pid) {
     append_format(out, " Process %d sent the signal.", crash->sender);
+  } else if (crash->sender && crash->signal != SIGABRT) {
+    append(out, " The program sent the signal to itself.");
   } else if (stack_has_function(crash->stack, "__cxa_throw") ||
              stack_has_function(crash->stack, "__cxa_rethrow")) {
     append(out, " Nothing caught a C++ exception.");
@@ -81,10 +83,11 @@ static const char *advice_for(const struct crash *crash, bool is_from_outside) {
     return "Find out why that process sent it. The stack shows only where this one happened to be.";
   if (crash->flags & CRASH_OVERFLOW)
     return "End the recursion, or move large locals to the heap.";
-  if (is_inside_libuv(crash->stack))
+  bool was_sent = crash->sender && crash->signal != SIGABRT;
+  if (is_inside_libuv(crash->stack) && !was_sent)
     return "libuv was given something that it cannot use. Check the arguments of this call, and "
            "that each handle, request and buffer is still alive and unchanged.";
-  if (crash->signal != SIGSEGV && crash->signal != SIGBUS)
+  if (was_sent || (crash->signal != SIGSEGV && crash->signal != SIGBUS))
     return "Find out how the program came to this line in that state.";
   return NULL;
 }
@@ -202,7 +205,7 @@ static void on_crash(void *view, const struct event *event) {
 static void on_process_ending(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   struct crash crash = {.signal = fatal_signal(process)};
-  if (!crash.signal || was_given_up_on(process) || !process->version)
+  if (!crash.signal || is_request_to_end(crash.signal) || !process->version)
     return;
   struct draft *draft = draft_of(view, process);
   if (!draft->is_fatal && draft->signal != crash.signal) {

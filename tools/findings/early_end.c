@@ -66,8 +66,8 @@ static void on_call(void *view, const struct event *event) {
 static void check_unreferenced(struct checker *checker, const struct event *event,
                                const struct object *handle, struct history *history) {
   const struct code *unref = *mark_of(checker, handle);
-  bool is_routine = handle->type == OBJECT_SIGNAL || handle->type == OBJECT_PREPARE ||
-                    handle->type == OBJECT_CHECK || handle->type == OBJECT_ASYNC;
+  bool is_routine = handle->type == OBJECT_PREPARE || handle->type == OBJECT_CHECK ||
+                    handle->type == OBJECT_ASYNC || handle->type == OBJECT_PROCESS;
   if (!handle->active || handle->referenced || !handle->callback || unref == &HAS_FIRED ||
       !is_users(unref) || handle->type == OBJECT_SIGNAL || (is_routine && history->had_callback))
     return;
@@ -94,13 +94,12 @@ static void on_run_end(void *view, const struct event *event) {
   history->mode = run->mode;
   history->has_returned = run->span.returned;
   history->was_alive = run->result != 0;
-  /* Only the first run is looked at: a program that runs its loop in steps means to. */
+  /* A program that runs its loop again, to go on or to tidy up, expected it to return. */
+  for (struct finding *finding = history->unreferenced; finding; finding = finding->hh.next)
+    finding->severity = SEVERITY_NOTE;
   if (history->runs++ == 0 && run->span.returned && !run->result && is_judged(view, event))
     for (const struct object *object = run->loop->objects; object; object = object->next)
       check_unreferenced(view, event, object, history);
-  else if (history->had_callback && history->unreferenced &&
-           history->unreferenced->severity != SEVERITY_NOTE)
-    discard_tentative(&history->unreferenced);
 }
 
 static bool has_unsent_bytes(const struct object *object) {
@@ -196,11 +195,14 @@ static void add_in_flight(struct checker *checker, const struct event *event,
 static void on_process_ending(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   const struct poll *poll = &event->thread->poll;
-  bool has_succeeded = process->ending == ENDING_STATUS && process->status == 0;
+  bool has_succeeded =
+      process->ending == ENDING_STATUS && process->status == 0 && !process->was_interrupted;
   bool is_waiting = was_given_up_on(process) && poll->is_waiting && poll->timeout < 0 &&
                     event->time - poll->start > 200 * MS && process->thread_count == 1;
   if (!is_judged(view, event) || process->has_forked || !(has_succeeded || is_waiting))
     return;
+  if (find_cause(view, event, EFFECT_EARLY_END))
+    return; /* a loop that a mistake has damaged can drop anything */
   for (const struct loop *loop = process->loops; loop; loop = loop->hh.next) {
     const struct history *history = history_of(view, loop);
     bool was_not_run = !loop->runner && !history->was_alive;

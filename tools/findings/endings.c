@@ -11,10 +11,18 @@ int fatal_signal(const struct process *process) {
   return was_killed ? WTERMSIG(process->status) : 0;
 }
 
-bool was_given_up_on(const struct process *process) {
-  int signal = fatal_signal(process);
+bool is_request_to_end(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGKILL || signal == SIGHUP ||
-         signal == SIGQUIT || signal == SIGALRM || process->ending == ENDING_UNSEEN;
+         signal == SIGQUIT || signal == SIGALRM;
+}
+
+/* A program that exits in the callback of a signal handle was meant to run until then. */
+bool was_given_up_on(const struct process *process) {
+  bool has_planned_it = false;
+  for (const struct thread *thread = process->threads; thread; thread = thread->hh.next)
+    has_planned_it |= current_callback(thread) && current_callback(thread)->kind == KIND_SIGNAL;
+  return is_request_to_end(fatal_signal(process)) || process->ending == ENDING_UNSEEN ||
+         (process->was_interrupted && !has_planned_it && !fatal_signal(process));
 }
 
 bool is_listener(const struct object *object) {

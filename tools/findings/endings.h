@@ -9,6 +9,9 @@
 /* The signal that ended the process, or 0 if none is known to have. */
 int fatal_signal(const struct process *process);
 
+/* Whether this is a signal with which people and watchdogs end a program. */
+bool is_request_to_end(int signal);
+
 /* Someone interrupted or killed it, or is asking while it still runs. */
 bool was_given_up_on(const struct process *process);
 

@@ -9,6 +9,7 @@ enum { IGNORED_ERROR, UNREAD_CONNECTION, CLOSED_BEFORE_WRITTEN };
 
 static const struct rule rules[] = {
     [IGNORED_ERROR] = {.code = "ignored-error",
+                       .is_list = true,
                        .severity = SEVERITY_WARNING,
                        .rank = RANK_ENDING,
                        .fix =
@@ -43,10 +44,10 @@ union fate {
 
 _Static_assert(sizeof(union fate) == sizeof(void *) && API_COUNT <= UINT8_MAX, "a fate fits");
 
-/* The handle that failed last. */
 struct recent {
-  uint64_t failed_address;
+  uint64_t failed_address; /* of the handle that failed last */
   int failed_pid;
+  int passing_pid; /* the last process to send a handle to another */
 };
 
 static union fate fate_of(const struct checker *checker, const struct object *handle) {
@@ -71,7 +72,9 @@ static void note_failure(struct checker *checker, const struct event *event,
   set_fate(checker, handle,
            (union fate){{site->id, (uint16_t)-error, (uint8_t)api,
                          .is_in_callback = event->type == EVENT_CALLBACK}});
-  *(struct recent *)checker->state = (struct recent){handle->key, event->thread->process->pid};
+  struct recent *recent = checker->state;
+  recent->failed_address = handle->key;
+  recent->failed_pid = event->thread->process->pid;
 }
 
 /* Whether the stream has a write that was made in the callback which is closing it now. */
@@ -100,6 +103,8 @@ static void on_call_end(void *view, const struct event *event) {
     return;
   }
   union fate fate = fate_of(view, handle);
+  if (call->api == API_uv_write2 || call->api == API_uv_try_write2)
+    ((struct recent *)((struct checker *)view)->state)->passing_pid = event->thread->process->pid;
   if (call->api == API_uv_accept && call->site)
     fate = (union fate){{call->site->id, .is_connected = true}};
   fate.error = is_start || call->result > 0 ? 0 : fate.error;
@@ -165,13 +170,25 @@ static void on_output(void *view, const struct event *event) {
   free(line);
 }
 
+/* Whether a result was checked cannot be seen. But a program that goes on to run its loop after one
+ * of these has failed is nearly always waiting for input that cannot come. */
+static bool opens_for_input(enum api api) {
+  static const enum api opening[] = {API_uv_tcp_bind,       API_uv_udp_bind,      API_uv_pipe_bind,
+                                     API_uv_pipe_bind2,     API_uv_listen,        API_uv_read_start,
+                                     API_uv_udp_recv_start, API_uv_fs_event_start};
+  for (size_t i = 0; i < COUNT_OF(opening); i++)
+    if (api == opening[i])
+      return true;
+  return false;
+}
+
 static void add_ignored(struct checker *checker, const struct event *event,
                         const struct object *handle, union fate fate) {
   struct finding *finding =
       add_tentative(checker, pending_of(checker, handle->loop), event,
                     (struct occurrence){.rule = &rules[IGNORED_ERROR],
                                         .site = checker->model->codes[fate.site - 1],
-                                        .is_note = fate.is_told});
+                                        .is_note = fate.is_told || !opens_for_input(fate.api)});
   if (!finding)
     return;
   struct buffer *out = &finding->message;
@@ -189,8 +206,11 @@ static void add_ignored(struct checker *checker, const struct event *event,
 
 static void add_unread(struct checker *checker, const struct event *event,
                        const struct object *handle, union fate fate) {
-  /* It may have been handed to a child, or be meant only for writing. */
-  bool may_be_meant = fate.has_written || event->thread->process->counts[OBJECT_PROCESS];
+  const struct process *process = event->thread->process;
+  const struct recent *recent = checker->state;
+  /* It may have been handed to another process, or be meant only for writing. */
+  bool may_be_meant =
+      fate.has_written || process->counts[OBJECT_PROCESS] || recent->passing_pid == process->pid;
   const struct code *site = checker->model->codes[fate.site - 1];
   struct finding *finding =
       !is_users(site) ? NULL

@@ -140,12 +140,22 @@ static void on_libuv(void *view, const struct event *event) {
 static void list_holders(struct checker *checker, const struct event *event,
                          const struct loop *loop) {
   const struct runtime *runtime = event->thread->process->runtime;
-  bool is_meant_to_stay = is_serving(loop) && !VIEW_DATA(event->thread->process, checker->slot);
+  /* A runtime's main loop waits for its workers, and one of those may be the server. */
+  bool serves = is_serving(loop);
+  for (const struct loop *other = event->thread->process->loops; runtime && other;
+       other = other->hh.next)
+    serves |= other->runner && is_users_loop(other) && is_serving(other);
+  bool is_meant_to_stay = serves && !VIEW_DATA(event->thread->process, checker->slot);
+  /* With an idle handle that has work to do, the loop is not waiting for any of these. */
+  bool is_working = loop->runner->poll.state & LOOP_IDLE;
   bool has_timers = runtime && list_script_timers(checker, event, loop,
                                                   (struct occurrence){.rule = &rules[KEEPS_ALIVE],
                                                                       .is_note = is_meant_to_stay});
   for (const struct object *object = loop->objects; object; object = object->next) {
-    struct occurrence occurrence = {.rule = &rules[KEEPS_ALIVE], .is_note = is_meant_to_stay};
+    struct occurrence occurrence = {.rule = &rules[KEEPS_ALIVE],
+                                    .is_note = is_meant_to_stay || is_working,
+                                    .fix = is_meant_to_stay && is_listener(object) ? LISTENER_ADVICE
+                                                                                   : NULL};
     if (!keeps_loop_alive(object) || object->closing || is_stuck_job(object, event) ||
         (has_timers && object->type == OBJECT_TIMER && !object->origin.site) ||
         (runtime && list_script_holder(checker, event, object, occurrence)))
@@ -153,9 +163,8 @@ static void list_holders(struct checker *checker, const struct event *event,
     occurrence.site = object->created;
     occurrence.stack = object->stack;
     occurrence.group = object->type;
-    occurrence.fix = is_meant_to_stay && is_listener(object) ? LISTENER_ADVICE
-                     : runtime                               ? runtime->keeps_alive_fix
-                                                             : advice_for(object);
+    if (!occurrence.fix)
+      occurrence.fix = runtime ? runtime->keeps_alive_fix : advice_for(object);
     struct finding *finding = add_occurrence(checker, event, occurrence);
     if (finding) {
       append_safe(&finding->message, loop->name);

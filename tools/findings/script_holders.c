@@ -50,7 +50,7 @@ bool list_script_holder(struct checker *checker, const struct event *event,
   occurrence.stack = holder->origin.site ? NULL : holder->stack;
   occurrence.group = (uintptr_t)words.noun;
   occurrence.time = holder->created_at;
-  occurrence.fix = words.fix;
+  occurrence.fix = occurrence.fix ? occurrence.fix : words.fix;
   struct finding *finding = add_occurrence(checker, event, occurrence);
   if (!finding)
     return true;

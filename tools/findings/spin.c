@@ -107,15 +107,18 @@ static void blame_run(struct spin *spin, enum driver driver, const struct run_sp
 }
 
 static void report(struct checker *checker, const struct event *event, const struct spin *spin) {
+  const struct runtime *runtime = event->thread->process->runtime;
   /* What a poll handle's callback reads or writes cannot be seen. */
   bool may_be_working = spin->costly_polls > spin->turns / 2;
-  struct finding *finding = add_occurrence(checker, event,
-                                           (struct occurrence){.rule = &rules[0],
-                                                               .site = spin->site,
-                                                               .fix = drivers[spin->driver].fix,
-                                                               .is_note = may_be_working,
-                                                               .weight = spin->end - spin->start,
-                                                               .time = spin->start});
+  struct finding *finding = add_occurrence(
+      checker, event,
+      (struct occurrence){.rule = &rules[0],
+                          .site = spin->site,
+                          .fix = runtime && spin->driver == DRIVER_IDLE ? runtime->spin_fix
+                                                                        : drivers[spin->driver].fix,
+                          .is_note = may_be_working,
+                          .weight = spin->end - spin->start,
+                          .time = spin->start});
   if (!finding)
     return;
   struct buffer *out = &finding->message;

@@ -30,11 +30,11 @@ static void copy_stack(struct sample *sample) {
   sample->stack.length = size > 0 ? gap + (size_t)size : 0;
 }
 
+/* The fault is at the stack pointer, or between that and the end of the stack. */
 static bool is_overflow(const struct crash_slot *crash, const struct buffer *maps) {
-  uint64_t pointer = crash->registers[ARCH_STACK_POINTER];
-  uint64_t stack_end = next_writable(maps, pointer - RED_ZONE);
+  uint64_t pointer = crash->registers[ARCH_STACK_POINTER], stack_end = next_writable(maps, pointer);
   return crash->signal == SIGSEGV && crash->code > 0 && crash->address >= pointer - RED_ZONE &&
-         crash->address < stack_end && stack_end - crash->address < OVERSHOOT_MAX;
+         crash->address < stack_end && stack_end - pointer < OVERSHOOT_MAX;
 }
 
 /* glibc keeps the text of a failed assertion, or of malloc's complaint, for debuggers. */

@@ -190,7 +190,9 @@ static int follow(struct recorder *recorder) {
   recorder->has_ended = true;
 
   /* A program without a trace so far stays open, for the notice that may have to explain that. */
-  struct record end = {.type = RECORD_EXIT, .exit.status = (uint64_t)status};
+  struct record end = {.type = RECORD_EXIT,
+                       .flags = recorder->is_unwanted ? EXIT_INTERRUPTED : 0,
+                       .exit.status = (uint64_t)status};
   bool has_trace = write_all_so_far(recorder)->saw_call;
   if (has_trace)
     add_about_program(recorder, end, NULL);

@@ -60,6 +60,8 @@ const struct runtime node_runtime = {
         "Clear it (clearTimeout, clearInterval) when it has done its job, or call its unref().",
     .keeps_alive_fix = "Close or clear it (close, end, clearInterval) when it has done its job, or "
                        "call its unref().",
+    .spin_fix = "Node keeps that handle active while a setImmediate is pending. Do not poll with "
+                "setImmediate: wait for the event itself, or use setTimeout.",
     .stall_fix = "Move the work to a worker thread, or split it up with setImmediate.",
     .sync_io_fix = "Use the asynchronous form, from fs.promises, or do it once before the work "
                    "begins and keep the result.",
