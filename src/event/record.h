@@ -122,6 +122,7 @@ struct record_sink {
 
 /* CALL's flags are an `enum api`, with the handle's type above it. */
 enum { CALL_TYPE_SHIFT = 10, CALL_API_MASK = (1 << CALL_TYPE_SHIFT) - 1 };
+enum { CALL_ON_CLOSED = 1 << 15 }; /* libuv has marked that handle as closed */
 
 /* A callback that ends in a tail call leaves no return address of its own. The CALL's site is then
  * the callback's address, with the function it called (plus 1) above it. */

@@ -91,16 +91,18 @@ static struct object *find_handle(struct model *model, struct call_operands *giv
   struct loop *loop;
   KEY_FIND(model->thread->process->loops, given->loop, loop);
   given->is_new_handle = true;
-  return loop && given->handle_type ? object_new(model, given->handle, given->handle_type, loop)
-                                    : NULL;
+  return loop && given->handle_type && !given->is_closed
+             ? object_new(model, given->handle, given->handle_type, loop)
+             : NULL;
 }
 
 static void find_objects(struct model *model, struct call_span *call, const struct record *record) {
   enum role role = apis[call->api].role;
-  unsigned type = record->flags >> CALL_TYPE_SHIFT;
+  unsigned type = (record->flags & ~CALL_ON_CLOSED) >> CALL_TYPE_SHIFT;
   struct call_operands *given = &call->operands;
   *given = (struct call_operands){.handle = record->call.handle,
                                   .loop = record->call.loop,
+                                  .is_closed = record->flags & CALL_ON_CLOSED,
                                   .server = call->api == API_uv_accept ? record->call.a : 0,
                                   .handle_type = is_request(type) ? OBJECT_UNKNOWN : (uint8_t)type};
   struct object *object = NULL;

@@ -46,6 +46,7 @@ struct call_operands {
   uint64_t handle, loop; /* addresses; the loop is the handle's, if there is one */
   uint64_t server;       /* of uv_accept */
   uint8_t handle_type;   /* OBJECT_UNKNOWN if its memory holds none */
+  bool is_closed;        /* by the flags in its memory */
   bool is_new_handle;    /* no call that was seen had made it */
 };
 

@@ -109,11 +109,12 @@ static __attribute__((noinline)) void emit_with_two_paths(const struct call *cal
 
 static void emit_call(struct call *call, uintptr_t site) {
   const uv_handle_t *handle = call->handle;
-  unsigned type = apis[call->api].creates;
+  unsigned type = apis[call->api].creates, closed = 0;
   if (handle && apis[call->api].role != ROLE_INIT) {
     bool is_readable = could_be_object(handle) && !call->has_wild_handle;
     call->loop = is_readable ? handle->loop : NULL;
     type = is_readable && (unsigned)handle->type <= OBJECT_SIGNAL ? handle->type : OBJECT_UNKNOWN;
+    closed = type && handle->flags & HANDLE_CLOSED ? CALL_ON_CLOSED : 0;
   } else if (!call->loop && this_thread.run_count && apis[call->api].role != ROLE_LOOP_INIT) {
     call->loop = run_innermost()->loop;
   }
@@ -124,7 +125,7 @@ static void emit_call(struct call *call, uintptr_t site) {
   struct record record;
   record.type = RECORD_CALL;
   record.depth = call->depth;
-  record.flags = (uint16_t)(call->api | type << CALL_TYPE_SHIFT);
+  record.flags = (uint16_t)(call->api | type << CALL_TYPE_SHIFT | closed);
   record.call.site = site;
   record.call.callback = (uintptr_t)call->callback;
   record.call.loop = (uintptr_t)call->loop;

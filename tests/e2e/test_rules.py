@@ -122,6 +122,12 @@ class Rules(Case):
         self.record(*CHECKED, built, "many-handles")
         self.assertEqual(warnings(self.report()), [])
 
+    def test_the_checks_hide_no_leak_from_leak_sanitizer(self) -> None:
+        built = self.compile("legal.c", "-fsanitize=address", *pkg_config("--cflags", "--libs", "libuv"))
+        # The probe's dead frames, and the registers, can have any pointer in them.
+        environment = {"ASAN_OPTIONS": "detect_leaks=1:exitcode=23", "LSAN_OPTIONS": "use_stacks=0:use_registers=0"}
+        self.assertIn("leak_handle", self.record(*CHECKED, built, "leak-handle", env=environment, status=23).stderr)
+
     def test_a_planted_mistake_is_the_first_finding_at_its_line(self) -> None:
         missed = []
         for seed in range(SEEDS):

@@ -133,6 +133,28 @@ static void many_handles(const char *argument) {
   finish();
 }
 
+/* So many others close after it that the model has forgotten this handle. */
+static void stop_long_after_close(const char *argument) {
+  static uv_timer_t others[10000];
+  MUST(uv_timer_init(LOOP, &timer));
+  uv_close(HANDLE(&timer), NULL);
+  run_loop();
+  for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+    MUST(uv_timer_init(LOOP, &others[i]));
+    uv_close(HANDLE(&others[i]), NULL);
+  }
+  run_loop();
+  MUST(uv_timer_stop(&timer));
+  finish();
+}
+
+static void leak_handle(const char *argument) {
+  uv_tcp_t *leaked = malloc(sizeof *leaked);
+  MUST(uv_tcp_init_ex(LOOP, leaked, AF_INET));
+  uv_close(HANDLE(leaked), NULL);
+  finish();
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"dropped-loops", dropped_loops},
@@ -142,6 +164,8 @@ int main(int argc, char **argv) {
       {"freed-at-exit", freed_at_exit},
       {"child-closes-everything", child_closes_everything},
       {"many-handles", many_handles},
+      {"stop-long-after-close", stop_long_after_close},
+      {"leak-handle", leak_handle},
       {0},
   };
   fixed = true;

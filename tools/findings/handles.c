@@ -174,6 +174,19 @@ static const struct object *find_original(const struct object *copy) {
   return NULL;
 }
 
+/* The model remembers only the handles that were closed last. */
+static void add_forgotten(struct checker *checker, const struct event *event) {
+  const struct call_span *call = event->call;
+  bool is_close = apis[call->api].role == ROLE_CLOSE;
+  struct finding *finding =
+      add_breach(checker, event,
+                 (struct breach){&rules[is_close ? CLOSED_TWICE : USED_AFTER_CLOSE], call->site,
+                                 .is_note = outcome_when_closing(call->api) == IGNORES});
+  if (finding)
+    append_format(&finding->message, "%s was called on a %s handle that had been closed.",
+                  apis[call->api].name, object_type_names[call->operands.handle_type]);
+}
+
 static void check_unknown(struct checker *checker, const struct event *event) {
   const struct call_span *call = event->call;
   const struct object *copy = handle_of(call), *original = copy ? find_original(copy) : NULL;
@@ -236,7 +249,9 @@ static void on_call(void *view, const struct event *event) {
   if (call->operands.handle < LOWEST_ADDRESS || apis[call->api].role == ROLE_INIT ||
       !saw_everything(checker->model))
     return;
-  if (call->operands.is_new_handle || !handle) {
+  if (!handle && call->operands.is_closed) {
+    add_forgotten(checker, event);
+  } else if (call->operands.is_new_handle || !handle) {
     if (saw_every_init(checker, event->thread->process))
       check_unknown(checker, event);
   } else if (handle->ended) {

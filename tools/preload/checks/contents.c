@@ -7,14 +7,16 @@ enum { WATCHED = 32, TAIL_SIZE = 64, HEAD_SIZE = 512, SAMPLES = 64, QUEUE_STEPS_
 static THREAD_LOCAL struct {
   struct watched {
     struct hold *hold;
-    const void *owner; /* the hold's entry may since have gone to another */
+    unsigned number;
   } newest[WATCHED];
   unsigned count, next;
 } contents;
 
 void contents_watch(struct hold *hold) {
+  static unsigned watches;
+  hold->watch_number = ++watches | 1U << 31;
   unsigned place = contents.count < WATCHED ? contents.count++ : contents.next++ % WATCHED;
-  contents.newest[place] = (struct watched){hold, hold->owner};
+  contents.newest[place] = (struct watched){hold, hold->watch_number};
 }
 
 static uint64_t mix_word(uint64_t hash, const char *at, size_t available) {
@@ -118,8 +120,7 @@ void contents_check(const uv_loop_t *loop, uintptr_t site) {
     return;
   for (unsigned i = contents.count; i-- > 0 && !found.object;) {
     struct hold *hold = contents.newest[i].hold;
-    if (hold->owner != contents.newest[i].owner || hold->is_descriptor ||
-        hold->flags & HAZARD_OF_LOOP) {
+    if (hold->watch_number != contents.newest[i].number) {
       contents.newest[i] = contents.newest[--contents.count];
     } else if (hold->loop == loop && has_changed(hold)) {
       found = (struct hazard_report){HAZARD_OVERWRITTEN | hold->flags, site, hold->owner,

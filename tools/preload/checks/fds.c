@@ -9,7 +9,7 @@ enum { SHARERS_MAX = 8 };
 
 static uintptr_t standard_closed_at[STDERR_FILENO + 1];
 static THREAD_LOCAL struct {
-  const void *handle;
+  uintptr_t inverted_handle; /* or LeakSanitizer would take the handle for still reachable */
   int fd;
 } last_closed; /* by uv_close */
 
@@ -141,7 +141,7 @@ void fds_before_uv_close(const uv_handle_t *handle) {
   if (fd < 0 || !holds_lock())
     return;
   if (hold_of(handle, true) && handle->type != UV_POLL) {
-    last_closed.handle = handle;
+    last_closed.inverted_handle = ~(uintptr_t)handle;
     last_closed.fd = fd;
   }
   holds_remove_owner(handle, true);
@@ -184,9 +184,11 @@ void fds_before_replace(int fd, uintptr_t site) {
 }
 
 void fds_after_failed_close(int fd, uintptr_t site) {
-  if (errno != EBADF || !last_closed.handle || last_closed.fd != fd || this_thread.in_libuv)
+  if (errno != EBADF || !last_closed.inverted_handle || last_closed.fd != fd ||
+      this_thread.in_libuv)
     return;
   report_hazard((struct hazard_report){HAZARD_FD_CLOSED_AGAIN, site_of_call(site, TAIL_CLOSE),
-                                       last_closed.handle, .value = (uint64_t)fd});
-  last_closed.handle = NULL;
+                                       (const void *)~last_closed.inverted_handle,
+                                       .value = (uint64_t)fd});
+  last_closed.inverted_handle = 0;
 }

@@ -114,6 +114,10 @@ static void change_marks(const struct hold *hold, int change) {
   table.count += change;
 }
 
+void holds_avoid_static_data(void) {
+  table.unused = table.unused_end;
+}
+
 struct hold *hold_add(const struct hold *hold) {
   if (!table.spare && table.unused == table.unused_end) {
     struct hold *slab = map(SLAB_HOLDS * sizeof *slab);
@@ -141,7 +145,7 @@ void hold_remove(struct hold *hold) {
   if (hold->next_in_page)
     hold->next_in_page->link_in_page = hold->link_in_page;
   change_marks(hold, -1);
-  hold->owner = NULL;
+  hold->watch_number = 0;
   hold->next_of_owner = table.spare;
   table.spare = hold;
 }

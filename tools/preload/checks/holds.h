@@ -15,12 +15,13 @@ enum { MARKS_REACH = 56 * GRANULE };
 
 struct hold {
   uintptr_t start;
-  const void *owner; /* the loop, handle or request; NULL if this entry is free */
+  const void *owner; /* the loop, handle or request */
   const uv_loop_t *loop;
   uintptr_t site; /* in the function that has it as a local; for a descriptor, of its close */
   uint16_t flags; /* HAZARD_OF_* */
   uint8_t type;   /* the owner's `enum object_type` */
   bool is_descriptor;
+  unsigned watch_number; /* tells contents.c that the entry has not gone to another hold */
   union {
     unsigned type_field; /* of the owner's struct, which is not to change */
     struct {
@@ -40,6 +41,9 @@ struct hold {
  * follows needs the lock, unless it says otherwise. */
 bool holds_lock(void);
 void holds_unlock(void);
+
+/* LeakSanitizer searches static data, and would take what is in the table for still reachable. */
+void holds_avoid_static_data(void);
 
 struct hold *hold_add(const struct hold *hold); /* NULL if there is no memory for it */
 void hold_remove(struct hold *hold);

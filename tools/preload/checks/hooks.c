@@ -3,6 +3,7 @@
  * Descriptors and locals are always held. All other memory is only with `checks_memory`. */
 #include "preload/checks/holds.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -274,6 +275,8 @@ void checks_start(void) {
                   (apis[api].creates ? MAKES_OBJECT : 0) |
                   (concerns_descriptor(api) ? CONCERNS_DESCRIPTOR : 0);
   }
+  if (dlsym(RTLD_DEFAULT, "__lsan_do_leak_check"))
+    holds_avoid_static_data();
   locals_start();
   probe.check_call = check_call;
   probe.check_return = check_return;
