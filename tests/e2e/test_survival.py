@@ -44,6 +44,15 @@ class Survival(Case):
             self.assertIn("> ready", result.stdout)
             self.assertIn("never finished", result.stderr)
 
+    def test_output_still_arrives_once_the_recorder_is_killed(self):
+        script = 'echo early; while [ ! -e "$0" ]; do sleep 0.05; done; echo late; echo trouble >&2'
+        process = self.start(UVTRACE, "run", "--", "sh", "-c", script, self.dir / "cue")
+        while "early" not in next(process.stdout):
+            pass
+        process.kill()
+        (self.dir / "cue").touch()
+        self.assertEqual(process.communicate(), ("late\n", "trouble\n"))
+
     def assertLossShownByEveryView(self):
         lost = self.report()["lost"]
         self.assertGreater(lost, 0)

@@ -8,6 +8,7 @@ tool_sources += files(
   'profile.c',
   'quiet.c',
   'recorder.c',
+  'relay.c',
   'remote.c',
   'rings.c',
   'sample.c',

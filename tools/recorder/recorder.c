@@ -91,6 +91,7 @@ static void close_output(struct recorder *recorder) {
       close(recorder->child.output[i]);
     recorder->child.output[i] = -1;
   }
+  signals_share_output(&recorder->signals, recorder->child.output);
 }
 
 static void take_turn(struct recorder *recorder) {
@@ -256,6 +257,8 @@ int record_program(char **words, const char *target, struct recorder_options opt
 
   recorder->child = launch(words, &recorder->rings, options.libuv, &recorder->signals.original);
   recorder->rings.root = recorder->child.pid;
+  if (options.takes_output)
+    signals_share_output(&recorder->signals, recorder->child.output);
   if (options.on_start)
     options.on_start(options.context, options.spool);
   if (!new_file_commit(&file))

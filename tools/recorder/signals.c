@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/memory.h"
+#include "recorder/relay.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -19,8 +20,9 @@
 enum { WITNESS_PATIENCE_NS = 5000000 };
 
 struct request {
-  enum { ASK_FOR_SENDER, WATCH_STOPPED_PROGRAM, END_WATCH } what;
+  enum { ASK_FOR_SENDER, WATCH_STOPPED_PROGRAM, END_WATCH, SHARE_OUTPUT } what;
   int signal, program;
+  int output[2]; /* the recorder's descriptors */
 };
 
 /* So that a pattern for pkill matches the witness when it matches the program, and not when it
@@ -61,16 +63,22 @@ static void wake_recorder_with(int program) {
       kill(recorder, SIGCONT);
 }
 
-/* The witness ends when the recorder does. */
+/* The witness ends when the recorder does, unless the program still writes to the pipes. */
 static _Noreturn void bear_witness(int line) {
+  struct relay relay = RELAY_NONE;
   dup2(line, 0);
-  closefrom(1);
+  closefrom(STDERR_FILENO + 1);
   for (struct request request; read(0, &request, sizeof request) == sizeof request;) {
     if (request.what == ASK_FOR_SENDER)
       tell_sender(request.signal);
     else if (request.what == WATCH_STOPPED_PROGRAM)
       wake_recorder_with(request.program);
+    else if (request.what == SHARE_OUTPUT) {
+      relay_share_pipes(&relay, getppid(), request.output);
+      send(0, "", 1, 0);
+    }
   }
+  relay_until_end(&relay);
   _exit(0);
 }
 
@@ -133,6 +141,12 @@ void signals_stop_with(struct signals *signals, int program, int number) {
   pthread_sigmask(SIG_UNBLOCK, &set, &blocked);
   pthread_sigmask(SIG_SETMASK, &blocked, NULL);
   ask_witness(signals, (struct request){END_WATCH});
+}
+
+void signals_share_output(struct signals *signals, const int output[2]) {
+  char done;
+  if (ask_witness(signals, (struct request){SHARE_OUTPUT, .output = {output[0], output[1]}}))
+    recv(signals->line, &done, 1, 0);
 }
 
 void signals_release(struct signals *signals) {

@@ -24,4 +24,6 @@ bool signals_next(struct signals *signals, int program, struct arrival *arrival)
 /* Stops uvtrace with the signal that has stopped the program. Returns once either is continued. */
 void signals_stop_with(struct signals *signals, int program, int number);
 
+/* The witness holds these pipes too, and no others, so that a killed recorder breaks none. */
+void signals_share_output(struct signals *signals, const int output[2]);
 void signals_release(struct signals *signals);
