@@ -164,8 +164,7 @@ class Invisible(Scripts):
 
     def test_stacks_ids_objects_and_options_are_as_they_are_untraced(self) -> None:
         for node in nodes(every=bool(TASKS)):
-            # docs/limits.md has what a full stack does to Node 21.
-            self.assertSame(node, SCRIPTS / "observes.js", *["no-overflow"] * ("node-21" in node))
+            self.assertSame(node, SCRIPTS / "observes.js")
 
     def test_the_permission_model_lets_the_program_run_with_its_tasks(self) -> None:
         script = self.script("app.js", "setTimeout(function first() { console.log(process.permission.has('child')); });")

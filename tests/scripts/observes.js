@@ -24,7 +24,7 @@ async function main() {
   await new Promise((resolve) => console.log(Reflect.ownKeys(setImmediate(() => resolve(look("immediate"))))));
   await new Promise((resolve) => console.log(Reflect.ownKeys(setTimeout(() => resolve(look("timeout"))))));
   await new Promise((resolve) => fs.stat(".", () => resolve(look("stat"))));
-  if (!process.argv.includes("no-overflow")) await overflow().catch((error) => console.log(error.name));
+  await overflow().catch((error) => console.log(error.name));
   console.log(process.env.NODE_OPTIONS, process.execArgv, Object.keys(require.cache), module);
   console.log(Reflect.ownKeys(Object.getPrototypeOf(module)), Reflect.ownKeys(globalThis).length);
   console.log(Reflect.get(process, "moduleLoadList").toSorted().join());

@@ -51,7 +51,7 @@ extern const struct native promise_natives[];
 extern const struct native origin_natives[];
 void origins_before_call(const struct call *call);
 
-/* Fills `values` with a native function's arguments, and returns its data. */
+/* Fills `values` with a native function's arguments, and returns the isolate. */
 static inline void *take_arguments(napi_env env, napi_callback_info info, size_t count,
                                    napi_value *values) {
   void *data = NULL;

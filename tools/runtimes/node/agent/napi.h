@@ -27,7 +27,7 @@ IMPORT int napi_create_int64(napi_env env, int64_t value, napi_value *result);
 IMPORT int napi_create_string_utf8(napi_env env, const char *text, size_t length,
                                    napi_value *result);
 IMPORT int napi_create_reference(napi_env env, napi_value value, uint32_t count, void **result);
-IMPORT int napi_delete_reference(napi_env env, void *reference);
+IMPORT int napi_add_env_cleanup_hook(napi_env env, void (*hook)(void *data), void *data);
 IMPORT int napi_get_reference_value(napi_env env, void *reference, napi_value *result);
 IMPORT int napi_get_value_int64(napi_env env, napi_value value, int64_t *result);
 IMPORT int napi_get_value_string_utf8(napi_env env, napi_value value, char *into, size_t size,
@@ -46,6 +46,7 @@ IMPORT void napi_register(
                          "5ValueEEENS0_INS_7ContextEEEPFP12napi_value__P10napi_env__S8_Ei");
 IMPORT napi_value v8_new_object(void *isolate) __asm__("_ZN2v86Object3NewEPNS_7IsolateE");
 IMPORT napi_value v8_current_context(void *isolate) __asm__("_ZN2v87Isolate17GetCurrentContextEv");
+IMPORT void v8_set_promise_hook(void *isolate, void (*hook)(int event, napi_value promise, napi_value parent)) __asm__("_ZN2v87Isolate14SetPromiseHookEPFvNS_15PromiseHookTypeENS_5LocalINS_7PromiseEEENS2_INS_5ValueEEEE");
 IMPORT int v8_promise_state(napi_value promise) __asm__("_ZN2v87Promise5StateEv");
 IMPORT uint32_t v8_context_slot_count(napi_value context) __asm__(
     "_ZN2v87Context29GetNumberOfEmbedderDataFieldsEv");
@@ -57,5 +58,3 @@ IMPORT void *v8_tagged_context_slot(napi_value context, int index, uint16_t tag)
 IMPORT napi_value
 node_internal_require(void *realm) __asm__("_ZNK4node14PrincipalRealm22builtin_module_requireEv");
 IMPORT extern void *const node_realm_methods[] __asm__("_ZTVN4node14PrincipalRealmE");
-
-enum { V8_PROMISE_PENDING = 0 };

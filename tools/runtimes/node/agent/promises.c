@@ -1,4 +1,7 @@
-/* The native half of the promise hooks; promises.js has the other. */
+/* V8's promise hook, which passes events on to promises.js.
+ *
+ * It is the isolate's native hook. Node uses a context's, which are JavaScript functions; V8 reports
+ * an uncaught error if it has to call one of those when the stack is nearly full. */
 #include "runtimes/node/agent/agent.h"
 #include "runtimes/node/probe.h"
 #include "runtimes/node/v8/v8.h"
@@ -9,35 +12,22 @@ static napi_value promise_state(napi_env env, napi_callback_info info) {
   return new_number(env, v8_promise_state(promise));
 }
 
-/* References to the agent's functions, and to the hooks that the program has set, if any. */
-enum { ON_REACTION_MADE, ON_RESOLVED, PROGRAMS_INIT, PROGRAMS_SETTLED, LISTENER_COUNT };
-static _Thread_local void *listeners[LISTENER_COUNT] __attribute__((tls_model("initial-exec")));
+/* v8::PromiseHookType */
+enum hook_event { HOOK_INIT, HOOK_RESOLVE, HOOK_BEFORE, HOOK_AFTER, HOOK_EVENT_COUNT };
 
-/* Returns NULL if it throws, and leaves the error pending. */
-static napi_value call_listener(napi_env env, int listener, size_t count,
-                                const napi_value *values) {
-  napi_value target, result = NULL;
-  if (listeners[listener] && napi_get_reference_value(env, listeners[listener], &target) == 0)
-    napi_call_function(env, target, target, count, values, &result);
-  return result;
-}
+static _Thread_local struct {
+  napi_env env; /* NULL once Node has begun to free it */
+  void *listeners[HOOK_EVENT_COUNT];
+} hook __attribute__((tls_model("initial-exec")));
 
-/* A promise hook that throws ends the program, and a script's function throws when the stack is
- * nearly full. A native one does not, so it makes the call, and drops the error. */
-static int64_t call_guarded(napi_env env, int listener, size_t count, const napi_value *values) {
-  napi_value result = call_listener(env, listener, count, values);
-  if (result)
-    return number_of(env, result);
+/* Returns 0 if the listener throws, as it does on a full stack. */
+static int64_t call_listener(napi_env env, enum hook_event event, size_t count, const napi_value *values) {
+  napi_value target, result;
+  if (napi_get_reference_value(env, hook.listeners[event], &target) == 0 &&
+      napi_call_function(env, target, target, count, values, &result) == 0)
+    return event == HOOK_INIT ? number_of(env, result) : 0;
   napi_get_and_clear_last_exception(env, &result);
   return 0;
-}
-
-static napi_value settled_hook(napi_env env, napi_callback_info info) {
-  napi_value promise;
-  take_arguments(env, info, 1, &promise);
-  call_guarded(env, ON_RESOLVED, 1, &promise);
-  call_listener(env, PROGRAMS_SETTLED, 1, &promise);
-  return NULL;
 }
 
 /* 0 for no function, and 1 for one that has no place, as the agent's script expects. */
@@ -70,38 +60,38 @@ static void add_reaction(napi_env env, napi_value promise, napi_value parent) {
   values[KIND] = new_number(env, kind);
   values[ON_FULFILLED] = new_number(env, (int64_t)on_fulfilled);
   values[ON_REJECTED] = new_number(env, (int64_t)on_rejected);
-  unsigned flags = (unsigned)call_guarded(env, ON_REACTION_MADE, COUNT, values);
+  unsigned flags = (unsigned)call_listener(env, HOOK_INIT, COUNT, values);
   uint64_t likely = on_fulfilled ? on_fulfilled : on_rejected;
   if (flags)
     emit_schedule(id, flags, caller_site(caller), likely > 1 ? likely : 0, 0);
 }
 
-static napi_value init_hook(napi_env env, napi_callback_info info) {
-  napi_value promises[2];
+static void on_promise_event(int event, napi_value promise, napi_value parent) {
+  napi_env env = hook.env;
   bool has_parent = false;
-  take_arguments(env, info, 2, promises);
-  if (napi_is_promise(env, promises[1], &has_parent) == 0 && has_parent)
-    add_reaction(env, promises[0], promises[1]);
-  call_listener(env, PROGRAMS_INIT, 2, promises);
-  return NULL;
+  if (env && event != HOOK_INIT)
+    call_listener(env, (enum hook_event)event, 1, &promise);
+  else if (env && napi_is_promise(env, parent, &has_parent) == 0 && has_parent)
+    add_reaction(env, promise, parent);
 }
 
-static napi_value set_listeners(napi_env env, napi_callback_info info) {
-  napi_value functions[LISTENER_COUNT];
-  take_arguments(env, info, LISTENER_COUNT, functions);
-  for (int i = 0; i < LISTENER_COUNT; i++) {
-    if (listeners[i])
-      napi_delete_reference(env, listeners[i]);
-    if (napi_create_reference(env, functions[i], 1, &listeners[i]) != 0) /* it is undefined */
-      listeners[i] = NULL;
-  }
+static void forget_env(void *unused) {
+  hook.env = NULL;
+}
+
+static napi_value set_promise_hook(napi_env env, napi_callback_info info) {
+  napi_value listeners[HOOK_EVENT_COUNT];
+  void *isolate = take_arguments(env, info, HOOK_EVENT_COUNT, listeners);
+  for (int i = 0; i < HOOK_EVENT_COUNT; i++)
+    napi_create_reference(env, listeners[i], 1, &hook.listeners[i]);
+  hook.env = env;
+  napi_add_env_cleanup_hook(env, forget_env, NULL);
+  v8_set_promise_hook(isolate, on_promise_event);
   return NULL;
 }
 
 const struct native promise_natives[] = {
     {"promiseState", promise_state},
-    {"initHook", init_hook},
-    {"settledHook", settled_hook},
-    {"setListeners", set_listeners},
+    {"setPromiseHook", set_promise_hook},
     {NULL},
 };

@@ -114,29 +114,6 @@ function beforeReaction(promise) {
   note.id = 0; // if the handler returns a promise, V8 runs a job of its own for this one
 }
 
-/** V8 has room for one set of hooks, so the agent's pass each event on to the program's. */
 function watchPromises() {
-  const binding = internalBinding('async_wrap');
-  const { setPromiseHooks } = binding;
-
-  /** @type {(init?: Function, before?: Function, after?: Function, settled?: Function) => void} */
-  const setWithAgents = (init, before, after, settled) => {
-    probe.setListeners(onReactionMade, onResolved, init, settled);
-    setPromiseHooks(
-      probe.initHook,
-      before ? (/** @type {object} */ promise) => (beforeReaction(promise), before(promise)) : beforeReaction,
-      after ? (/** @type {object} */ promise) => (after(promise), endTask()) : endTask,
-      probe.settledHook,
-    );
-  };
-
-  // A program's snapshot may hold this module, which has then kept the real function.
-  if (BuiltinModule.map.get('internal/promise_hooks').loaded) {
-    probe.setListeners(onReactionMade, onResolved);
-    const hooks = { init: probe.initHook, before: beforeReaction, after: endTask, settled: probe.settledHook };
-    loadInternal('internal/promise_hooks').createHook(hooks);
-  } else {
-    binding.setPromiseHooks = setWithAgents;
-    setWithAgents();
-  }
+  probe.setPromiseHook(onReactionMade, onResolved, beforeReaction, endTask);
 }

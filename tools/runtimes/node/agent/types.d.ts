@@ -35,10 +35,8 @@ declare const probe: {
   /** Ends the running task, if there is one. */
   end(): void;
   promiseState(promise: object): number;
-  /** Promise hooks. The first calls `onReactionMade` for each `then` and `await` of the user's. */
-  initHook: Function;
-  settledHook: Function;
-  setListeners(onReactionMade: InitListener, onResolved: Function, programsInit?: Function, programsSettled?: Function): void;
+  /** `init` is called for each `then` and `await` of the user's, and the others for every promise. */
+  setPromiseHook(init: InitListener, resolve: Function, before: Function, after: Function): void;
   /** The user's innermost place on the stack or, with `orPackages`, a package's if that is nearer. */
   callerPlace(orPackages: number): number;
   /** For the handle that has just begun to listen. */
