@@ -32,7 +32,8 @@ static void add_callback(struct lines *lines, struct thread_lines *own, enum lin
   struct line *line =
       begin_span_line(lines, own, type, &callback->span, summarize_callback(callback));
   line->progress = (uint8_t)progress;
-  line->site = shown_site(lines, own->thread, callback->asked_at);
+  const struct code *origin = callback->object->origin.site;
+  line->site = origin ? origin : shown_site(lines, own->thread, callback->asked_at);
   line->function = callback->function;
   line->callback.kind = callback->kind;
   line->callback.status = callback->status;

@@ -52,8 +52,8 @@ static napi_value calibrate(napi_env env, napi_callback_info info) {
 
 static void add_natives(napi_env env, napi_value object, const struct native *native) {
   for (napi_value value; native->name; native++)
-    if (napi_create_function(env, native->name, strlen(native->name), native->call, loading.isolate, &value) ==
-        0)
+    if (napi_create_function(env, native->name, strlen(native->name), native->call, loading.isolate,
+                             &value) == 0)
       napi_set_named_property(env, object, native->name, value);
 }
 
@@ -73,9 +73,10 @@ static napi_value start(napi_env env, napi_value natives) {
 }
 
 static bool has_imports(void) {
-  return napi_register && v8_new_object && v8_current_context && v8_promise_state && v8_set_promise_hook &&
-         v8_context_slot_count && (v8_context_slot || v8_tagged_context_slot) &&
-         node_internal_require && (uintptr_t)node_realm_methods;
+  return napi_register && v8_new_object && v8_current_context && v8_promise_state &&
+         v8_set_promise_hook && v8_context_slot_count &&
+         (v8_context_slot || v8_tagged_context_slot) && node_internal_require &&
+         (uintptr_t)node_realm_methods;
 }
 
 void agent_load(void *isolate) {

@@ -46,7 +46,12 @@ IMPORT void napi_register(
                          "5ValueEEENS0_INS_7ContextEEEPFP12napi_value__P10napi_env__S8_Ei");
 IMPORT napi_value v8_new_object(void *isolate) __asm__("_ZN2v86Object3NewEPNS_7IsolateE");
 IMPORT napi_value v8_current_context(void *isolate) __asm__("_ZN2v87Isolate17GetCurrentContextEv");
-IMPORT void v8_set_promise_hook(void *isolate, void (*hook)(int event, napi_value promise, napi_value parent)) __asm__("_ZN2v87Isolate14SetPromiseHookEPFvNS_15PromiseHookTypeENS_5LocalINS_7PromiseEEENS2_INS_5ValueEEEE");
+IMPORT void v8_set_promise_hook(
+    void *isolate,
+    void (*hook)(
+        int event, napi_value promise,
+        napi_value parent)) __asm__("_ZN2v87Isolate14SetPromiseHookEPFvNS_15PromiseHookTypeENS_"
+                                    "5LocalINS_7PromiseEEENS2_INS_5ValueEEEE");
 IMPORT int v8_promise_state(napi_value promise) __asm__("_ZN2v87Promise5StateEv");
 IMPORT uint32_t v8_context_slot_count(napi_value context) __asm__(
     "_ZN2v87Context29GetNumberOfEmbedderDataFieldsEv");

@@ -1,7 +1,7 @@
 /* V8's promise hook, which passes events on to promises.js.
  *
- * It is the isolate's native hook. Node uses a context's, which are JavaScript functions; V8 reports
- * an uncaught error if it has to call one of those when the stack is nearly full. */
+ * It is the isolate's native hook. Node uses a context's, which are JavaScript functions; V8
+ * reports an uncaught error if it has to call one of those when the stack is nearly full. */
 #include "runtimes/node/agent/agent.h"
 #include "runtimes/node/probe.h"
 #include "runtimes/node/v8/v8.h"
@@ -21,7 +21,8 @@ static _Thread_local struct {
 } hook __attribute__((tls_model("initial-exec")));
 
 /* Returns 0 if the listener throws, as it does on a full stack. */
-static int64_t call_listener(napi_env env, enum hook_event event, size_t count, const napi_value *values) {
+static int64_t call_listener(napi_env env, enum hook_event event, size_t count,
+                             const napi_value *values) {
   napi_value target, result;
   if (napi_get_reference_value(env, hook.listeners[event], &target) == 0 &&
       napi_call_function(env, target, target, count, values, &result) == 0)
