@@ -1,14 +1,17 @@
 """libuv's own tests, from Debian's source package: every one that is not left out by name must pass under
-`uvtrace record`, with a recording that follows the diagram. Run it with `tools/dev libuv-suite`.
+`uvtrace record --check`, with a recording that follows the diagram and has only the known breaches.
+Run it with `tools/dev libuv-suite`.
 
 It runs in a network namespace that has loopback alone. Recordings are kept beside the source."""
 
+import json
 import os
 import re
 import sys
 from pathlib import Path
 
 from debian_source import fetch_source, run, start_again_on_loopback
+from libuv_breaches import unexpected
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "e2e"))
 from harness import EXTRAS, UVTRACE, call  # noqa: E402
@@ -46,8 +49,10 @@ def run_suite(runner: str) -> bool:
     problems = []
     for name in names:
         recording = HOME / runner / f"{name}.uvt"
-        if passes(UVTRACE, "record", "-o", recording, binary, name):
+        if passes(UVTRACE, "record", "--check", "-o", recording, binary, name):
             problems += [] if is_sound(recording) else [f"{name} has an unsound recording"]
+            findings = json.loads(call(UVTRACE, "report", "--json", recording).stdout)["findings"]
+            problems += [f"{name} differs from libuv_breaches.py in {code}" for code in unexpected(name, findings)]
         elif passes(binary, name):
             problems.append(f"{name} fails only when traced")
         else:

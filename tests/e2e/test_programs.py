@@ -36,12 +36,16 @@ def placed(events):
 class Programs(Case):
     def assertSound(self):
         self.uvtrace("diagram", self.recording)
-        self.assertEqual(warnings(self.report()), [])
+        report = self.report()
+        self.assertEqual(warnings(report), [])
+        # An installed program's breach of a rule would only be a note.
+        rules = re.findall(r"^### `(.*)`", (SOURCE / "docs/findings-rules.md").read_text(), re.M)
+        self.assertEqual([finding for finding in report["findings"] if finding["code"] in rules], [])
 
     def same_as_untraced(self, *command, scrub=lambda text: text, **options):
         plain = call(*command, cwd=self.dir, **options)
         # On a busy machine any callback can take 50 ms.
-        traced = self.record("--stall", "1s", "--", *command, cwd=self.dir, status=plain.returncode, **options)
+        traced = self.record("--check", "--stall", "1s", "--", *command, cwd=self.dir, status=plain.returncode, **options)
         self.assertEqual((scrub(traced.stdout), traced.stderr), (scrub(plain.stdout), plain.stderr))
         self.assertSound()
         return self.events()

@@ -193,6 +193,8 @@ static void missing_callback(const char *argument) {
   static uv_signal_t watch;
   MUST(uv_signal_init(LOOP, &watch));
   MUST(uv_signal_start(&watch, fixed ? on_signal : NULL, SIGUSR1)); /* @missing-callback */
+  raise(SIGUSR1);
+  uv_run(LOOP, UV_RUN_NOWAIT);
   finish();
 }
 

@@ -1,6 +1,8 @@
 /* Checks on the arguments of one call. */
 #include "findings/mistakes.h"
 
+#include <signal.h>
+
 enum { BAD_ARGUMENT, MISSING_CALLBACK, ACCEPT_ACROSS_LOOPS };
 
 static const struct rule rules[] = {
@@ -12,7 +14,7 @@ static const struct rule rules[] = {
                              "that was to set it."},
     [MISSING_CALLBACK] =
         {.code = "missing-callback",
-         .severity = SEVERITY_WARNING,
+         .severity = SEVERITY_ERROR,
          .rank = RANK_CAUSE,
          .effects = EFFECT_CRASH,
          .statement =
@@ -86,15 +88,26 @@ static void on_call_end(void *view, const struct event *event) {
   if (apis[call->api].role != ROLE_START || call->callback || call->result < 0 || !call->object ||
       !call->object->active || call->object->callback)
     return;
-  struct finding *finding =
-      add_breach(view, event, (struct breach){&rules[MISSING_CALLBACK], call->site});
-  if (finding)
-    append_format(&finding->message,
-                  "%s was given no callback, so its first event will crash the program.",
-                  apis[call->api].name);
+  struct finding *finding = add_breach(
+      view, event, (struct breach){&rules[MISSING_CALLBACK], call->site, .is_note = true});
+  if (!finding)
+    return;
+  append_format(&finding->message,
+                "%s was given no callback, so its first event crashes the program.",
+                apis[call->api].name);
+  VIEW_DATA(event->thread->process, ((struct checker *)view)->slot) = finding;
 }
 
-const struct checks argument_checks = {
-    RULES(rules),
-    .handlers = {
-        [EVENT_HAZARD] = on_hazard, [EVENT_CALL] = on_call, [EVENT_CALL_END] = on_call_end}};
+/* Many a listener never gets a connection, so it is only a note until the loop jumps to NULL. */
+static void on_crash(void *view, const struct event *event) {
+  struct finding *missing = VIEW_DATA(event->thread->process, ((struct checker *)view)->slot);
+  if (missing && event->crash->signal == SIGSEGV && !event->crash->address &&
+      as_run(event->thread->top))
+    missing->severity = SEVERITY_ERROR;
+}
+
+const struct checks argument_checks = {RULES(rules), .uses_slot = true,
+                                       .handlers = {[EVENT_HAZARD] = on_hazard,
+                                                    [EVENT_CALL] = on_call,
+                                                    [EVENT_CALL_END] = on_call_end,
+                                                    [EVENT_CRASH] = on_crash}};

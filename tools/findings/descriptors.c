@@ -21,6 +21,7 @@ static const struct rule rules[] = {
          .fix = "Use one handle for both directions, or give the second a dup of the descriptor."},
     [DESCRIPTOR_CLOSED_TWICE] =
         {.code = "descriptor-closed-twice",
+         .is_latent = true,
          .severity = SEVERITY_WARNING,
          .statement = "uv_close closes a stream's or a UDP handle's descriptor at once",
          .source = "uv_close, in \"uv_handle_t\"",

@@ -217,11 +217,15 @@ static int compare(uint64_t a, uint64_t b) {
   return (a > b) - (a < b);
 }
 
+enum { FIRST_RANK = 2 };
+
 /* Notes come last, whatever their rule. */
 static unsigned standing(const struct finding *finding) {
   if (finding->severity == SEVERITY_NOTE)
     return 0;
-  return 1 + (finding->explains.length ? RANK_CAUSE : finding->rule->rank);
+  if (finding->rule->is_latent)
+    return 1;
+  return FIRST_RANK + (finding->explains.length ? RANK_CAUSE : finding->rule->rank);
 }
 
 /* Each kind comes once before any is repeated, but a list stays together. */
@@ -234,7 +238,7 @@ static int causes_first(const struct finding *a, const struct finding *b) {
     return compare(standing(b), standing(a));
   if (a->severity != b->severity)
     return compare(b->severity, a->severity);
-  if (standing(a) > 1 + RANK_SYMPTOM)
+  if (standing(a) > FIRST_RANK + RANK_SYMPTOM)
     return compare(a->time, b->time);
   if (round_of(a) != round_of(b))
     return compare(round_of(a), round_of(b));

@@ -60,6 +60,7 @@ static const struct rule rules[] = {
          .fix = "Give a buffer that is static, is part of the connection's struct, or is allocated "
                 "and then freed in the read callback."},
     [BUFFER_GONE_EARLY] = {.code = "buffer-gone-early",
+                           .is_latent = true,
                            .severity = SEVERITY_WARNING,
                            BUFFER_RULE,
                            BUFFER_FIX},
