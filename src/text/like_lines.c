@@ -57,9 +57,10 @@ static size_t find_block(const struct folding *folding) {
   const uint64_t *shapes = &folding->shapes[from];
   for (size_t length = 1; length <= REPEAT_LINES_MAX && length * (COPIES_MIN + 1) <= left;
        length++) {
+    if (shapes[0] != shapes[length])
+      continue;
     size_t copies = 0, wanted = MAX(COPIES_MIN, (LINES_SAVED_MIN + length - 1) / length);
-    while (shapes[0] == shapes[length] && copies < wanted &&
-           is_copy(folding, from, shapes, from + (copies + 1) * length, length))
+    while (copies < wanted && is_copy(folding, from, shapes, from + (copies + 1) * length, length))
       copies++;
     if (copies == wanted)
       return length;

@@ -38,6 +38,13 @@ class Buffered(Case):
         for key in ("start_ns", "iteration", "phase"):
             self.assertEqual(late["printed"][key], placed[key])
 
+    def test_the_text_view_of_a_hung_program_names_the_callback_of_late_text(self) -> None:
+        process = self.hang("run")
+        assert process.stdout and process.stdin
+        self.assertTrue(any("waiting in stdout's buffer" in line for line in process.stdout))
+        process.stdin.close()
+        self.assertRegex(process.stdout.read(), r"> early  \(printed at .*s in print_early\)\n")
+
     def test_text_keeps_its_callback_across_any_number_of_records_in_a_file_or_a_pipe(self) -> None:
         self.record(*NO_STALLS, BUFFERED, "linger", 400000)
         shown = self.show()
@@ -67,3 +74,6 @@ class Buffered(Case):
 
     def test_text_that_is_printed_without_a_call_is_not_given_to_the_next_callback(self) -> None:
         self.assertEqual(places(self.trace(BUFFERED, "unlocked")), [("a", None), ("b", "timers")])
+
+    def test_text_that_is_purged_leaves_its_place_empty(self) -> None:
+        self.assertEqual(places(self.trace(BUFFERED, "purge")), [("longer", "timers")])

@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import NO_STALLS, PHASES, SOURCE, Case, libuv, of, texts, warnings
+from harness import NO_STALLS, PHASES, SOURCE, UVTRACE, Case, libuv, of, texts, warnings
 
 MISTAKES = {"idle": {"unclosed-handle", "busy-loop"}, "closing": {"close-not-finished"}, "pool-starved": {"pool-wait"},
             "stale-clock": {"stale-clock"}, "blocking": {"stall"}, "early-free": {"freed-in-use"},
@@ -115,7 +115,10 @@ class Lessons(Case):
                 self.uvtrace("diagram", self.recording)
 
     def check_idle(self, *options):
-        text = self.uvtrace("run", "-o", self.recording, *NO_STALLS, *options, "idle").stdout
+        # Into a file, because a pipe would not wait for "Idling" on a machine that is slow enough.
+        trace = self.dir / "trace.txt"
+        self.check("sh", "-c", '"$@" > "$0"', trace, UVTRACE, "run", "-o", self.recording, *NO_STALLS, *options, "idle")
+        text = trace.read_text()
         self.assertLessEqual(len(text.splitlines()), 80)
         self.assertRegex(text, r"(?s)> Idling.*did not wait: idle#1 is active.*to 9,999,999: the same.*"
                                r"iteration 10,000,000.*EBUSY.*idle#1 was stopped but never closed.*busy-loop")

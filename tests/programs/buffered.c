@@ -2,6 +2,7 @@
 #include "common.h"
 
 #include <signal.h>
+#include <stdio_ext.h>
 #include <sys/wait.h>
 
 static unsigned count, limit;
@@ -98,6 +99,16 @@ static void unlocked(const char *argument) {
   run_in_timer(print_unlocked);
 }
 
+static void purge_and_print(uv_timer_t *timer) {
+  __fpurge(stdout);
+  puts("longer");
+}
+
+static void purge(const char *argument) {
+  puts("a");
+  run_in_timer(purge_and_print);
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {{"hang", hang},
                                         {"linger", linger},
@@ -105,6 +116,7 @@ int main(int argc, char **argv) {
                                         {"crowd", crowd},
                                         {"die", die},
                                         {"unlocked", unlocked},
+                                        {"purge", purge},
                                         {0}};
   return play_scene(scenes, argc, argv);
 }

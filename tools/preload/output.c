@@ -9,11 +9,10 @@
 #include "preload/output_notes.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
+#include <stdio_ext.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -35,19 +34,11 @@ static void begin_write(unsigned flags) {
     emit_output(flags | NOTE_WRITE_BEGINS, NULL, 0);
 }
 
-enum { SMALLEST_PAGE = 4096 };
-
-/* rt_sigprocmask reads its argument before it refuses an invalid request, and changes nothing. */
-static __attribute__((noinline)) bool can_be_read(const char *bytes, size_t size) {
-  enum { INVALID_REQUEST = -1, KERNEL_SET_SIZE = 8 };
-  int saved = errno;
-  uintptr_t page = (uintptr_t)bytes & -(uintptr_t)SMALLEST_PAGE;
-  bool is_bad = !page;
-  for (; !is_bad && !probe.is_sandboxed && page < (uintptr_t)bytes + size; page += SMALLEST_PAGE)
-    is_bad = NEXT(syscall)(SYS_rt_sigprocmask, INVALID_REQUEST, page, NULL, KERNEL_SET_SIZE) != 0 &&
-             errno == EFAULT;
-  errno = saved;
-  return !is_bad;
+static __attribute__((noinline)) bool all_is_readable(const char *bytes, size_t size) {
+  size_t at = 0;
+  while (at < size && is_readable(bytes + at, MIN(size - at, SMALLEST_PAGE)))
+    at += SMALLEST_PAGE;
+  return at >= size;
 }
 
 /* Records the bytes of one part of a write, of which `*left` are still to be recorded. */
@@ -56,7 +47,7 @@ static inline __attribute__((always_inline)) void emit_part(unsigned flags, cons
   enum { CHUNK = 16 << 10 };
   /* /dev/null accepts bytes without reading them, so they need not exist. */
   if (size && probe.session->streams[flags & OUTPUT_STDERR ? 1 : 0].is_null &&
-      !can_be_read(bytes, MIN(size, *left))) {
+      !all_is_readable(bytes, MIN(size, *left))) {
     *left -= MIN(size, *left);
     return;
   }
@@ -120,7 +111,7 @@ static void drop_positions(void) {
 void output_note_buffer(void) {
   const FILE *file = watched_stdout;
   size_t size = (size_t)(file->_IO_write_ptr - file->_IO_write_base);
-  if (size < noted_size) /* __fpurge */
+  if (size < noted_size) /* libc has dropped it without a write */
     drop_positions();
   if (size > noted_size && stream_of(file->_fileno)) {
     struct buffer_position position = {(unsigned)noted_size, (unsigned)size,
@@ -129,6 +120,13 @@ void output_note_buffer(void) {
     noted_size = size;
   }
   atomic_store_explicit(&probe.recorded_position, file->_IO_write_ptr, memory_order_relaxed);
+}
+
+/* Without this, text that is printed next would be taken for the text that is dropped. */
+EXPORT void __fpurge(FILE *file) {
+  if (file == watched_stdout)
+    drop_positions();
+  NEXT(__fpurge)(file);
 }
 
 /* For putchar_unlocked and its like, which put bytes in the buffer without a call. */

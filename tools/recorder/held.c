@@ -27,11 +27,12 @@ void held_add_record(struct held *held, const struct record *record, const char 
 }
 
 struct gap *held_open_gap(struct held *held) {
-  struct gap *gap = NEW(struct gap);
-  *gap = (struct gap){.thread = held->thread,
-                      .time = held->time,
-                      .serial = held_take_serial(held),
-                      .is_open = true};
+  struct gap *gap = held->spare ? held->spare : NEW(struct gap);
+  held->spare = NULL;
+  gap->thread = held->thread;
+  gap->time = held->time;
+  gap->serial = held_take_serial(held);
+  gap->is_open = true;
   DL_APPEND(held->gaps, gap);
   held->size += sizeof *gap;
   return gap;
@@ -65,7 +66,16 @@ static void pass_on(struct held *held, struct buffer *records) {
     held->sink.add(held->sink.context, &record, records->data + at);
   }
   held->size -= records->length;
-  buffer_free(records);
+  buffer_clear(records);
+}
+
+void held_free_spare(struct held *held) {
+  if (!held->spare)
+    return;
+  buffer_free(&held->spare->output);
+  buffer_free(&held->spare->following);
+  free(held->spare);
+  held->spare = NULL;
 }
 
 void held_release(struct held *held) {
@@ -74,6 +84,7 @@ void held_release(struct held *held) {
     pass_on(held, &gap->following);
     DL_DELETE(held->gaps, gap);
     held->size -= sizeof *gap;
-    free(gap);
+    held_free_spare(held);
+    held->spare = gap;
   }
 }

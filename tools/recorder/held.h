@@ -22,6 +22,7 @@ struct gap {
 struct held {
   struct record_sink sink;
   struct gap *gaps;
+  struct gap *spare;       /* kept with its buffers, since every write needs a gap */
   struct thread_id thread; /* of the newest record */
   uint64_t time, last_serial;
   size_t size;
@@ -44,3 +45,5 @@ void held_insert(struct held *held, struct gap *gap, struct thread_id thread, st
 
 /* Passes on everything before the first open gap. */
 void held_release(struct held *held);
+
+void held_free_spare(struct held *held);

@@ -41,7 +41,8 @@ struct placer {
   struct held held;
   struct stream streams[2];
   struct filling *fillings;
-  uint64_t now; /* of the last catch-up */
+  struct write *spare; /* kept with its buffer, since a program may write very often */
+  uint64_t now;        /* of the last catch-up */
   bool asked_for_terminal, ran_loop;
 };
 
@@ -95,13 +96,19 @@ static size_t put_back(struct placer *placer, struct stream *stream, struct gap 
   return length;
 }
 
+static void free_write(struct write *write) {
+  if (write)
+    buffer_free(&write->text);
+  free(write);
+}
+
 static void forget_write(struct placer *placer, struct stream *stream, struct write *write) {
   DL_DELETE(stream->writes, write);
   if (write->gap)
     write->gap->is_open = false;
   filling_drop(write->filling, &placer->held);
-  buffer_free(&write->text);
-  free(write);
+  free_write(placer->spare);
+  placer->spare = write;
 }
 
 static void place_write(struct placer *placer, struct stream *stream, struct write *write) {
@@ -166,9 +173,11 @@ static struct write *find_write(struct placer *placer, struct stream *stream) {
 }
 
 static struct write *begin_write(struct placer *placer, struct stream *stream) {
-  struct write *write = NEW(struct write);
-  write->thread = placer->held.thread;
-  write->time = placer->held.time;
+  struct write *write = placer->spare ? placer->spare : NEW(struct write);
+  placer->spare = NULL;
+  *write = (struct write){.thread = placer->held.thread,
+                          .time = placer->held.time,
+                          .text = *buffer_clear(&write->text)};
   DL_APPEND(stream->writes, write);
   return write;
 }
@@ -303,5 +312,7 @@ void placer_free(struct placer *placer) {
   TABLE_DESTROY(placer->fillings, free);
   for (size_t i = 0; i < COUNT_OF(placer->streams); i++)
     buffer_free(&placer->streams[i].piped);
+  free_write(placer->spare);
+  held_free_spare(&placer->held);
   free(placer);
 }

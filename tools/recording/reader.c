@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <sys/file.h>
 #include <unistd.h>
+#include <uv.h>
 
 __attribute__((format(printf, 2, 3))) static bool refuse(struct reader *reader, const char *format,
                                                          ...) {
@@ -143,11 +144,17 @@ bool reader_feed(struct reader *reader, struct model *model, uint64_t most) {
                           most);
 }
 
-/* A pipe cannot be read twice, so what is peeked at stays in `input`, up to a limit. */
+/* A pipe cannot be read twice, so what is peeked at stays in `input`, up to a limit. Its writer may
+ * be a recorder that is still at work, so the wait has a limit too. */
 static const char *peek_in_pipe(struct reader *reader, uint64_t offset, size_t size) {
-  enum { KEPT_MAX = 64 << 20, PATIENCE_MS = 1000 };
+  enum { KEPT_MAX = 64 << 20, QUIET_MS = 1000, BUSY_MS = 5000 };
   size_t ahead = offset - reader->offset;
-  return ahead <= KEPT_MAX && fill(reader, ahead + size, PATIENCE_MS)
+  if (reader->peeked_from != reader->offset) {
+    reader->peeked_from = reader->offset;
+    reader->peeked_since = uv_hrtime();
+  }
+  int patience_ms = (uv_hrtime() - reader->peeked_since) / 1000000 < BUSY_MS ? QUIET_MS : 0;
+  return ahead <= KEPT_MAX && fill(reader, ahead + size, patience_ms)
              ? reader->input.data + reader->input_start + ahead
              : NULL;
 }

@@ -18,6 +18,7 @@ struct reader {
   struct buffer input; /* read from `fd`; the block at `offset` begins at `input_start` */
   size_t input_start;
   struct buffer contents, peeked, peeked_contents;
+  uint64_t peeked_from, peeked_since; /* in a pipe: the `offset` of the last peek, and its time */
   struct lookahead lookahead;
   ZSTD_DCtx *decompressor;
   char problem[160]; /* why the file was refused */

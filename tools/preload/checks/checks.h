@@ -20,7 +20,9 @@ struct hazard_report {
 };
 void report_hazard(struct hazard_report report);
 
-/* Whether the program could read these bytes. It costs a system call. */
+enum { SMALLEST_PAGE = 4096 };
+
+/* Whether the program could read the first and the last of these bytes. It costs a system call. */
 bool is_readable(const void *start, size_t size);
 
 /* arguments.c */

@@ -5,7 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { BUFFERS_HELD = 16, STACKS_MAX = 256, REPEATS_RECORDED = 3 };
@@ -54,15 +54,23 @@ void report_hazard(struct hazard_report report) {
                       NULL);
 }
 
+/* rt_sigprocmask reads its argument before it refuses an invalid request, and changes nothing. */
+static bool is_in_readable_page(uintptr_t address) {
+  enum { INVALID_REQUEST = -1, SET_SIZE = 8 };
+  return could_be_object((void *)address) &&
+         (probe.is_sandboxed ||
+          NEXT(syscall)(SYS_rt_sigprocmask, INVALID_REQUEST, address & -(uintptr_t)SET_SIZE, NULL,
+                        SET_SIZE) == 0 ||
+          errno != EFAULT);
+}
+
 bool is_readable(const void *start, size_t size) {
-  char bytes[2];
-  struct iovec into = {bytes, sizeof bytes},
-               ends[] = {{(char *)start, 1}, {(char *)start + size - 1, 1}};
   int saved = errno;
-  ssize_t count = probe.is_sandboxed ? 2 : process_vm_readv(*probe.pid, &into, 1, ends, 2, 0);
-  bool is_refused = count < 0 ? errno == EFAULT : count != 2;
+  uintptr_t first = (uintptr_t)start, last = first + size - 1;
+  bool is_good = is_in_readable_page(first) &&
+                 (first / SMALLEST_PAGE == last / SMALLEST_PAGE || is_in_readable_page(last));
   errno = saved;
-  return !is_refused;
+  return is_good;
 }
 
 static void check_handle(const struct call *call, uintptr_t site) {
