@@ -155,7 +155,8 @@ class Lessons(Case):
         self.assertGreater(len(excerpts), 5)
         for name, excerpt in excerpts:
             with self.subTest(name):
-                self.record("--libuv", libuv("1.44.2"), *([] if name == "blocking" else NO_STALLS), name)
+                options = ["--tasks"] if name.startswith("node-") else ["--check", "--libuv", libuv("1.44.2")]
+                self.record(*options, *([] if name == "blocking" else NO_STALLS), name)
                 printed = "\n".join(without_times(self.show() + self.uvtrace("report", self.recording).stdout))
                 parts = "\n".join(without_times(excerpt)).split("...\n")
                 self.assertRegex(printed, "(?s)" + ".*".join(re.escape(part.removesuffix("\n...")) for part in parts))
