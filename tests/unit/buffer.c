@@ -51,16 +51,22 @@ START_TEST(any_bytes_become_strict_json_that_cannot_end_a_script)
   {
     uint64_t seed = 2;
     json_tokener *parser = json_tokener_new();
-    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    /* The strict mode of json-c 0.18 takes every byte above 127 for a control character and refuses
+     * it. So that mode is off, and the loop below looks for control characters. */
+    json_tokener_set_flags(parser, JSON_TOKENER_VALIDATE_UTF8);
     for (int i = 0; i < 5000; i++) {
       char text[12];
       for (size_t j = 0; j < sizeof text; j++)
         text[j] = (char)(next_random(&seed) % (i % 2 ? 256 : 128));
       json_quote(buffer_clear(&out), text, sizeof text);
-      ck_assert_ptr_null(strpbrk(buffer_text(&out), "<\033\n"));
+      bool is_safe = out.data[0] == '"';
+      for (size_t j = 0; j < out.length; j++)
+        is_safe &= (unsigned char)out.data[j] >= ' ' && out.data[j] != '<';
+      ck_assert(is_safe);
       json_tokener_reset(parser);
       json_object *parsed = json_tokener_parse_ex(parser, out.data, (int)out.length);
       ck_assert_ptr_nonnull(parsed);
+      ck_assert_uint_eq(json_tokener_get_parse_end(parser), out.length);
       if (i % 2 == 0)
         ck_assert_mem_eq(json_object_get_string(parsed), text, sizeof text);
       json_object_put(parsed);
