@@ -27,7 +27,7 @@ TWINS = [
     hang("deadlock", r"mutex that thread \d+ holds; thread \d+ waits for a mutex that the main thread holds"),
     spin("poll#1 watches for UV_WRITABLE", "writable"),
     spin("poll#1 watches a descriptor that was always ready", "at-eof"),
-    spin("async#1 was sent again and again", "async"),
+    spin("async#. was sent again and again", "async"),
     spin("timer#2 was started again and again", "timer", libuv="1.48.0"),
     spin("default loop was run again and again with UV_RUN_NOWAIT", "nowait"),
     spin("with nothing to wait for", "rerun"),

@@ -36,13 +36,16 @@ static void at_eof(const char *argument) {
 /* The twin does the same, but each turn has real work in it. */
 static void on_async(uv_async_t *async) {
   spin_for(is_fixed);
-  uv_async_send(async); /* @async */
+  uv_async_send(async->data); /* @async */
 }
 
 static void async(const char *argument) {
-  static uv_async_t handle;
-  MUST(uv_async_init(LOOP, &handle, on_async));
-  uv_async_send(&handle);
+  static uv_async_t ping, pong;
+  MUST(uv_async_init(LOOP, &ping, on_async));
+  MUST(uv_async_init(LOOP, &pong, on_async));
+  ping.data = &pong;
+  pong.data = &ping;
+  uv_async_send(&ping);
   run_loop();
 }
 

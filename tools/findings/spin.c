@@ -16,10 +16,12 @@ enum driver {
   DRIVER_WRITABLE,
   DRIVER_READABLE,
   DRIVER_NO_BUFFER,
+  DRIVER_NO_INPUT,
   DRIVER_FAILURE,
   DRIVER_CALLBACK,
   DRIVER_NOWAIT,
   DRIVER_RERUN,
+  DRIVER_UNKNOWN,
 };
 
 static const struct {
@@ -39,6 +41,10 @@ static const struct {
                          "input or on an error."},
     [DRIVER_NO_BUFFER] = {"had input, but its allocation callback gave no buffer",
                           "Give it a buffer with a length, or stop reading until you have one."},
+    [DRIVER_NO_INPUT] = {"was always ready, but had nothing to read",
+                         "Stop reading from it, or clear the error that it has."},
+    [DRIVER_UNKNOWN] = {"was kept awake by something that had no callback",
+                        "Look for a descriptor that was closed or copied while libuv watched it."},
     [DRIVER_FAILURE] = {"failed at once, again and again",
                         "Handle the error: close the handle, or try again after a timer."},
     [DRIVER_CALLBACK] = {"had its callback at once, and the same was asked for again",
@@ -63,9 +69,8 @@ struct window {
 /* For each thread. */
 struct spin {
   struct window window;
-  uint64_t turned_at, poll_ns; /* of the last turn */
-  const struct object *sent;   /* the async handle that this thread sent last; only compared */
-  const struct code *sent_at, *allocator;
+  uint64_t turned_at, poll_ns;  /* of the last turn */
+  const struct code *allocator; /* the allocation callback that ran last */
 
   /* The windows so far that were a spin. */
   uint64_t start, end, turns, quick_ns, costly_polls;
@@ -190,6 +195,8 @@ static void on_poll(void *view, const struct event *event) {
     set_driver(spin, DRIVER_IDLE, poll->cause, poll->cause->asked);
   else if (poll->cause && poll->reason == REASON_TIMER_DUE)
     set_driver(spin, DRIVER_TIMER, poll->cause, poll->cause->asked);
+  else if (spin->turns > WINDOW)
+    blame_run(spin, DRIVER_UNKNOWN, run);
 }
 
 static void on_run_end(void *view, const struct event *event) {
@@ -203,7 +210,7 @@ static void on_run_end(void *view, const struct event *event) {
 }
 
 /* Whether the callback shows that bytes moved, or that someone else did something. */
-static bool is_work(const struct spin *spin, const struct callback_span *callback) {
+static bool is_work(const struct checker *checker, const struct callback_span *callback) {
   switch (callback->kind) {
   case KIND_READ:
   case KIND_RECV:
@@ -211,7 +218,7 @@ static bool is_work(const struct spin *spin, const struct callback_span *callbac
   case KIND_WRITE:
     return callback->status >= 0 && callback->object->bytes;
   case KIND_ASYNC:
-    return callback->object != spin->sent;
+    return !VIEW_DATA(callback->object, checker->slot);
   case KIND_CONNECTION:
   case KIND_CONNECT:
   case KIND_SEND:
@@ -222,7 +229,6 @@ static bool is_work(const struct spin *spin, const struct callback_span *callbac
   }
 }
 
-/* A poll handle's view data holds the events that it watches for. */
 static void blame_callback(const struct checker *checker, struct spin *spin,
                            const struct callback_span *callback) {
   const struct object *object = callback->object;
@@ -233,9 +239,11 @@ static void blame_callback(const struct checker *checker, struct spin *spin,
                                                                          : DRIVER_READABLE,
                object, callback->asked_at);
   else if (kind == KIND_ASYNC)
-    set_driver(spin, DRIVER_ASYNC, object, spin->sent_at);
+    set_driver(spin, DRIVER_ASYNC, object, VIEW_DATA(object, checker->slot));
   else if (callback->status == UV_ENOBUFS && (kind == KIND_READ || kind == KIND_RECV))
     set_driver(spin, DRIVER_NO_BUFFER, object, spin->allocator);
+  else if (callback->status == 0 && (kind == KIND_READ || kind == KIND_RECV))
+    set_driver(spin, DRIVER_NO_INPUT, object, callback->asked_at);
   else if (callback->status < 0 && kinds[kind].status != STATUS_NONE)
     set_driver(spin, DRIVER_FAILURE, object, callback->asked_at);
   else if (kind == KIND_CLOSE || kind == KIND_SIGNAL || kind == KIND_WRITE)
@@ -245,7 +253,7 @@ static void blame_callback(const struct checker *checker, struct spin *spin,
 static void on_callback_end(void *view, const struct event *event) {
   const struct callback_span *callback = event->callback;
   struct spin *spin = spin_of(view, event->thread);
-  if (is_work(spin, callback)) {
+  if (is_work(view, callback)) {
     spin->window.work++;
     return;
   }
@@ -259,15 +267,16 @@ static void on_callback_end(void *view, const struct event *event) {
   blame_callback(view, spin, callback);
 }
 
+/* A poll handle's view data holds the events that it watches for. An async handle's holds the line
+ * of its last send, if its own loop made that. */
 static void on_call_end(void *view, const struct event *event) {
   const struct call_span *call = event->call;
   const struct checker *checker = view;
   if (call->api == API_uv_poll_start && call->object) {
     VIEW_DATA(call->object, checker->slot) = (void *)(uintptr_t)call->arguments.poll_events;
-  } else if (call->api == API_uv_async_send && event->thread->run &&
-             event->thread->run->loop == call->loop) {
-    spin_of(checker, event->thread)->sent = call->object;
-    spin_of(checker, event->thread)->sent_at = call->site;
+  } else if (call->api == API_uv_async_send && call->object) {
+    bool is_own = event->thread->run && event->thread->run->loop == call->loop;
+    VIEW_DATA(call->object, checker->slot) = is_own ? (void *)call->site : NULL;
   } else if (call->result > 0 && (call->arguments.bytes || call->synchronous)) {
     spin_of(checker, event->thread)->window.work++; /* such as uv_try_write */
   }
