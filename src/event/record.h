@@ -180,6 +180,7 @@ enum {
   SNAPSHOT_JOINS = 1 << 10,       /* it waits for the thread `awaited` to end */
   SNAPSHOT_LOCKS = 1 << 11,       /* it waits for a mutex that `awaited` holds */
   SNAPSHOT_POLLS = 1 << 12,       /* it waits for descriptors, as another event loop would */
+  SNAPSHOT_RESUMED = 1 << 13,     /* it is still in the wait that the last snapshot stopped */
 };
 /* A CRASH record's text is what libc said before it aborted. */
 enum {

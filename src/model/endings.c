@@ -23,10 +23,14 @@ void snapshot_add(struct model *model, const struct record *record, const char *
   int tid = (int)(record->snapshot.tid & INT32_MAX), count;
   struct snapshot *snapshot;
   LL_COUNT(thread->snapshots, snapshot, count);
+  unsigned flags = record->flags;
+  const struct snapshot *last = thread->snapshots;
+  if (flags & SNAPSHOT_RESUMED && last && last->tid == tid)
+    flags |= last->flags & (SNAPSHOT_POLLS | SNAPSHOT_SYNCHRONISES);
   if (tid == thread->tid || count == SNAPSHOTS_MAX)
     snapshots_free(thread);
   snapshot = NEW(struct snapshot);
-  *snapshot = (struct snapshot){tid, (int)(record->snapshot.awaited & INT32_MAX), record->flags,
+  *snapshot = (struct snapshot){tid, (int)(record->snapshot.awaited & INT32_MAX), flags,
                                 model->time, stack};
   LL_APPEND(thread->snapshots, snapshot);
 }

@@ -109,3 +109,6 @@ class Endings(Case):
         process.terminate()
         self.assertEqual(process.wait(), 0)
         self.assertEqual([(f["code"], f["line"]) for f in self.report()["findings"]], [("hang", marked_line("hangs.c", "hang"))])
+
+    def test_a_loop_that_is_embedded_in_another_is_no_hang(self):
+        self.assertEqual(self.record_ending(ALRM, HANGS, "embedded"), [])

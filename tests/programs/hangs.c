@@ -1,6 +1,8 @@
 /* Programs that hang outside poll. Each is correct with the further argument "fixed". */
 #include "common.h"
 
+#include <poll.h>
+
 static bool is_fixed;
 static uv_sem_t done;
 static uv_mutex_t first, second;
@@ -113,12 +115,18 @@ static void healthy(const char *argument) {
   MUST(uv_thread_join(&thread));
 }
 
+static void embedded(const char *argument) {
+  static uv_timer_t timer;
+  start_timer(&timer, stop, 60000, 0);
+  while (uv_run(LOOP, UV_RUN_NOWAIT))
+    poll(&(struct pollfd){uv_backend_fd(LOOP), POLLIN}, 1, uv_backend_timeout(LOOP));
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"hang", before_run},           {"with-handler", with_handler},
-      {"at-exit", at_exit},           {"in-job", in_job},
-      {"inside-libuv", inside_libuv}, {"healthy", healthy},
-      {"deadlock", deadlock},         {0},
+      {"hang", before_run}, {"embedded", embedded}, {"with-handler", with_handler},
+      {"at-exit", at_exit}, {"in-job", in_job},     {"inside-libuv", inside_libuv},
+      {"healthy", healthy}, {"deadlock", deadlock}, {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;
   if (strcmp(argv[argc - 1], "forever") != 0)

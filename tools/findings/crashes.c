@@ -40,8 +40,9 @@ static void append_fault(struct buffer *out, const struct crash *crash, int pid)
   unsigned long long address = crash->address;
   bool is_access = (crash->signal == SIGSEGV || crash->signal == SIGBUS) && crash->code > 0;
   if (crash->message.length) {
-    append(out, " It said: ");
+    append(out, " It said: \"");
     append_visible(out, crash->message.bytes, crash->message.length);
+    append(out, "\"");
   } else if (crash->flags & CRASH_OVERFLOW) {
     append(out, " The stack overflowed.");
   } else if (crash->flags & CRASH_BAD_CALL) {

@@ -154,6 +154,8 @@ static bool may_be_healthy(const struct thread *thread, const struct chain *chai
   const struct snapshot *own = chain->count ? chain->links[0] : NULL;
   if (chain->cycle || thread->run || (own && stack_has_function(own->stack, "exit")))
     return false;
+  if (own && (stack_has_function(own->stack, "wait4") || stack_has_function(own->stack, "waitid")))
+    return true; /* if the child is stuck, it has a finding of its own */
   bool has_other_loop = false, serves = false, is_embedded = false;
   for (const struct loop *loop = thread->process->loops; loop; loop = loop->hh.next) {
     bool is_running = loop->runner && is_users_loop(loop) && !current_snapshot(loop->runner);

@@ -78,6 +78,7 @@ static bool add_snapshot(struct rings *rings, struct collection *collection, str
     return false;
   sample->flags |= call.number == SYS_futex ? SNAPSHOT_SYNCHRONISES : 0;
   sample->flags |= is_poll(call.number) ? SNAPSHOT_POLLS : 0;
+  sample->flags |= call.number == SYS_restart_syscall ? SNAPSHOT_RESUMED : 0;
   sample->flags |= find_awaited(quiet->pid, tid, call, &record.snapshot.awaited);
   collection_add(collection, quiet->pid, quiet->tid, record, NULL)->sample = sample;
   return record.snapshot.awaited;
