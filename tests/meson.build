@@ -63,6 +63,7 @@ e2e_tests = [
   'node_lines',
   'programs',
   'rings',
+  'setup',
   'slowness',
   'sources',
   'rules',
