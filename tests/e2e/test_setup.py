@@ -22,7 +22,7 @@ class Setup(Case):
     def test_all_that_is_too_old_is_named_at_once_with_what_to_do(self) -> None:
         self.command("meson", "echo 0.61.2")
         message = self.refusal(PATH=f"{self.dir}:{os.environ['PATH']}", PKG_CONFIG_PATH=f"{libuv('1.34')}/lib/pkgconfig")
-        problems = re.findall(r"^  (\S+) ([\d.]+) is too old\. It needs ([\d.]+) or later: \w+", message, re.M)
+        problems = re.findall(r"^  (\S+) ([\d.]+) is too old\. Get ([\d.]+) or later: \w+", message, re.M)
         self.assertEqual([(name, found[:4]) for name, found, _ in problems], [("Meson", "0.61"), ("libuv", "1.34")])
         for _, _, oldest in problems:
             self.assertIn(f"'>= {oldest}", (SOURCE / "meson.build").read_text())
