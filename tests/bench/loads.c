@@ -1,5 +1,6 @@
-/* The benchmark's programs: loads SCENE SIZE. Each prints the nanoseconds that its work took.
- * Built with -DHOOK it subscribes a hook, and with -DLTTNG it has LTTng's tracepoints. */
+/* The benchmark's programs: loads SCENE SIZE. Each writes the nanoseconds that its work took to
+ * the file $TOOK_FILE, since `run` takes its output. Built with -DHOOK it subscribes an empty hook.
+ */
 #include "../programs/common.h"
 
 #include <signal.h>
@@ -13,32 +14,21 @@ static void on_event(const uvtrace_event *event, void *data) {}
 #define WATCH(loop) ((void)(loop))
 #endif
 
-#ifdef LTTNG
-#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
-#define LTTNG_UST_TRACEPOINT_DEFINE
-#include "tracepoints.h"
-#define TRACE(what) lttng_ust_tracepoint(bench, point, what)
-
-#include <sys/epoll.h>
-
-int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
-  TRACE(2);
-  int result = epoll_pwait(fd, events, count, timeout, NULL);
-  TRACE(3);
-  return result;
-}
-#else
-#define TRACE(what) ((void)0)
+/* uftrace records every function of the program and every call through the PLT. This takes out of
+ * its sight those that uvtrace does not record. */
+#ifdef SAME_CALLS
+__typeof__(malloc) malloc __attribute__((noplt));
+__typeof__(free) free __attribute__((noplt));
+__typeof__(uv_buf_init) uv_buf_init __attribute__((noplt));
+__typeof__(uv_default_loop) uv_default_loop __attribute__((noplt));
+static void start_round(void) __attribute__((no_instrument_function));
 #endif
 
-static long size;
-static _Thread_local long done;
+static long size, done;
 
 static void on_idle(uv_idle_t *handle) {
-  TRACE(0);
   if (++done == size)
     uv_close(HANDLE(handle), NULL);
-  TRACE(1);
 }
 
 static void spin(uv_loop_t *loop, uv_idle_cb callback) {
@@ -61,23 +51,6 @@ static void print(const char *unused) {
   spin(LOOP, on_print);
 }
 
-static void on_thread(void *unused) {
-  uv_loop_t loop;
-  MUST(uv_loop_init(&loop));
-  WATCH(&loop);
-  spin(&loop, on_idle);
-  MUST(uv_loop_close(&loop));
-}
-
-static void threads(const char *unused) {
-  uv_thread_t ids[8];
-  size /= 8;
-  for (int i = 0; i < 8; i++)
-    MUST(uv_thread_create(&ids[i], on_thread, NULL));
-  for (int i = 0; i < 8; i++)
-    MUST(uv_thread_join(&ids[i]));
-}
-
 static void close_timer(uv_timer_t *timer) {
   uv_close(HANDLE(timer), NULL);
 }
@@ -90,30 +63,26 @@ static void timers(const char *unused) {
   free(all);
 }
 
-static void reopen(uv_handle_t *handle) {
-  if (done++ >= size)
-    return;
-  MUST(uv_timer_init(LOOP, (uv_timer_t *)handle));
-  uv_close(handle, reopen);
+/* Nearly all of its time is in malloc and free, while the loop holds a handle on the heap. */
+static void on_heap_idle(uv_idle_t *handle) {
+  enum { BLOCKS = 4096, PAIRS = 1000 };
+  static char *volatile blocks[BLOCKS];
+  static uint32_t random = 1;
+  for (int i = 0; i < PAIRS; i++) {
+    random = random * 1664525 + 1013904223;
+    size_t slot = (random >> 8) % BLOCKS;
+    free(blocks[slot]);
+    blocks[slot] = malloc(16 + (random >> 23));
+  }
+  on_idle(handle);
 }
 
-static void churn(const char *unused) {
-  uv_timer_t timer;
-  reopen(HANDLE(&timer));
+static void heap(const char *unused) {
+  uv_idle_t *idle = malloc(sizeof *idle);
+  MUST(uv_idle_init(LOOP, idle));
+  MUST(uv_idle_start(idle, on_heap_idle));
   run_loop();
-}
-
-static void stat_again(uv_fs_t *request) {
-  uv_fs_req_cleanup(request);
-  if (done++ < size)
-    MUST(uv_fs_stat(LOOP, request, ".", stat_again));
-}
-
-static void stats(const char *unused) {
-  static uv_fs_t requests[64];
-  for (int i = 0; i < 64; i++)
-    stat_again(&requests[i]);
-  run_loop();
+  free(idle);
 }
 
 static void free_handle(uv_handle_t *handle) {
@@ -168,7 +137,7 @@ static void rounds(const char *unused) {
   run_loop();
 }
 
-static uv_tcp_t server, *clients;
+static uv_tcp_t server;
 static struct sockaddr_in address;
 
 static void on_connection(uv_stream_t *listener, int status) {
@@ -176,28 +145,6 @@ static void on_connection(uv_stream_t *listener, int status) {
   MUST(uv_tcp_init(LOOP, peer));
   MUST(uv_accept(listener, STREAM(peer)));
   MUST(uv_read_start(STREAM(peer), give_buffer, echo_back));
-  if (!clients || ++done < size)
-    return;
-  uv_close(HANDLE(listener), NULL);
-  for (long i = 0; i < size; i++)
-    uv_close(HANDLE(&clients[i]), NULL);
-}
-
-static void connect_next(uv_connect_t *request, int status) {
-  static long opened;
-  if (opened == size)
-    return;
-  MUST(uv_tcp_init(LOOP, &clients[opened]));
-  MUST(uv_tcp_connect(request, &clients[opened++], (struct sockaddr *)&address, connect_next));
-}
-
-static void connections(const char *unused) {
-  static uv_connect_t requests[32];
-  clients = calloc((size_t)size + 1, sizeof *clients);
-  listen_on_loopback(&server, &address, on_connection);
-  for (int i = 0; i < 32; i++)
-    connect_next(&requests[i], 0);
-  run_loop();
 }
 
 static void on_input(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
@@ -231,40 +178,39 @@ static void start_rally(uv_connect_t *request, int status) {
 }
 
 static void end_rally(uv_timer_t *timer) {
-  printf("Requests/sec: %ld\n", done / 2);
+  printf("%ld requests in 1s\nRequests/sec: %ld\n", done, done);
   exit(0);
 }
 
-/* The load for `echo`, whose port is the size: 32 connections for two seconds. */
+/* The load for `echo`, whose port is the size: 32 connections for a second. It reports as wrk does.
+ */
 static void rally(const char *unused) {
   static uv_connect_t requests[32];
+  static uv_tcp_t clients[32];
   static uv_timer_t timer;
-  clients = calloc(32, sizeof *clients);
   MUST(uv_ip4_addr("127.0.0.1", (int)size, &address));
   for (int i = 0; i < 32; i++) {
     MUST(uv_tcp_init(LOOP, &clients[i]));
     MUST(uv_tcp_connect(&requests[i], &clients[i], (struct sockaddr *)&address, start_rally));
   }
-  start_timer(&timer, end_rally, 2000, 0);
+  start_timer(&timer, end_rally, 1000, 0);
   run_loop();
 }
 
 int main(int argc, char **argv) {
-  static const struct scene scenes[] = {{"idle", idle},
-                                        {"print", print},
-                                        {"threads", threads},
-                                        {"timers", timers},
-                                        {"churn", churn},
-                                        {"rounds", rounds},
-                                        {"stat", stats},
-                                        {"connections", connections},
-                                        {"echo", echo},
-                                        {"rally", rally},
-                                        {0}};
+  static const struct scene scenes[] = {
+      {"idle", idle},     {"print", print}, {"timers", timers}, {"heap", heap},
+      {"rounds", rounds}, {"echo", echo},   {"rally", rally},   {0}};
   size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
   WATCH(LOOP);
   uint64_t start = uv_hrtime();
   int status = play_scene(scenes, argc, argv);
-  fprintf(stderr, "took %llu\n", (unsigned long long)(uv_hrtime() - start));
+  uint64_t took = uv_hrtime() - start;
+  const char *path = getenv("TOOK_FILE");
+  FILE *file = path ? fopen(path, "w") : NULL;
+  if (file) {
+    fprintf(file, "%llu\n", (unsigned long long)took);
+    fclose(file);
+  }
   return status;
 }

@@ -11,6 +11,14 @@ const loads = {
   },
   ticks: () => left-- && process.nextTick(loads.ticks),
   immediates: () => left-- && setImmediate(loads.immediates),
+  // These two have all their tasks waiting at once.
+  timers() {
+    while (left--) setTimeout(() => {}, left % 50);
+  },
+  promises() {
+    const later = new Promise((resolve) => setTimeout(resolve, 1));
+    while (left--) later.then(() => {});
+  },
   requests() {
     const server = http.createServer(async (_, response) => response.end(await "hello"));
     const agent = new http.Agent({ keepAlive: true });
