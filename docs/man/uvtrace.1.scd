@@ -32,8 +32,10 @@ have libuv loaded, until those end or uvtrace is interrupted.
 	Print the trace, with the program's output in it, while the program runs.
 	Ctrl-C ends the program and finishes the trace; a second one kills it.
 
-*record* -o _file_ [--tasks] [--keep-last _size_] [_recording options_] _target_
+*record* -o _file_ [--check] [--tasks] [--keep-last _size_] [_recording options_] _target_
 	Write a recording, and leave the program's streams and terminal alone. With
+	*--check*, report memory that is freed or overwritten while libuv holds it, as
+	*run* does. With
 	*--tasks*, record each JavaScript timer, tick and promise, as *run* does. With
 	*--keep-last*, keep only the end of the run, in at most _size_ (such as 64M).
 	A recording that nears the last tenth, or the last GiB, of its disk does the
