@@ -14,9 +14,9 @@ uvtrace - show what a libuv loop does, phase by phase
 
 # DESCRIPTION
 
-A _target_ is an example's name, a .c file, a script for Node or a command.
-After -- it is always a
-command. Options come before it, and what follows it goes to the program. A
+A _target_ is an example's name, a C or C++ file, a script for Node or a command.
+After -- it is always a command. Options come before it, and what follows it goes
+to the program. A
 _time_ is written 500us, 20ms or 1s. A recording can be read while it is still
 being written.
 
@@ -95,8 +95,8 @@ have libuv loaded, until those end or uvtrace is interrupted.
 
 # ENVIRONMENT
 
-*CC*, *CFLAGS*
-	For compiling a .c target.
+*CC*, *CFLAGS*, *CXX*, *CXXFLAGS*, *LDFLAGS*, *LDLIBS*
+	For compiling a C or C++ target.
 
 *NO_COLOR*
 	Turns colour off.
