@@ -5,6 +5,7 @@ subdir('cli')
 subdir('commands')
 subdir('examples')
 subdir('findings')
+subdir('inspect')
 subdir('page')
 subdir('runtimes') # before the preload, which takes a part of it
 subdir('preload')

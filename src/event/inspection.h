@@ -1,7 +1,7 @@
 /* The flags and states in the records of `uvtrace inspect`. Recordings hold these numbers. */
 #pragma once
 
-/* SEEN_HANDLE's flags. */
+/* SEEN_HANDLE's flags. Its `state` has the flags of a SAVED_OBJECT. */
 enum {
   SEEN_INTERNAL = 1,  /* libuv made it for itself */
   SEEN_FD = 2,        /* `fd` is set */
@@ -9,6 +9,7 @@ enum {
   SEEN_LISTENING = 8, /* for connections */
   SEEN_AT_END = 16,   /* a stream has read its end of file */
   SEEN_READING = 32,
+  SEEN_BACKLOG = 64, /* its writes pile up; `function` is then the callback of the oldest */
 };
 
 /* SEEN_LOOP's flags. */

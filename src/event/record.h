@@ -53,8 +53,8 @@
   X(PEER, peer, object) \
   X(PRINTED, printed, serial, offset, size) \
   X(FLUSHED, flushed, serial, offset) \
-  X(SEEN_HANDLE, seen_handle, loop, object, function, fd, pid, signal, poll_events, due_ms, \
-    write_queue, writes) \
+  X(SEEN_HANDLE, seen_handle, loop, object, function, type, state, fd, pid, signal, poll_events, \
+    due_ms, repeat_ms, write_queue) \
   X(SEEN_SAMPLE, seen_sample, loop, object, function, ns, state, step, turn, age_ns, timeout_ms) \
   X(SEEN_WORKER, seen_worker, loop, object, function, ns) \
   X(SEEN_LOOP, seen_loop, loop, object, function, requests, ns, cpu_ns, iterations, sleeps, bytes, \

@@ -180,6 +180,10 @@ static uint32_t name_of(struct namer *namer, uint64_t tagged, uint64_t time) {
   return known->first_id + (known->users ? (uint32_t)__builtin_ctzll(known->users) : 0);
 }
 
+uint32_t namer_name_function(struct namer *namer, uint64_t address, uint64_t time) {
+  return name_of(namer, address, time);
+}
+
 static void name_stack(struct namer *namer, struct record *record, const char *text) {
   uint32_t ids[STACK_MAX];
   size_t count = 0;

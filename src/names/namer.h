@@ -30,5 +30,8 @@ void namer_add_foreign_module(struct namer *namer, uint64_t start, uint64_t end,
 /* For when a library has been unloaded. find_elsewhere is then asked about each module anew. */
 void namer_forget_modules(struct namer *namer);
 
+/* The id of the function that begins at this address; 0 for NULL. */
+uint32_t namer_name_function(struct namer *namer, uint64_t address, uint64_t time);
+
 /* Changes the record in place and passes it on. Only its own fields need to be there. */
 void namer_add_record(struct namer *namer, struct record *record, const char *text);

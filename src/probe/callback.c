@@ -4,25 +4,27 @@
  * stored the callback. So libuv's own rules decide which callback an object has (starting an
  * active handle keeps the old one, uv_timer_again reuses it), and a callback may free its object.
  */
+#include "event/thunk_table.h"
 #include "probe/probe.h"
 
 /* Every libuv callback returns nothing and takes at most five integers or pointers. */
 typedef void (*any_callback)(void *, intptr_t, intptr_t, intptr_t, intptr_t);
 
-/* A slot holds the callback's address, with its kind (plus 1) in the top byte. 0 is free. */
-enum { KIND_SHIFT = 56, THUNK_COUNT = 4096 };
 static _Atomic uint64_t slots[THUNK_COUNT];
 
 /* The table in this processor's thunks.S. */
 extern const char thunks_start[] __attribute__((visibility("hidden")));
 extern const char thunks_end[] __attribute__((visibility("hidden")));
 
+static const struct thunk_table table
+    __attribute__((used, retain)) = {THUNK_TABLE_MARK, thunks_start, (const void *)slots};
+
 function callback_thunk(enum kind kind, function callback) {
   /* The program may read a thunk from a handle or request, and pass it to libuv again. */
   if ((const char *)callback >= thunks_start && (const char *)callback < thunks_end)
     return callback;
 
-  uint64_t key = (uintptr_t)callback | (uint64_t)(kind + 1) << KIND_SHIFT;
+  uint64_t key = (uintptr_t)callback | (uint64_t)(kind + 1) << THUNK_KIND_SHIFT;
   unsigned first = (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 40);
   for (unsigned i = 0; i < THUNK_COUNT; i++) {
     unsigned slot = (first + i) % THUNK_COUNT;
@@ -115,8 +117,8 @@ DISPATCHER static void dispatch_aside(enum kind kind, any_callback callback, voi
 DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e,
                                   unsigned slot) {
   uint64_t key = atomic_load_explicit(&slots[slot], memory_order_relaxed);
-  enum kind kind = (enum kind)((key >> KIND_SHIFT) - 1);
-  any_callback callback = (any_callback)(key & ((UINT64_C(1) << KIND_SHIFT) - 1));
+  enum kind kind = (enum kind)((key >> THUNK_KIND_SHIFT) - 1);
+  any_callback callback = (any_callback)(key & ((UINT64_C(1) << THUNK_KIND_SHIFT) - 1));
   enum step step = kinds[kind].step;
   struct run *run = this_thread.active_run;
 

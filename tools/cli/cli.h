@@ -13,7 +13,8 @@ struct command {
   int (*run)(int argc, char **argv);
 };
 
-#define COMMAND_MAP(X) X(examples) X(run) X(record) X(show) X(diagram) X(report) X(diff) X(export)
+#define COMMAND_MAP(X) \
+  X(examples) X(run) X(record) X(inspect) X(show) X(diagram) X(report) X(diff) X(export)
 #define X(name) extern const struct command name##_command;
 COMMAND_MAP(X)
 #undef X
@@ -28,6 +29,8 @@ enum {
   OPTION_TASKS,
   OPTION_CHECK,
   OPTION_FORCE,
+  OPTION_FOR,
+  OPTION_WATCH,
   OPTION_AGAINST,
   OPTION_FAIL_ON,
   OPTION_NO_SOURCE,

@@ -3,6 +3,7 @@ tool_sources += files(
   'diff.c',
   'examples.c',
   'export.c',
+  'inspect.c',
   'record.c',
   'report.c',
   'run.c',

@@ -4,6 +4,7 @@
 #include "findings/findings.h"
 #include "recording/reader.h"
 #include "text/text.h"
+#include "views/inspection.h"
 #include "views/stats.h"
 
 enum { FINDINGS_SHOWN = 5 };
@@ -34,19 +35,26 @@ static int run(int argc, char **argv) {
 
   struct model *model = model_new();
   struct stats *stats = stats_new(model);
+  struct inspection_view *inspection = inspection_view_new(model);
   struct findings *findings = findings_new(model, stall_ns);
   struct buffer out = {0};
   read_recording(path, model, READ_WITH_PROGRESS);
   stats_sort(stats);
   if (json) {
     json_begin_object(&out, NULL);
-    append_stats_json(&out, stats);
+    if (inspection->loops)
+      append_inspection_json(&out, inspection, all);
+    else
+      append_stats_json(&out, stats);
     append_findings_json(&out, findings);
     json_end_object(&out);
     append(&out, "\n");
     buffer_write(&out, stdout);
   } else {
-    append_stats_text(&out, stats, all, colour);
+    if (inspection->loops)
+      append_inspection_text(&out, inspection, all, colour);
+    else
+      append_stats_text(&out, stats, all, colour);
     buffer_write(&out, stdout);
     findings_print(findings, stdout,
                    (struct findings_style){colour, false, all ? SIZE_MAX / 8 : FINDINGS_SHOWN});
@@ -54,6 +62,7 @@ static int run(int argc, char **argv) {
   int status = findings_reach(findings, fail_on) ? STATUS_DIFFERS : 0;
   buffer_free(&out);
   findings_free(findings);
+  inspection_view_free(inspection);
   stats_free(stats);
   model_free(model);
   return status;

@@ -49,6 +49,10 @@ struct occurrence {
 struct finding *add_occurrence(struct checker *checker, const struct event *event,
                                struct occurrence occurrence);
 
+/* The same, under the rule with this code, which another table must have. */
+struct finding *add_occurrence_of(struct checker *checker, const struct event *event,
+                                  const char *code, struct occurrence occurrence);
+
 /* Does nothing without a site. `what` continues the place: "uv_timer_init made it". */
 void add_related(struct finding *finding, const struct code *site, const char *what, ...)
     __attribute__((format(printf, 3, 4)));
@@ -90,3 +94,12 @@ bool append_script_call(struct buffer *out, const struct stack *stack);
 
 /* Whether a frame says anything to a user: not the probe's, and not a runtime's glue. */
 bool is_telling_frame(const struct code *frame);
+
+/* Those frames of a stack, for the caller to free; NULL for NULL. */
+struct stack *copy_telling_frames(const struct stack *stack);
+
+/* seen_time.c: whether an inspection found the loop stalled or spinning. */
+bool is_explained_by_samples(const struct checker *checker, const struct loop *loop);
+
+#define WAITING_STALL_FIX \
+  "Never wait in a callback. Use a timer, or the asynchronous form of the call."

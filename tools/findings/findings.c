@@ -84,7 +84,7 @@ const struct code *users_site(const struct code *site, const struct stack *stack
   return site;
 }
 
-static struct stack *copy_stack(const struct stack *stack) {
+struct stack *copy_telling_frames(const struct stack *stack) {
   if (!stack)
     return NULL;
   struct stack *copy = allocate(sizeof *copy + stack->count * sizeof(struct code *));
@@ -134,7 +134,7 @@ struct finding *add_tentative(struct checker *checker, struct finding **table,
   finding->pid = event->thread->process->pid;
   finding->tid = event->thread->tid;
   finding->fix = occurrence.fix ? occurrence.fix : rule->fix;
-  finding->stack = copy_stack(occurrence.stack);
+  finding->stack = copy_telling_frames(occurrence.stack);
   return finding;
 }
 
@@ -196,7 +196,7 @@ void add_other_thread(struct finding *finding, int tid, const char *what,
   if (count == RELATED_MAX)
     return;
   other = NEW(struct other_thread);
-  *other = (struct other_thread){tid, copy_text(what, strlen(what)), copy_stack(stack)};
+  *other = (struct other_thread){tid, copy_text(what, strlen(what)), copy_telling_frames(stack)};
   LL_APPEND(finding->other_threads, other);
 }
 
@@ -205,6 +205,17 @@ const struct checker *checker_of(const struct checker *checker, const struct che
   while (other->checks != checks)
     other++;
   return other;
+}
+
+struct finding *add_occurrence_of(struct checker *checker, const struct event *event,
+                                  const char *code, struct occurrence occurrence) {
+  for (struct checker *owner = checker->findings->checkers;; owner++) {
+    for (size_t i = 0; i < owner->checks->rule_count; i++) {
+      occurrence.rule = &owner->checks->rules[i];
+      if (strcmp(occurrence.rule->code, code) == 0)
+        return add_occurrence(owner, event, occurrence);
+    }
+  }
 }
 
 struct buffer *begin_explanation(struct finding *cause) {

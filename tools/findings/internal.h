@@ -26,5 +26,7 @@ void announce_soon(struct findings *findings, const struct event *event,
 /* stack.c */
 bool has_stack_to_show(const struct finding *finding);
 void append_finding_stack(struct buffer *out, const struct finding *finding);
+void append_stack_text(struct buffer *out, const struct stack *stack);
+void append_frame(struct buffer *out, const struct code *frame);
 /* The package or library through which the user's line reached libuv. False if there is none. */
 bool append_wrapper(struct buffer *out, const struct finding *finding);

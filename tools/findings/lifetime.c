@@ -157,10 +157,11 @@ static void list_holders(struct checker *checker, const struct event *event,
                                     .fix = is_meant_to_stay && is_listener(object) ? LISTENER_ADVICE
                                                                                    : NULL};
     if (!keeps_loop_alive(object) || object->closing || is_stuck_job(object, event) ||
+        (!object->created && object->callback && object->callback->is_housekeeping) ||
         (has_timers && object->type == OBJECT_TIMER && !object->origin.site) ||
         (runtime && list_script_holder(checker, event, object, occurrence)))
       continue;
-    occurrence.site = object->created;
+    occurrence.site = object->created ? object->created : object->callback;
     occurrence.stack = object->stack;
     occurrence.group = object->type;
     if (!occurrence.fix)
@@ -183,7 +184,7 @@ static void on_process_ending(void *view, const struct event *event) {
                  (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
   for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
     if (loop->runner && is_users_loop(loop) && !is_stuck(loop->runner, event->time) &&
-        !is_spinning(view, loop->runner))
+        !is_spinning(view, loop->runner) && !is_explained_by_samples(view, loop))
       list_holders(view, event, loop);
   check_left_uncleaned(view, event);
 }

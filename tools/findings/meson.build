@@ -24,6 +24,8 @@ tool_sources += files(
   'requests.c',
   'script_holders.c',
   'scripts.c',
+  'seen_queues.c',
+  'seen_time.c',
   'spin.c',
   'stack.c',
   'stalls.c',

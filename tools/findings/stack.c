@@ -51,7 +51,7 @@ bool append_wrapper(struct buffer *out, const struct finding *finding) {
   return out->length > 0;
 }
 
-static void append_frame(struct buffer *out, const struct code *frame) {
+void append_frame(struct buffer *out, const struct code *frame) {
   size_t start = out->length;
   append(out, "      ");
   append_safe(out, frame->function);
@@ -117,7 +117,10 @@ bool has_stack_to_show(const struct finding *finding) {
 }
 
 void append_finding_stack(struct buffer *out, const struct finding *finding) {
-  const struct stack *stack = finding->stack;
+  append_stack_text(out, finding->stack);
+}
+
+void append_stack_text(struct buffer *out, const struct stack *stack) {
   unsigned first = first_users(stack);
   if (first < stack->count && strcmp(stack->frames[first]->function, "_start") != 0) {
     append_users_frames(out, stack, first);

@@ -147,22 +147,20 @@ static void on_callback_end(void *view, const struct event *event) {
   bool is_loading = process->runtime && process->runtime->is_loading(callback->stall.stack);
   struct finding *finding = add_occurrence(
       checker, event,
-      (struct occurrence){
-          .rule = &rules[0],
-          .site = find_stalled_line(callback),
-          .is_sampled = true,
-          .group = callback->function->id,
-          .stack = callback->stall.stack,
-          .weight = held,
-          .time = callback->span.start,
-          .is_note = is_loading,
-          .concerns_hosts = true,
-          .fix =
-              is_loading ? "Load it before the work begins, if this pause matters."
-              : is_waiting
-                  ? "Never wait in a callback. Use a timer, or the asynchronous form of the call."
-              : process->runtime ? process->runtime->stall_fix
-                                 : NULL});
+      (struct occurrence){.rule = &rules[0],
+                          .site = find_stalled_line(callback),
+                          .is_sampled = true,
+                          .group = callback->function->id,
+                          .stack = callback->stall.stack,
+                          .weight = held,
+                          .time = callback->span.start,
+                          .is_note = is_loading,
+                          .concerns_hosts = true,
+                          .fix = is_loading
+                                     ? "Load it before the work begins, if this pause matters."
+                                 : is_waiting       ? WAITING_STALL_FIX
+                                 : process->runtime ? process->runtime->stall_fix
+                                                    : NULL});
   if (finding)
     append_stall(finding, callback, held, process->ending == ENDING_UNSEEN);
 }

@@ -13,6 +13,8 @@
   X(descriptor_checks) \
   X(accept_checks) \
   X(misuse_checks) \
+  X(seen_time_checks) \
+  X(seen_queue_checks) \
   X(lifetime_checks) \
   X(await_checks) \
   X(script_checks) \

@@ -1,6 +1,10 @@
 tool_sources += files(
   'async_file.c',
   'diff_rows.c',
+  'inspection.c',
+  'inspection_handles.c',
+  'inspection_json.c',
+  'inspection_text.c',
   'json_facts.c',
   'json_lines.c',
   'object_stats.c',

@@ -1,0 +1,15 @@
+/* Lets a reader outside the process tell which callback a thunk of the probe stands for. */
+#pragma once
+
+#include <stdint.h>
+
+/* A slot holds the callback's address, with its kind (plus 1) in the top byte. 0 is free. */
+enum { THUNK_KIND_SHIFT = 56, THUNK_COUNT = 4096 };
+
+/* The table is found by this mark, so that a stripped probe needs no symbol for it. */
+#define THUNK_TABLE_MARK UINT64_C(0x736b6e7568747675)
+
+struct thunk_table {
+  uint64_t mark;
+  const void *thunks, *slots;
+};
