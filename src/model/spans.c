@@ -51,9 +51,10 @@ static void close_innermost(struct model *model, bool returned) {
   }
 }
 
+/* A runtime need not end its last task: that returns with the callback around it. */
 void spans_close(struct model *model, unsigned depth, bool returned) {
   for (const struct span *span; (span = model->thread->top) && span->depth >= depth;)
-    close_innermost(model, returned && span->depth == depth);
+    close_innermost(model, returned && (span->depth == depth || as_task(span)));
 }
 
 void span_return(struct model *model, const struct record *record) {

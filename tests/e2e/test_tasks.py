@@ -70,6 +70,7 @@ class Tasks(Scripts):
                     wrong = [(a, b) for a, (task, b) in zip(seen, pairs) if a != b and not task.get("line_inferred")]
                     inferred += sum(bool(task.get("line_inferred")) for task, _ in pairs)
                 self.assertEqual(wrong[:5], [], f"{node}, seed {seed}")
+                self.assertEqual(of(events, "task", duration_ns=None), [])
                 # None is made up, and none is shown twice.
                 named = [task for task in of(events, "task") if task.get("function", "").startswith(("task", "never"))]
                 self.assertEqual(len(named), sum(" task" in line for line in seen), f"{node}, seed {seed}")
@@ -129,6 +130,11 @@ class Tasks(Scripts):
         slices = json.loads((self.dir / "trace.json").read_text())["traceEvents"]
         self.assertEqual(sum(e["cat"] == "task" and e["name"] == "small" for e in slices), 200)
         self.assertRegex(self.uvtrace("diff", other, self.recording, status=1).stdout, r"(?s)microtask +small.*tick +small")
+
+    def test_a_task_that_ends_with_its_libuv_callback_has_returned(self) -> None:
+        script = self.script("app.js", "require('fs').access('.', function asked() { setImmediate(function last() {}); });")
+        tasks = of(self.trace(*WITH_TASKS, need("node"), script), "task")
+        self.assertEqual([task["function"] for task in tasks if task["duration_ns"] is not None], ["(top level)", "asked", "last"])
 
     def test_plain_record_has_no_tasks(self) -> None:
         self.assertEqual(of(self.trace(need("node"), SOURCE / "tools/examples/node-queues.js"), "task"), [])
