@@ -9,7 +9,7 @@ import subprocess
 import sys
 from typing import Any
 
-from harness import NO_STALLS, TIMEOUT, UVTRACE, Case, call, need, of, program, texts
+from harness import NO_STALLS, TIMEOUT, UVTRACE, Case, call, need, of, pkg_config, program, texts
 
 OUTPUT = program("output")
 SEEDS = int(os.environ.get("UVTRACE_OUTPUT_SEEDS", "16"))
@@ -50,6 +50,14 @@ class Output(Case):
         for event in of(self.run_events(OUTPUT, "race"), "output"):
             by_thread.setdefault(event["tid"], []).append(event["text"])
         self.assertEqual(sorted(by_thread.values()), [[f"{name} {n}" for n in range(2000)] for name in "abc"])
+
+    def test_dprintf_is_recorded_at_any_length_plain_or_fortified(self) -> None:
+        fortified = self.compile("output.c", "-O1", "-D_FORTIFY_SOURCE=2", *pkg_config("--cflags", "--libs", "libuv"))
+        for binary in (OUTPUT, fortified):
+            bare, traced = self.check(binary, "widths"), self.record(binary, "widths")
+            self.assertEqual(bare.stderr.split(), ["2", "2047", "2048", "2049", "100001"])
+            self.assertEqual(traced.stdout, bare.stdout)
+            self.assertEqual([stream_text(self.events(), name) for name in ("stdout", "stderr")], [bare.stdout, bare.stderr])
 
     def test_a_write_larger_than_the_pipe_is_placed(self) -> None:
         events = self.run_events("--", sys.executable, "-c", "import os; os.write(1, b'0123456789\\r\\n' * 30000)")

@@ -185,6 +185,15 @@ static void race(const char *argument) {
     MUST(uv_thread_join(&threads[i]));
 }
 
+static void print_widths(const char *argument) {
+  static const int widths[] = {1, 2046, 2047, 2048, 100000};
+  for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
+    errno = ENOENT;
+    int length = dprintf(STDOUT_FILENO, "%*.1m\n", widths[i]);
+    dprintf(STDERR_FILENO, "%d\n", length);
+  }
+}
+
 static void prompt(const char *argument) {
   char name[32] = "";
   printf("Name: ");
@@ -335,16 +344,12 @@ static void sandbox(const char *argument) {
 }
 
 int main(int argc, char **argv) {
-  static const struct scene scenes[] = {{"shuffle", shuffle},
-                                        {"count", count},
-                                        {"race", race},
-                                        {"prompt", prompt},
-                                        {"cancel", cancel},
-                                        {"fault", fault},
-                                        {"small-stack", small_stack},
-                                        {"sandbox", sandbox},
-                                        {"missing-bytes", write_missing_bytes},
-                                        {"leave", leave_streams},
-                                        {0}};
+  static const struct scene scenes[] = {
+      {"shuffle", shuffle},     {"count", count},
+      {"race", race},           {"widths", print_widths},
+      {"prompt", prompt},       {"cancel", cancel},
+      {"fault", fault},         {"small-stack", small_stack},
+      {"sandbox", sandbox},     {"missing-bytes", write_missing_bytes},
+      {"leave", leave_streams}, {0}};
   return play_scene(scenes, argc, argv);
 }

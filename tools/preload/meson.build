@@ -23,6 +23,7 @@ preload = shared_library(
   'children.c',
   'crashes.c',
   'descriptors.c',
+  'dprintf.c',
   'loaded.c',
   'observed.c',
   'output.c',
