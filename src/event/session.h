@@ -15,7 +15,7 @@
 
 #define SESSION_VARIABLE "UVTRACE_SESSION" /* "segment id:token" */
 
-/* With the session, a ring leaves a small program under the usual 8 MB limit on mlockall. */
+/* With the session, a ring leaves room for a small program in the usual 8 MB of locked memory. */
 enum { RING_SIZE = 3 << 20, RING_LIMIT = 2048 };
 
 /* The first rings are small, and their data lies in the session. Claiming one takes no system call

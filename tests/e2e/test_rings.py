@@ -28,8 +28,10 @@ class Rings(Case):
         if resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] in range(limit):
             missing("a limit on locked memory of 8 MB")
         unprivileged = ["setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-ipc_lock"] if os.geteuid() == 0 else []
-        self.check(*unprivileged, "prlimit", f"--memlock={limit}", UVTRACE, "record", "-o", self.recording,
-                   CONFINED, "mlockall")
+        for allowed in (limit, limit * 7 // 8):  # the second has no room for a ring
+            self.check(*unprivileged, "prlimit", f"--memlock={allowed}", UVTRACE, "record", "-o", self.recording,
+                       CONFINED, "mlockall")
+            self.assertEqual((len(of(self.events(), "callback", function="on_tick")), self.report()["lost"]), (2, 0))
 
     def test_a_program_started_under_a_lower_address_limit_is_traced(self) -> None:
         events = self.trace("sh", "-c", 'ulimit -v 400000; "$0" threads 3', CONFINED)

@@ -67,6 +67,10 @@ static void chain_of_forks(const char *count) {
 static void lock_memory(const char *unused) {
   run_own_loop(NULL);
   MUST(mlockall(MCL_CURRENT | MCL_FUTURE) == 0 ? 0 : -errno);
+  run_own_loop(NULL);
+  /* This is locked too, so it fails if uvtrace has used the limit up. */
+  MUST(mmap(NULL, 2 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED ? -errno
+                                                                                        : 0);
 }
 
 static uv_barrier_t all_here;

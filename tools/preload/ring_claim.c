@@ -48,6 +48,7 @@ static char *map_ring(struct ring *ring) {
   /* It is no part of the program's core dump, nor of its children. */
   madvise(data, RING_SIZE, MADV_DONTDUMP);
   madvise(data, RING_SIZE, MADV_DONTFORK);
+  munlock(data, RING_SIZE); /* see mlockall below */
   return data;
 }
 
@@ -147,6 +148,28 @@ static void release_rings(void *unused) {
   }
   signal_stack_remove();
   errno = saved;
+}
+
+/* The limit on locked memory is small, and what uvtrace maps should not use it up. The kernel
+ * refuses the call if all mappings together exceed the limit, so then this thread gives up its
+ * ring. Its next record claims another. */
+EXPORT int mlockall(int flags) {
+  int saved = errno;
+  signal_stack_remove();
+  int result = NEXT(mlockall)(flags);
+  if (!probe.session || probe.is_sandboxed)
+    return result;
+  if (result != 0 && errno == ENOMEM) {
+    release_rings(NULL);
+    errno = saved;
+    result = NEXT(mlockall)(flags);
+  }
+  if (result != 0)
+    return result;
+  munlock(probe.session, sizeof *probe.session);
+  if (this_thread.writers[0].size == RING_SIZE)
+    munlock(this_thread.writers[0].data, RING_SIZE);
+  return 0;
 }
 
 void ring_claims_start(void) {

@@ -19,6 +19,7 @@ void signal_stack_add(void) {
   char *memory = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED)
     return;
+  munlock(memory, GUARD_SIZE + STACK_SIZE); /* see mlockall in ring_claim.c */
   own_stack = memory + GUARD_SIZE;
   if (mprotect(own_stack, STACK_SIZE, PROT_READ | PROT_WRITE) == 0)
     NEXT(sigaltstack)(&(stack_t){.ss_sp = own_stack, .ss_size = STACK_SIZE}, NULL);
@@ -39,10 +40,4 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
   if (result == 0 && old && own_stack && old->ss_sp == own_stack)
     *old = (stack_t){.ss_flags = SS_DISABLE};
   return result;
-}
-
-/* It would count against the limit on locked memory, which is small. */
-EXPORT int mlockall(int flags) {
-  signal_stack_remove();
-  return NEXT(mlockall)(flags);
 }
