@@ -81,6 +81,9 @@ typedef void (*probe_listener)(const uv_loop_t *loop, struct record *record, con
 enum { SINK_RING = 1, SINK_LISTENER = 2 };
 
 struct probe_state {
+  /* The probe leaves this struct's address on the stack. If a request was a local there, libuv can
+   * take that for a link of its queue and write to it, which must not end the recording. */
+  void *spare[2];
   _Atomic unsigned sinks;
   bool counts_cycles;
   _Atomic bool resolved;

@@ -190,7 +190,10 @@ static void describe(struct finding *finding, const struct event *event,
     append(out, " ");
     append_activity(out, thread->process, chain->links[i]);
   }
-  append(out, chain->count && chain->links[0]->stack ? "." : ". No stack was taken.");
+  append(out, chain->count && chain->links[0]->stack
+                  ? "."
+                  : ". There is no stack: the thread could not be read, or it waits in an epoll "
+                    "that is not a loop's.");
 }
 
 static void add_thread(struct finding *finding, const struct process *process,
