@@ -79,6 +79,8 @@ class Format(Case):
         self.assertEqual(*(collections.Counter(e["event"] for e in events if e["event"] in COUNTED_EVENTS)
                            for events in (new, old)))
         report, old_report = self.report(), json.loads(files["report"])
+        for loop in report["loops"] + old_report["loops"]:  # 0.1 counted a poll that returned at once as waiting
+            loop["run_ns"] = loop.pop("waiting_ns") + loop.pop("working_ns")
         self.assertTrue(holds(report, old_report), f"{report}\nwas\n{old_report}")
         self.assertNotRegex(self.uvtrace("show", self.recording).stderr, "truncated|skipped|never finished")
 
