@@ -107,7 +107,7 @@ UVTRACE_EXTERN void uvtrace_name(const void *handle_or_req, const char *name);
 /* Puts a line of your own in the trace. */
 UVTRACE_EXTERN void uvtrace_mark(const char *text);
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 UVTRACE_EXTERN const char *uvtrace_version(void);
 
 #ifdef __cplusplus

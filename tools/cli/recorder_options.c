@@ -31,8 +31,8 @@ void parse_recorder_option(struct recorder_options *options, int option, const c
 int record_target(const struct command *command, int argc, char **argv,
                   struct recorder_options options) {
   if (optind == argc)
-    fail("name an example, a .c file, a script or a command; usage: uvtrace %s %s", command->name,
-         command->usage);
+    fail("name an example, a C or C++ file, a script or a command; usage: uvtrace %s %s",
+         command->name, command->usage);
   if (options.path)
     require_no_standard_stream(options.path);
   if (options.path && !options.overwrites)

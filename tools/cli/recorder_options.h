@@ -12,7 +12,7 @@
   "  --libuv PATH         load this libuv (a shared library, or its directory or prefix)\n" \
   "  --stall TIME         a callback this long is a stall (default 50ms)\n"
 #define TARGET_HELP \
-  "TARGET is an example's name, a .c file, a script for Node or a command.\n" \
+  "TARGET is an example's name, a C or C++ file, a script for Node or a command.\n" \
   "After -- it is always a command.\n\n"
 
 void parse_recorder_option(struct recorder_options *options, int option, const char *value);
