@@ -39,8 +39,11 @@ class Folding(Case):
         trace = self.folded("echo")
         true = collections.Counter(event["function"] for event in of(self.events(), "callback"))
         self.assertLess(trace.count("\n"), 400)
-        for function in ("echo_back", "on_reply", "on_written", "give_buffer"):
-            self.assertAlmostEqual(count_callbacks(trace)[function], true[function], delta=0 if "the same" not in trace else 100)
+        # A fold names its commonest callbacks and counts the rest. Which those are depends on libuv's version.
+        unnamed = sum(map(number, re.findall(r"and ([\d,]+) other callback", trace)))
+        shown = count_callbacks(trace)
+        self.assertEqual(shown - true, {})
+        self.assertAlmostEqual((true - shown).total(), unnamed, delta=0 if "the same" not in trace else 100)
 
     def test_a_round_with_anything_new_is_printed(self) -> None:
         for oddity, sign in {"error": "EINVAL", "callback": "rarely_called", "output": "> served", "omission": "check#12345"}.items():
