@@ -59,8 +59,9 @@ class Buffered(Case):
         self.assertEqual([(int(e["text"]), e["iteration"]) for e in events], [(n, n) for n in range(1, 201)])
 
     def test_every_process_keeps_its_places_when_the_reader_cannot_hold_all_that_is_ahead(self) -> None:
-        self.assertEqual(places(self.trace(BUFFERED, "crowd")),
-                         [("early", "timers")] + [(str(n), "idle") for n in range(1, 5001)])
+        first, *rest = of(self.trace(BUFFERED, "crowd"), "output")
+        self.assertEqual(places([first]), [("early", "timers")])
+        self.assertEqual([(int(e["text"]), e.get("iteration")) for e in rest], [(n, n) for n in range(1, 5001)])
 
     def test_text_that_is_never_written_is_counted_and_not_shown(self) -> None:
         for way, status, sizes, written in [("kill", 137, [6], []), ("exec", 0, [6], []),
