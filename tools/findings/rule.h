@@ -25,11 +25,11 @@ struct rule {
   const char *code; /* public, and permanent */
   enum severity severity;
   enum rank rank;
-  unsigned effects;      /* EFFECT_* */
-  const char *statement; /* libuv's rule in our words, or NULL if it has none on this */
-  const char *source;    /* where libuv states it */
-  const char *fix;
+  unsigned effects; /* EFFECT_* */
   bool is_latent;   /* it did no harm in this run, so it comes after the other warnings */
   bool shows_stack; /* otherwise text has it only when the call was made behind a wrapper */
   bool is_list;     /* its findings are one answer, so even its notes are shown, and more of them */
+  const char *statement; /* libuv's rule in our words, or NULL if it has none on this */
+  const char *source;    /* where libuv states it */
+  const char *fix;
 };

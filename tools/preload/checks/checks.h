@@ -12,7 +12,7 @@ extern bool checks_memory;
 void checks_start(void);
 
 struct hazard_report {
-  unsigned flags; /* an `enum hazard_type`, with HAZARD_OF_* */
+  uint64_t flags; /* an `enum hazard_type`, with HAZARD_OF_* */
   uintptr_t site;
   const void *object;
   uint64_t other, value;

@@ -133,14 +133,14 @@ bool heap_start(void) {
     return true;
   heap.sanitizer_owns = NULL;
   find_free(NULL);
-  void *usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
+  size_t (*usable_size)(void *) = dlsym(RTLD_NEXT, "malloc_usable_size");
   if (are_in_one_file((void *)heap.next_free, (void *)gnu_get_libc_version)) {
     heap.size_of = glibc_size_of;
     heap.has_glibc_headers = true;
     heap.start = (uintptr_t)sbrk(0) - NEXT(mallinfo2)().arena;
   } else {
-    heap.size_of =
-        are_in_one_file((void *)heap.next_free, usable_size) ? usable_size : unknown_size_of;
+    heap.size_of = are_in_one_file((void *)heap.next_free, (void *)usable_size) ? usable_size
+                                                                                : unknown_size_of;
   }
   return !is_free_taken_by_program();
 }
