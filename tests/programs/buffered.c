@@ -48,6 +48,8 @@ static void print_wide_line(uv_idle_t *idle) {
 
 static void print_lines(unsigned lines) {
   static uv_idle_t idle;
+  static char buffer[300 << 10];
+  setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
   limit = lines;
   MUST(uv_idle_init(LOOP, &idle));
   MUST(uv_idle_start(&idle, print_wide_line));
@@ -55,8 +57,6 @@ static void print_lines(unsigned lines) {
 }
 
 static void large_buffer(const char *argument) {
-  static char buffer[300 << 10];
-  setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
   print_lines(200);
 }
 
