@@ -110,11 +110,11 @@ class Rules(Case):
 
     def test_another_allocator_keeps_its_blocks_and_its_frees_are_seen(self) -> None:
         found = re.search(r"=> (.*libjemalloc.so.2)", call(need("/sbin/ldconfig"), "-p").stdout) or missing("libjemalloc2")
-        environment = {"LD_PRELOAD": found[1]}
-        self.record(*CHECKED, program("legal"), "many-handles", env=environment)
+        with_jemalloc = ["--", "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$0" exec "$@"', found[1]]
+        self.record(*CHECKED, *with_jemalloc, program("legal"), "many-handles")
         self.assertEqual(warnings(self.report()), [])
         for scene in "freed-in-use", "reallocated":
-            self.record(*CHECKED, program("broken_memory"), scene, env=environment)
+            self.record(*CHECKED, *with_jemalloc, program("broken_memory"), scene)
             self.assertEqual(self.report()["findings"][0]["line"], marked_line("broken_memory.c", scene))
 
     def test_an_allocator_in_the_executable_is_left_alone(self) -> None:
