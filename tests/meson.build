@@ -6,7 +6,7 @@ endif
 # The programs to be traced are the user's, so no sanitizer is in them.
 plain = {'c_args': ['-g', '-O0', '-U_FORTIFY_SOURCE'], 'override_options': ['b_sanitize=none', 'b_lto=false']}
 programs = [shared_library('wait_spy', 'programs/wait_spy.c', link_args: '-Wl,-z,undefs', kwargs: plain)]
-foreach name : ['behaviours', 'buffered', 'broken_calls', 'broken_memory', 'legal', 'planted', 'confined', 'crashes', 'early_ends', 'hangs', 'spins', 'hardships', 'mistakes', 'output', 'random_loop', 'servers', 'slowness']
+foreach name : ['behaviours', 'buffered', 'broken_calls', 'broken_memory', 'legal', 'planted', 'confined', 'crashes', 'early_ends', 'hangs', 'spins', 'hardships', 'inspected', 'mistakes', 'output', 'random_handles', 'random_loop', 'servers', 'slowness']
   programs += executable(
     name,
     'programs' / name + '.c',
@@ -51,6 +51,7 @@ e2e_tests = [
   'folding',
   'format',
   'harness',
+  'inspect',
   'jobs',
   'lessons',
   'linking',

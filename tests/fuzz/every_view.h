@@ -4,6 +4,7 @@
 #include "findings/findings.h"
 #include "recording/decoder.h"
 #include "text/text.h"
+#include "views/inspection.h"
 #include "views/json_lines.h"
 #include "views/order_check.h"
 #include "views/stats.h"
@@ -32,11 +33,15 @@ static inline void show_every_view(const unsigned char *bytes, size_t size, FILE
   model = model_new();
   struct order_check check = {0};
   struct stats *stats = stats_new(model);
+  struct inspection_view *inspection = inspection_view_new(model);
   order_check_attach(&check, model);
   feed_block(model, bytes, size);
   stats_sort(stats);
   append_stats_text(&check.departure, stats, true, false);
   append_stats_json(&check.departure, stats);
+  append_inspection_text(&check.departure, inspection, false, false);
+  append_inspection_json(&check.departure, inspection, true);
+  inspection_view_free(inspection);
   buffer_free(&check.departure);
   stats_free(stats);
   model_free(model);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 static volatile unsigned long sink;
@@ -202,7 +203,7 @@ static void churn(const char *argument) {
   run_ready();
 }
 
-/* Of ten timers, the seventh leads back to the third, or to nowhere. */
+/* Of nine timers, the seventh leads back to the third, or to nowhere. */
 static void broken(const char *how) {
   static uv_timer_t timers[9];
   for (int i = 0; i < 9; i++)
@@ -238,25 +239,43 @@ static void nested(const char *argument) {
   run_in_timer(on_outer_timer);
 }
 
-/* Any of these calls would return early if its thread were stopped at the wrong moment. */
-static void on_sensitive(uv_idle_t *idle) {
+static void on_long_call(uv_idle_t *idle) {
   static char bytes[16 << 20];
-  static int zero, calls;
-  zero = zero ? zero : open("/dev/zero", O_RDONLY);
+  int zero = open("/dev/zero", O_RDONLY);
+  if (read(zero, bytes, sizeof bytes) != sizeof bytes)
+    exit(1);
+  close(zero);
+}
+
+/* Its read and its wait would return early if its thread were stopped at the wrong moment. */
+static void on_sensitive(uv_idle_t *idle) {
   struct epoll_event event;
   int waiter = epoll_create1(0);
-  bool is_whole = (calls++ % 16 || read(zero, bytes, sizeof bytes) == sizeof bytes) &&
-                  epoll_wait(waiter, &event, 1, 1) == 0;
-  close(waiter);
-  spin_for(1);
-  if (!is_whole)
+  on_long_call(idle);
+  if (epoll_wait(waiter, &event, 1, 1) != 0)
     exit(1);
+  close(waiter);
+  spin_for(2);
+}
+
+static void run_idle(uv_idle_cb callback) {
+  static uv_idle_t idle;
+  uv_idle_init(LOOP, &idle);
+  uv_idle_start(&idle, callback);
+  run_ready();
+}
+
+static void long_calls(const char *argument) {
+  run_idle(on_long_call);
 }
 
 static void sensitive(const char *argument) {
-  static uv_idle_t idle;
-  uv_idle_init(LOOP, &idle);
-  uv_idle_start(&idle, on_sensitive);
+  run_idle(on_sensitive);
+}
+
+/* The test that started it becomes its tracer. */
+static void traced(const char *argument) {
+  MUST((int)ptrace(PTRACE_TRACEME, 0, NULL, NULL));
   run_ready();
 }
 
@@ -284,6 +303,8 @@ int main(int argc, char **argv) {
                                         {"main-exits", main_exits},
                                         {"nested", nested},
                                         {"sensitive", sensitive},
+                                        {"long-calls", long_calls},
+                                        {"traced", traced},
                                         {0}};
   if (argc > 2 && strcmp(argv[1], "without-perf") == 0)
     return without_perf(argv + 2);

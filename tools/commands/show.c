@@ -3,6 +3,7 @@
 #include "findings/findings.h"
 #include "recording/reader.h"
 #include "text/text.h"
+#include "views/inspection.h"
 #include "views/json_lines.h"
 
 static int run(int argc, char **argv) {
@@ -20,11 +21,19 @@ static int run(int argc, char **argv) {
   void *view =
       how.json ? (void *)json_lines_new(model, stdout, *filter) : text_new(model, stdout, how.text);
   struct findings *findings = findings_new(model, 0);
+  struct inspection_view *inspection = inspection_view_new(model);
   read_recording(path, model, output_is_file() ? READ_WITH_PROGRESS : 0);
   if (how.json)
     json_lines_free(view);
   else
     text_free(view);
+  if (inspection->loops && !how.json) { /* it has no iterations to show */
+    struct buffer out = {0};
+    append_inspected_loops(&out, inspection, how.text.lines.all, how.text.colour);
+    buffer_write(&out, stdout);
+    buffer_free(&out);
+  }
+  inspection_view_free(inspection);
   findings_free(findings);
   model_free(model);
   return 0;

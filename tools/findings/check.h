@@ -98,7 +98,9 @@ bool is_telling_frame(const struct code *frame);
 /* Those frames of a stack, for the caller to free; NULL for NULL. */
 struct stack *copy_telling_frames(const struct stack *stack);
 
-/* seen_time.c: whether an inspection found the loop stalled or spinning. */
+/* seen_queues.c: whether an inspection found a write backlog or a full pool. */
+bool has_seen_full_queue(const struct checker *checker);
+/* seen_time.c: whether it found that, or the loop stalled, spinning or stopped. */
 bool is_explained_by_samples(const struct checker *checker, const struct loop *loop);
 
 #define WAITING_STALL_FIX \

@@ -171,7 +171,7 @@ static void list_holders(struct checker *checker, const struct event *event,
       append_safe(&finding->message, loop->name);
       append(&finding->message, " is kept alive: ");
       append_holder(&finding->message, object);
-      if (runtime && object->type == OBJECT_TIMER)
+      if (runtime && object->type == OBJECT_TIMER && object->created)
         append_format(&finding->message, " %s", runtime->timer_remark);
     }
   }

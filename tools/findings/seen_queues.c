@@ -6,9 +6,16 @@ enum { SPENT_MIN = 20 };
 
 struct seen_queues {
   uint64_t workers, busy, lookups, spent;
+  bool has_full_queue;
   uint64_t job, job_ns; /* the address of the job that has run longest */
   struct stack *stack;  /* of that job */
 };
+
+bool has_seen_full_queue(const struct checker *checker) {
+  extern const struct checks seen_queue_checks;
+  return ((const struct seen_queues *)checker_of(checker, &seen_queue_checks)->state)
+      ->has_full_queue;
+}
 
 static void on_handle(void *view, const struct event *event) {
   struct seen_queues *state = ((struct checker *)view)->state;
@@ -28,6 +35,7 @@ static void on_handle(void *view, const struct event *event) {
                                     .concerns_hosts = true});
   if (!finding)
     return;
+  state->has_full_queue = true;
   append_object(&finding->message, stream);
   append(&finding->message, " has ");
   append_plural(&finding->message, stream->bytes, "byte");
@@ -56,7 +64,7 @@ static void on_worker(void *view, const struct event *event) {
 }
 
 static void check_pool(struct checker *checker, const struct event *event,
-                       const struct seen_queues *state) {
+                       struct seen_queues *state) {
   uint64_t queued = 0, queued_lookups = 0;
   const struct object *job;
   for (job = event->thread->process->objects; job; job = job->hh.next) {
@@ -76,6 +84,7 @@ static void check_pool(struct checker *checker, const struct event *event,
                                             .concerns_hosts = true});
   if (!finding)
     return;
+  state->has_full_queue = true;
   struct buffer *out = &finding->message;
   append_plural(out, is_full ? queued : queued_lookups, "request");
   append(out, is_full ? " must wait, because every pool worker is busy."
@@ -109,7 +118,7 @@ static void on_process_ending(void *view, const struct event *event) {
   if (state->spent >= SPENT_MIN)
     check_spent(view, event, state->spent);
   free(state->stack);
-  *state = (struct seen_queues){0};
+  *state = (struct seen_queues){.has_full_queue = state->has_full_queue};
 }
 
 static void free_state(void *state) {

@@ -24,7 +24,7 @@ struct streak {
 struct seen_time {
   struct streak streak;
   uint64_t samples, turns, waiting, outside, in_callbacks, in_streams;
-  bool is_explained, has_datagrams;
+  bool is_explained, is_stopped, has_datagrams;
   uint64_t idle, timer, writable, readable; /* the addresses of handles that could drive a spin */
 };
 
@@ -36,7 +36,7 @@ static struct seen_time *state_of(const struct checker *checker, const struct lo
 bool is_explained_by_samples(const struct checker *checker, const struct loop *loop) {
   extern const struct checks seen_time_checks;
   const struct seen_time *state = VIEW_DATA(loop, checker_of(checker, &seen_time_checks)->slot);
-  return state && state->is_explained;
+  return state && (state->is_explained || state->is_stopped || has_seen_full_queue(checker));
 }
 
 static void append_streak_place(struct buffer *out, const struct streak *streak, bool goes_on) {
@@ -142,12 +142,15 @@ static void count_sample(struct seen_time *state, const struct seen *seen,
 
 static void on_sample(void *view, const struct event *event) {
   const struct seen *seen = event->seen;
-  if (!seen->loop || seen->record->flags & SEEN_STOPPED)
+  if (!seen->loop)
     return;
   const __typeof__(seen->record->seen_sample) *sample = &seen->record->seen_sample;
   enum loop_activity activity = (enum loop_activity)(sample->state % ACTIVITY_COUNT);
   struct seen_time *state = state_of(view, seen->loop);
   struct streak *streak = &state->streak;
+  state->is_stopped = seen->record->flags & SEEN_STOPPED;
+  if (state->is_stopped)
+    return;
   count_sample(state, seen, activity);
   if (sample->turn != streak->turn ||
       (activity != streak->activity && activity != ACTIVITY_UNKNOWN)) {

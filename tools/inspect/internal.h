@@ -68,6 +68,8 @@ struct look {
 /* The kernel's counts for a thread. */
 struct usage {
   uint64_t time, cpu_ns, sleeps, bytes;
+  uint64_t transfers,
+      user_ticks; /* reads and writes that have returned, and time outside the kernel */
 };
 
 struct found_thread {
@@ -77,7 +79,8 @@ struct found_thread {
   unsigned run_count; /* of the runs that have been sent */
   struct glance *glance;
   struct look *last, *last_wait;
-  struct usage usage; /* at the beginning, and then what was used until the end */
+  struct usage usage;    /* at the beginning, and then what was used until the end */
+  struct usage baseline; /* from before it was first stopped */
   struct request *job;
   uint64_t first_job; /* the request that it had at the beginning */
 };
@@ -173,8 +176,7 @@ struct usage target_usage(const struct inspector *inspector, int tid);
 uint64_t target_clock(const struct inspector *inspector); /* as libuv reads it there */
 char *target_read_text(const struct inspection *inspection, uint64_t address); /* or NULL */
 bool target_is_data(const struct inspection *inspection, uint64_t address);
-/* The value after "name:" in a file such as /proc/PID/status, or 0. */
-uint64_t field_of(const struct buffer *file, const char *name);
+char target_thread_state(int pid, int tid); /* the letter that ps shows, or 0 */
 
 /* glance.c */
 struct glance *glance_open(int tid); /* NULL if the kernel refuses */

@@ -80,9 +80,25 @@ static bool copy_blocked(struct inspection *inspection, struct look *look, struc
   return is_whole;
 }
 
+/* /proc shows a thread in the middle of a long read or write as running, and a stop would make the
+ * call return early. So it must have been seen outside the kernel, and moving little at a time. */
+static bool is_safe_to_stop(const struct inspection *inspection, struct found_thread *thread) {
+  enum { LONG_TRANSFER = 16 << 10, WATCH_MS = 30 };
+  const struct usage *before = &thread->baseline;
+  if (!before->time) {
+    thread->baseline = target_usage(inspection->inspector, thread->tid);
+    uv_sleep(WATCH_MS);
+  }
+  struct usage now = target_usage(inspection->inspector, thread->tid);
+  return now.user_ticks > before->user_ticks &&
+         now.bytes - before->bytes <= (now.transfers - before->transfers) * LONG_TRANSFER;
+}
+
 /* Where perf events are refused, as in most containers, the recorder's sampler stops the thread. */
 static bool copy_stopped(struct inspection *inspection, struct look *look) {
   _Atomic uint64_t unused = 0;
+  if (!is_safe_to_stop(inspection, look->thread))
+    return false;
   struct sample *sample =
       sample_take(inspection->inspector->reader, look->thread->tid, false, &unused);
   inspection->has_stopped_threads = true;
@@ -122,12 +138,6 @@ static bool copy_running(struct inspection *inspection, struct look *look, struc
   return has_stack;
 }
 
-static bool is_stopped(const struct sample *sample, struct buffer *text) {
-  const char *after_name =
-      read_thread_file(sample->pid, sample->tid, "stat", text) ? strrchr(text->data, ')') : NULL;
-  return after_name && after_name[1] && after_name[2] == 'T';
-}
-
 static bool is_same_wait(const struct look *look, const struct look *earlier) {
   return earlier && is_in_epoll(look) && earlier->call.arguments[0] == look->call.arguments[0] &&
          earlier->call.arguments[1] == look->call.arguments[1];
@@ -158,7 +168,8 @@ struct look *look_at(struct inspection *inspection, struct found_thread *thread)
   *look->sample = (struct sample){inspection->inspector->pid, thread->tid};
   enum thread_state state = read_state(look, &text);
   look->flags = state == THREAD_RUNNING ? STALL_COMPUTING : STALL_WAITING;
-  if (state == THREAD_BLOCKED && is_stopped(look->sample, &text))
+  if (state == THREAD_BLOCKED &&
+      target_thread_state(inspection->inspector->pid, thread->tid) == 'T')
     look->flags |= SEEN_STOPPED;
   look->same_as = is_same_wait(look, thread->last_wait) ? thread->last_wait : NULL;
   struct system_call call = look->call;

@@ -16,7 +16,8 @@ static bool read_process_file(int pid, const char *name, struct buffer *into) {
   return read_file(path, into, 64 << 20);
 }
 
-uint64_t field_of(const struct buffer *file, const char *name) {
+/* The value after "name:" in a file such as /proc/PID/status, or 0. */
+static uint64_t field_of(const struct buffer *file, const char *name) {
   size_t length = strlen(name);
   for (const char *line = file->data; line && file->length; line = strchr(line + 1, '\n')) {
     const char *start = line + (*line == '\n');
@@ -33,15 +34,32 @@ static uint64_t status_field(int pid, const char *name) {
   return value;
 }
 
-/* Returns when the thread started, plus 1; or 0 if it has gone. */
-static uint64_t read_stat(int tid, bool *has_ended) {
-  enum { FIELDS_BEFORE_START = 20 };
-  struct buffer text = {0};
-  const char *at = read_process_file(tid, "stat", &text) ? strrchr(text.data, ')') : NULL;
-  *has_ended = !at || !at[1] || at[2] == 'Z' || at[2] == 'X';
-  for (int i = 0; at && i < FIELDS_BEFORE_START; i++)
+/* Fields of a stat file, counted from the one after the name, which may hold spaces. */
+enum { STAT_STATE = 1, STAT_USER_TICKS = 12, STAT_START = 20 };
+
+static const char *stat_field(const struct buffer *stat, int number) {
+  const char *at = stat->length ? strrchr(stat->data, ')') : NULL;
+  while (at && number--)
     at = strchr(at + 1, ' ');
-  uint64_t start = at ? strtoull(at, NULL, 10) + 1 : 0;
+  return at ? at + 1 : "";
+}
+
+char target_thread_state(int pid, int tid) {
+  struct buffer text = {0};
+  read_thread_file(pid, tid, "stat", &text);
+  char state = *stat_field(&text, STAT_STATE);
+  buffer_free(&text);
+  return state;
+}
+
+static bool has_ended(int pid, int tid) {
+  return strchr("ZX", target_thread_state(pid, tid)) != NULL;
+}
+
+static uint64_t start_of(int pid) {
+  struct buffer text = {0};
+  read_process_file(pid, "stat", &text);
+  uint64_t start = strtoull(stat_field(&text, STAT_START), NULL, 10);
   buffer_free(&text);
   return start;
 }
@@ -64,13 +82,13 @@ static int next_thread(DIR *threads) {
 /* A process lives on after its main thread has called pthread_exit, but cannot be read through it.
  */
 bool target_is_alive(struct inspector *inspector) {
-  bool has_ended;
-  if (read_stat(inspector->pid, &has_ended) != inspector->started_at)
+  int pid = inspector->pid;
+  if (start_of(pid) != inspector->started_at)
     return false;
-  inspector->reader = has_ended ? 0 : inspector->pid;
-  DIR *threads = has_ended ? open_threads(inspector->pid) : NULL;
+  inspector->reader = has_ended(pid, pid) ? 0 : pid;
+  DIR *threads = inspector->reader ? NULL : open_threads(pid);
   for (int tid; (tid = next_thread(threads));)
-    if (!inspector->reader && read_stat(tid, &has_ended) && !has_ended)
+    if (!inspector->reader && !has_ended(pid, tid))
       inspector->reader = tid;
   return inspector->reader;
 }
@@ -142,11 +160,10 @@ static int64_t clock_offset_of(int pid) {
 }
 
 struct inspector *inspector_new(int pid) {
-  bool has_ended;
   int process = (int)status_field(pid, "Tgid"); /* top shows the ids of threads too */
   if (!process)
     fail("there is no process %d", pid);
-  struct inspector inspector = {.pid = process, .started_at = read_stat(process, &has_ended)};
+  struct inspector inspector = {.pid = process, .started_at = start_of(process)};
   if (!target_is_alive(&inspector))
     fail("process %d has ended", process);
   require_permission(&inspector);
@@ -207,8 +224,11 @@ struct usage target_usage(const struct inspector *inspector, int tid) {
     usage.cpu_ns = strtoull(text.data, NULL, 10);
   if (read_thread_file(inspector->pid, tid, "status", &text))
     usage.sleeps = field_of(&text, "voluntary_ctxt_switches");
-  if (read_thread_file(inspector->pid, tid, "io", &text))
-    usage.bytes = field_of(&text, "rchar") + field_of(&text, "wchar");
+  read_thread_file(inspector->pid, tid, "io", &text);
+  usage.bytes = field_of(&text, "rchar") + field_of(&text, "wchar");
+  usage.transfers = field_of(&text, "syscr") + field_of(&text, "syscw");
+  read_thread_file(inspector->pid, tid, "stat", &text);
+  usage.user_ticks = strtoull(stat_field(&text, STAT_USER_TICKS), NULL, 10);
   buffer_free(&text);
   return usage;
 }

@@ -85,6 +85,8 @@ static inline bool has_deadline(const struct shown_handle *handle) {
 /* inspection_text.c and inspection_json.c; for after model_finish. */
 void append_inspection_text(struct buffer *out, const struct inspection_view *view, bool all,
                             bool colour);
+void append_inspected_loops(struct buffer *out, const struct inspection_view *view, bool all,
+                            bool colour); /* without the heading */
 void append_inspection_json(struct buffer *out, const struct inspection_view *view, bool all);
 
 /* inspection_handles.c */

@@ -144,7 +144,8 @@ static void append_samples(struct buffer *out, const struct shown_loop *loop, bo
         loop->phase_ns[step] + (step == STEP_NONE ? loop->activity_ns[ACTIVITY_UNKNOWN] : 0);
     if (!ns)
       continue;
-    append_format(out, "%s %s", lead, step == STEP_NONE ? "not known" : step_name(step));
+    append_format(out, "%s %s", lead,
+                  step == STEP_NONE ? "between phases or not known" : step_name(step));
     append_share(out, " ", ns, loop->sampled_ns);
     lead = ",";
   }
@@ -196,6 +197,11 @@ void append_inspection_text(struct buffer *out, const struct inspection_view *vi
   for (size_t at = 0; at < view->notices.length; at += strlen(view->notices.data + at) + 1)
     append_format(out, "%s%s%s\n", colour ? COLOUR_DIM : "", view->notices.data + at,
                   colour ? COLOUR_OFF : "");
+  append_inspected_loops(out, view, all, colour);
+}
+
+void append_inspected_loops(struct buffer *out, const struct inspection_view *view, bool all,
+                            bool colour) {
   for (const struct shown_loop *loop = view->loops; loop; loop = loop->hh.next) {
     if (loop->is_hidden && !all)
       continue;

@@ -31,7 +31,7 @@ void *node_open_reader(const struct remote *remote) {
   if (!remote_find_module(remote, V8_MARK_SYMBOL, &module))
     return NULL;
   struct reader *reader = NEW(struct reader);
-  char *path = format_text("/proc/%d/root%s", remote->pid, module.path);
+  char *path = remote_file_path(remote, module.start);
   bool is_known =
       v8_layout_load(&reader->layout, &(struct v8_symbols){find_symbol, &module, path, module.bias},
                      &(struct v8_memory){read_memory, NULL, (void *)remote});
