@@ -41,6 +41,12 @@ have libuv loaded, until those end or uvtrace is interrupted.
 	A recording that nears the last tenth, or the last GiB, of its disk does the
 	same by itself, and says so.
 
+*inspect* [--json] [--all] [--for _time_] [--watch] [-o _file_] [--force] _pid_
+	Explain a process that is already running: what each loop is doing, what keeps
+	it alive, where its time goes, and the findings. It writes nothing into the
+	process. It samples for _time_, one second by default; *--watch* redraws until
+	Ctrl-C. *--all* adds libuv's and Node's own handles. *-o* saves a recording.
+
 *show* [--json] [--all] [--no-fold] [_filters_] _file_
 	Print a recording: with --json one object a line, with --all also what Node
 	does for itself, and with --no-fold every iteration.

@@ -5,13 +5,15 @@ import os
 import tempfile
 
 import costs
+import inspection
 import loops
 import scaling
 import servers
 from measure import Part
 
 PARTS: dict[str, Part] = {"rounds": loops.rounds, "idle": loops.idle, "servers": servers.servers, "heap": costs.heap,
-                          "tasks": costs.tasks, "start": costs.start, "memory": costs.memory, "scaling": scaling.scaling}
+                          "tasks": costs.tasks, "start": costs.start, "memory": costs.memory, "scaling": scaling.scaling,
+                          "inspect": inspection.inspect}
 
 
 def main() -> None:

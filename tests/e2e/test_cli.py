@@ -7,7 +7,7 @@ import signal
 
 from harness import PHASES, SOURCE, UVTRACE, Case, libuv, of, program, texts
 
-COMMANDS = ["examples", "run", "record", "show", "diagram", "report", "diff", "export"]
+COMMANDS = ["examples", "run", "record", "inspect", "show", "diagram", "report", "diff", "export"]
 
 
 class Cli(Case):

@@ -18,6 +18,7 @@ static void print_help(FILE *out) {
         "  uvtrace run phases\n"
         "  uvtrace run -- node app.js\n"
         "  uvtrace record -o server.uvt ./server\n"
+        "  uvtrace inspect 4242\n"
         "  uvtrace report server.uvt\n\n"
         "uvtrace COMMAND --help says more, and uvtrace --version gives the version.\n",
         out);
