@@ -1,5 +1,6 @@
 /* Who is at the other end of each connection. */
 #include "model/internal.h"
+#include "model/saved.h"
 
 static void replace(char **peer, char *text) {
   free(*peer);
@@ -15,9 +16,12 @@ static char *take(char **peer) {
 /* With no object, it is of the connection that the thread has just accepted. */
 void peer_add(struct model *model, const struct record *record, const char *text) {
   struct object *object = record->peer.object ? object_find(model, record->peer.object) : NULL;
-  if (object || !record->peer.object)
-    replace(object ? &object->peer : &model->thread->accepted_peer,
-            record->length ? copy_text(text, record->length) : NULL);
+  if (record->peer.object && !object)
+    return;
+  char **peer = &model->thread->accepted_peer;
+  if (object)
+    peer = record->flags & SAVED_PEER_IS_WAITING ? &object->waiting_peer : &object->peer;
+  replace(peer, record->length ? copy_text(text, record->length) : NULL);
 }
 
 /* The listener keeps it until uv_accept, which may come much later. */

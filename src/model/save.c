@@ -37,6 +37,12 @@ static void save_stack(struct saver *saver, struct record record, const struct s
   save(saver, record, (const char *)ids, stack->count * sizeof *ids);
 }
 
+static void save_peer(struct saver *saver, uint64_t address, uint16_t flags, const char *peer) {
+  if (peer)
+    save(saver, (struct record){.type = RECORD_PEER, .flags = flags, .peer.object = address}, peer,
+         strlen(peer));
+}
+
 static void save_progress(struct saver *saver, const struct object *object, uint64_t address) {
   struct record record = {.type = RECORD_SAVED_PROGRESS, .saved_progress.object = address};
   if (object->type == OBJECT_TIMER) {
@@ -74,9 +80,8 @@ static uint64_t save_object(struct saver *saver, const struct object *object) {
   if (object->stack)
     save_stack(saver, (struct record){.type = RECORD_STACK}, object->stack);
   save(saver, record, saver->text.data, saver->text.length);
-  if (object->peer)
-    save(saver, (struct record){.type = RECORD_PEER, .peer.object = address}, object->peer,
-         strlen(object->peer));
+  save_peer(saver, address, 0, object->peer);
+  save_peer(saver, address, SAVED_PEER_IS_WAITING, object->waiting_peer);
   if (object->origin.site)
     save(saver,
          (struct record){
@@ -132,7 +137,19 @@ static void save_run(struct saver *saver, const struct run_span *run) {
        NULL, 0);
 }
 
-static void save_call(struct saver *saver, const struct call_span *call) {
+/* A restored uv_accept does not know its listener, so the client gets its peer now. */
+static void save_peer_of_accept(struct saver *saver, const struct process *process,
+                                const struct call_span *call) {
+  struct object *listener;
+  KEY_FIND(process->objects, call->operands.server, listener);
+  if (listener && address_of(call->object))
+    save_peer(saver, address_of(call->object), 0, listener->waiting_peer);
+}
+
+static void save_call(struct saver *saver, const struct process *process,
+                      const struct call_span *call) {
+  if (call->api == API_uv_accept)
+    save_peer_of_accept(saver, process, call);
   const struct call_arguments *given = &call->arguments;
   struct saved_arguments arguments = {given->timeout_ms, given->repeat_ms, given->bytes,
                                       given->fd,         given->target_fd, given->signal,
@@ -179,7 +196,7 @@ static void save_spans(struct saver *saver, const struct thread *thread) {
     if (span->type == SPAN_RUN)
       save_run(saver, as_run(span));
     else if (span->type == SPAN_CALL && !saver->is_for_fork)
-      save_call(saver, as_call(span));
+      save_call(saver, thread->process, as_call(span));
     else if (span->type == SPAN_CALLBACK && !saver->is_for_fork)
       save_callback(saver, as_callback(span));
   }
@@ -208,6 +225,7 @@ static void save_thread(struct saver *saver, const struct thread *thread) {
        NULL, 0);
   save_spans(saver, thread);
   save_tasks(saver, thread);
+  save_peer(saver, 0, 0, thread->accepted_peer);
   for (unsigned i = 0; i < 2; i++)
     if (thread->output[i].length)
       save(saver, (struct record){.type = RECORD_OUTPUT, .flags = (uint16_t)(OUTPUT_STDOUT + i)},

@@ -4,7 +4,7 @@ import random
 
 from harness import NO_STALLS, Case, of, pkg_config, program
 
-FORK, STALL = 14, 6
+FORK, STALL, PEER = 14, 6, 46
 # A run that is under way at the cut begins there.
 IS_EXACT = {"call", "callback", "poll", "work", "output"}
 
@@ -14,13 +14,13 @@ def facts(event: dict, *left_out: str) -> dict:
 
 
 class Window(Case):
-    def cut(self, fraction: float, *record_type: int) -> int:
+    def cut(self, fraction: float, *place: int) -> int:
         self.window = self.dir / "window.uvt"
-        return int(self.check(program("cut_window"), self.recording, fraction, self.window, *record_type).stdout)
+        return int(self.check(program("cut_window"), self.recording, fraction, self.window, *place).stdout)
 
-    def check_cut(self, whole: list[dict], fraction: float, *record_type: int) -> int:
+    def check_cut(self, whole: list[dict], fraction: float, *place: int) -> int:
         """Returns how many callbacks were open at the cut."""
-        time = self.cut(fraction, *record_type)
+        time = self.cut(fraction, *place)
         kept = self.events("--all", path=self.window)
 
         def after(events: list[dict]) -> list[dict]:
@@ -42,6 +42,13 @@ class Window(Case):
             whole = self.events("--all")
             open_callbacks += sum(self.check_cut(whole, dice.uniform(0.05, 0.95)) for _ in range(20))
         self.assertGreater(open_callbacks, 0)
+
+    def test_a_connection_keeps_its_peer_wherever_the_cut_falls_in_its_accepting(self) -> None:
+        self.record(*NO_STALLS, "tcp-echo")
+        whole = self.events("--all")
+        self.assertIn("peer", of(whole, "call", function="uv_accept")[0])
+        for records_later in range(20):  # up to the return of uv_accept; most of them are names
+            self.check_cut(whole, 0, PEER, records_later)
 
     def test_a_child_inherits_across_the_cut(self) -> None:
         self.record(*NO_STALLS, self.compile("fork_storm.c", *pkg_config("--libs", "libuv")), 20)

@@ -1,6 +1,7 @@
-/* cut_window RECORDING FRACTION WINDOW [TYPE] writes the window that --keep-last would have kept,
- * had it cut after this fraction of the records, or at the next record of TYPE after that. It
- * prints the time of the cut. A real cut falls where it may; a test needs to choose. */
+/* cut_window RECORDING FRACTION WINDOW [TYPE [MORE]] writes the window that --keep-last would have
+ * kept, had it cut after this fraction of the records, or at the next record of TYPE after that, or
+ * MORE records later still. It prints the time of the cut. A real cut falls where it may; a test
+ * needs to choose. */
 #include "recording/reader.h"
 #include "recording/writer.h"
 
@@ -11,7 +12,7 @@ struct cutter {
   struct model *model;
   struct file_writer *writer;
   uint64_t records_before;
-  unsigned type;
+  unsigned type, more;
   bool has_cut;
 };
 
@@ -28,6 +29,9 @@ static void take(void *context, const struct record *record, const char *text) {
   model_add_record(cutter->model, record, text);
   if (cutter->records_before) {
     cutter->records_before--;
+  } else if (cutter->more && record->type == cutter->type) {
+    cutter->records_before = cutter->more - 1;
+    cutter->type = cutter->more = 0;
   } else if (!cutter->type || record->type == cutter->type) {
     model_save(cutter->model, (struct record_sink){writer_add_record, cutter->writer});
     printf("%llu\n", (unsigned long long)since_origin(cutter->model, cutter->model->time));
@@ -53,7 +57,8 @@ int main(int argc, char **argv) {
   read_all(argv[1], (struct record_sink){count, &total});
   struct cutter cutter = {model_new(), writer_new(),
                           (uint64_t)(strtod(argv[2], NULL) * (double)total),
-                          argc > 4 ? (unsigned)strtoul(argv[4], NULL, 10) : 0};
+                          argc > 4 ? (unsigned)strtoul(argv[4], NULL, 10) : 0,
+                          argc > 5 ? (unsigned)strtoul(argv[5], NULL, 10) : 0};
   writer_add_file(cutter.writer, open(argv[3], O_WRONLY | O_CREAT | O_TRUNC, 0600), argv[3], 0);
   writer_close(cutter.writer, read_all(argv[1], (struct record_sink){take, &cutter}));
   model_free(cutter.model);
