@@ -11,6 +11,7 @@ void seen_add(struct model *model, const struct record *record, const char *text
                       .stack = thread->stack,
                       .text = {record->length ? text : "", record->length}};
   enum event_type event = EVENT_SEEN_HANDLE + (record->type - RECORD_SEEN_HANDLE);
+  thread->progressed_at = 0; /* its calls are not recorded, so its silence means nothing */
   EMIT(model, event, .seen = &seen);
   free(thread->stack);
   thread->stack = NULL;

@@ -163,6 +163,11 @@ class Activity(Inspecting):
         self.assertEqual((finding["line"], finding["state"]), (marked_line("inspected.c", "block"), "waiting"))
         self.assertEqual(Path(f"/proc/{process.pid}/schedstat").read_text(), runs)
 
+    def test_a_stall_in_generated_code_is_traced_back_to_its_callback(self) -> None:
+        report = self.found(self.ready(INSPECTED, "generated").pid, "stall", time="600ms")
+        self.assertEqual((report["loops"][0]["phase"], report["loops"][0]["callback"]), ("timers", "on_generating_timer"))
+        self.assertEqual([finding["code"] for finding in report["findings"]], ["stall"])
+
     def test_a_script_that_stalls_has_its_javascript_line(self) -> None:
         finding = self.found(self.ready(need("node"), SCRIPT, "stall").pid, "stall", time="100ms")["findings"][0]
         self.assertEqual((finding["function"], finding["line"]), ("crunch", marked_line(SCRIPT, "crunch")))

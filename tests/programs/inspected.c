@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -101,6 +102,25 @@ static void on_blocking_timer(uv_timer_t *timer) {
 
 static void blocked(const char *argument) {
   run_in_timer(on_blocking_timer);
+}
+
+/* Like code from a just-in-time compiler, the copy has no unwind table. */
+static void on_generating_timer(uv_timer_t *timer) {
+  void *code =
+      mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+#ifdef __x86_64__
+  memcpy(code, "\x31\xed\xeb\xfe", 4); /* clear the frame pointer, and jump to itself */
+#else
+  memcpy(code, "\x00\x00\x00\x14", 4);
+  __builtin___clear_cache(code, (char *)code + 4);
+#endif
+  say_ready();
+  ((void (*)(void))code)();
+  abort();
+}
+
+static void generated(const char *argument) {
+  run_in_timer(on_generating_timer);
 }
 
 static void before_run(const char *argument) {
@@ -293,6 +313,7 @@ static int without_perf(char **words) {
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {{"stall", stall},
                                         {"blocked", blocked},
+                                        {"generated", generated},
                                         {"before-run", before_run},
                                         {"spin", spin},
                                         {"full-pool", full_pool},

@@ -105,3 +105,6 @@ bool is_explained_by_samples(const struct checker *checker, const struct loop *l
 
 #define WAITING_STALL_FIX \
   "Never wait in a callback. Use a timer, or the asynchronous form of the call."
+
+/* seen_time.c: the user's innermost line inside the loop of an inspection's sample, or NULL. */
+const struct code *users_line_of_sample(const struct seen *seen);

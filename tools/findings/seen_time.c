@@ -1,6 +1,7 @@
 /* Finds stalls, hangs and spins in the samples of an inspection, under the rules that a trace has.
  */
 #include "event/inspection.h"
+#include "event/owners.h"
 #include "findings/endings.h"
 #include "findings/spin_drivers.h"
 
@@ -24,7 +25,7 @@ struct streak {
 struct seen_time {
   struct streak streak;
   uint64_t samples, turns, waiting, outside, in_callbacks, in_streams;
-  bool is_explained, is_stopped, has_datagrams;
+  bool is_explained, is_stopped, has_datagrams, has_streams;
   uint64_t idle, timer, writable, readable; /* the addresses of handles that could drive a spin */
 };
 
@@ -37,6 +38,18 @@ bool is_explained_by_samples(const struct checker *checker, const struct loop *l
   extern const struct checks seen_time_checks;
   const struct seen_time *state = VIEW_DATA(loop, checker_of(checker, &seen_time_checks)->slot);
   return state && (state->is_explained || state->is_stopped || has_seen_full_queue(checker));
+}
+
+/* The user's frames outside the loop's own uv_run only led to it. Those inside a nested one count.
+ */
+const struct code *users_line_of_sample(const struct seen *seen) {
+  const struct code *line = users_line_inside_run(seen->stack);
+  const struct code *const *first = first_users_frame(seen->stack);
+  for (const struct code *const *at = first;
+       !line && seen->function && at && at < seen->stack->frames + seen->stack->count; at++)
+    if ((*at)->flags & NAME_LIBUV && strcmp((*at)->function, apis[API_uv_run].name) == 0)
+      return *first;
+  return line;
 }
 
 static void append_streak_place(struct buffer *out, const struct streak *streak, bool goes_on) {
@@ -93,13 +106,17 @@ static void report_outside(struct checker *checker, const struct event *event,
   if (streak->end - streak->start < HANG_NS ||
       (!holder && HASH_COUNT(event->thread->process->loops) > 1 && !loop->is_default))
     return;
-  struct finding *finding =
-      add_occurrence_of(checker, event, "hang",
-                        (struct occurrence){.site = streak->site,
-                                            .stack = streak->stack,
-                                            .time = streak->start,
-                                            .concerns_hosts = true,
-                                            .is_note = !holder && !is_computing});
+  struct finding *finding = add_occurrence_of(
+      checker, event, "hang",
+      (struct occurrence){.site = streak->site,
+                          .stack = streak->stack,
+                          .time = streak->start,
+                          .concerns_hosts = true,
+                          .fix = is_computing
+                                     ? "Check the condition that should end this computation, or "
+                                       "let the loop run between its parts."
+                                     : NULL,
+                          .is_note = !holder && !is_computing});
   if (!finding)
     return;
   append_safe(&finding->message, loop->name);
@@ -110,7 +127,7 @@ static void report_outside(struct checker *checker, const struct event *event,
 }
 
 static void vote_for(struct streak *streak, const struct seen *seen) {
-  const struct code *site = users_line_inside_run(seen->stack);
+  const struct code *site = users_line_of_sample(seen);
   site = site ? site : seen->function;
   bool agrees = site == streak->site ||
                 (site && streak->site && strcmp(site->function, streak->site->function) == 0);
@@ -160,7 +177,7 @@ static void on_sample(void *view, const struct event *event) {
     streak->turn = sample->turn;
     streak->activity = activity;
   }
-  if (activity != ACTIVITY_WORKING && activity != ACTIVITY_OUTSIDE)
+  if (activity == ACTIVITY_WAITING || activity != streak->activity)
     return;
   streak->start = streak->samples++ ? streak->start : event->time;
   streak->end = event->time;
@@ -174,6 +191,7 @@ static void on_handle(void *view, const struct event *event) {
   if (!seen->loop || !handle)
     return;
   struct seen_time *state = state_of(view, seen->loop);
+  state->has_streams |= seen->record->flags & SEEN_READING && handle->active;
   state->has_datagrams |= handle->type == OBJECT_UDP && handle->active;
   if (handle->type == OBJECT_IDLE && handle->active)
     state->idle = handle->key;
@@ -185,6 +203,11 @@ static void on_handle(void *view, const struct event *event) {
         handle->key;
 }
 
+/* Wake-ups from other threads move a few bytes too. */
+static bool moves_bytes(const struct record *record) {
+  return record->seen_loop.bytes > record->seen_loop.cpu_ns / (MS / 100);
+}
+
 /* It never sleeps, turns all the time, does little in each turn, and moves hardly any bytes. */
 static bool is_spin(const struct seen_time *state, const struct record *record) {
   const __typeof__(record->seen_loop) *loop = &record->seen_loop;
@@ -192,7 +215,8 @@ static bool is_spin(const struct seen_time *state, const struct record *record) 
                                                   : state->in_callbacks * 2 < state->samples;
   return state->samples >= SPIN_SAMPLES && is_quick && loop->cpu_ns &&
          state->turns * 2 > state->samples && state->waiting * 10 < state->samples &&
-         loop->sleeps < loop->cpu_ns / (10 * MS) + 3 && state->in_streams * 10 < state->samples &&
+         loop->sleeps < loop->cpu_ns / (10 * MS) + 3 &&
+         (state->in_streams * 10 < state->samples || !moves_bytes(record)) &&
          loop->bytes / SPIN_BYTES_PER_US < loop->cpu_ns / 1000;
 }
 
@@ -211,8 +235,9 @@ static bool report_spin(struct checker *checker, const struct event *event,
                                                   [DRIVER_READABLE] = state->readable};
   const struct object *handle;
   KEY_FIND(event->thread->process->objects, suspects[driver], handle);
-  if (!is_spin(state, record) ||
-      (!handle && state->has_datagrams)) /* datagrams are not counted as bytes */
+  /* The kernel does not count the bytes of datagrams. */
+  bool may_be_serving = state->has_datagrams || (state->has_streams && moves_bytes(record));
+  if (!is_spin(state, record) || (!handle && may_be_serving))
     return false;
   struct finding *finding = add_occurrence_of(
       checker, event, "busy-loop",
@@ -246,9 +271,12 @@ static void on_loop(void *view, const struct event *event) {
     return;
   struct seen_time *state = state_of(view, event->seen->loop);
   const struct streak *streak = &state->streak;
+  /* With no stack at all, a thread may only have been waiting for a core. */
+  bool is_held = streak->activity == ACTIVITY_WORKING ||
+                 (streak->activity == ACTIVITY_UNKNOWN && state->turns <= 1 &&
+                  (streak->stack || event->seen->record->seen_loop.cpu_ns >= stall_limit(view)));
   state->is_explained =
-      (streak->activity == ACTIVITY_WORKING && report_stall(view, event, streak, true)) ||
-      report_spin(view, event, state);
+      (is_held && report_stall(view, event, streak, true)) || report_spin(view, event, state);
   if (streak->activity == ACTIVITY_OUTSIDE && state->outside * 2 > state->samples &&
       state->turns <= 1)
     report_outside(view, event, streak);

@@ -189,6 +189,8 @@ void glance_cancel(struct glance *glance);
 struct look *look_at(struct inspection *inspection, struct found_thread *thread); /* or NULL */
 void look_trim(struct look *look);
 void look_free(struct look *look);
+/* A thread's stack begins in the C library, or at _start. One that does not was cut off. */
+bool look_is_whole(struct inspection *inspection, const struct look *look);
 bool is_in_epoll(const struct look *look);
 /* The words of its stack, which lie from the stack pointer up. */
 size_t look_words(const struct look *look, const uint64_t **words);

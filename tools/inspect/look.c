@@ -143,11 +143,59 @@ static bool is_same_wait(const struct look *look, const struct look *earlier) {
          earlier->call.arguments[1] == look->call.arguments[1];
 }
 
+bool look_is_whole(struct inspection *inspection, const struct look *look) {
+  size_t count = look->frame_count;
+  return count > 2 && (function_of_frame(inspection, look, count - 1)->is_systems ||
+                       function_of_frame(inspection, look, count - 2)->is_systems);
+}
+
+static bool needs_outer_frames(struct inspection *inspection, const struct look *look) {
+  for (size_t i = 0; i < look->frame_count; i++)
+    if (function_of_frame(inspection, look, i)->is_run)
+      return false;
+  return look->frame_count && !look_is_whole(inspection, look);
+}
+
+/* Generated code and assembly may have no unwind table. The walk then goes on from the first return
+ * address above them from which it reaches the beginning of the thread. */
+static void unwind_past_gap(struct inspection *inspection, struct look *look) {
+  enum { TRIES_MAX = 48 };
+  const uint64_t *words;
+  size_t count = look_words(look, &words), known = 1;
+  while (known < look->frame_count &&
+         remote_code_at(&inspection->remote, look->frames[known].address))
+    known++;
+  uint64_t low = look->sample->registers[ARCH_STACK_POINTER];
+  for (size_t i = (look->frames[known - 1].stack_pointer - low) / sizeof low, tries = 0;
+       i < count && tries < TRIES_MAX && known < FRAMES_MAX / 2; i++) {
+    if (remote_code_at(&inspection->remote, words[i]) != REMOTE_NATIVE_CODE)
+      continue;
+    struct sample rest = {look->sample->pid, look->sample->tid,
+                          .stack = {(char *)&words[i + 1], (count - i - 1) * sizeof low}};
+    rest.registers[ARCH_PROGRAM_COUNTER] = words[i] - 1; /* in the call, and not after it */
+    rest.registers[ARCH_STACK_POINTER] = low + (i + 1) * sizeof low;
+    struct look outer = {.frames = look->frames + known};
+    outer.frame_count =
+        unwinder_walk(inspection->unwinder, &rest, outer.frames, FRAMES_MAX - known);
+    tries++;
+    if (outer.frame_count > 3 && look_is_whole(inspection, &outer)) {
+      outer.frames[0].address++;
+      look->frame_count = known + outer.frame_count;
+      look->flags |= SEEN_PHASE_INFERRED;
+      return;
+    }
+  }
+  look->frame_count = known;
+}
+
 static void unwind(struct inspection *inspection, struct look *look) {
   static struct stack_frame frames[FRAMES_MAX];
+  look->frames = frames;
   look->frame_count = unwinder_walk(inspection->unwinder, look->sample, frames, FRAMES_MAX);
-  look->frames = allocate(look->frame_count * sizeof *frames + 1);
-  memcpy(look->frames, frames, look->frame_count * sizeof *frames);
+  if (needs_outer_frames(inspection, look))
+    unwind_past_gap(inspection, look);
+  look->frames = memcpy(allocate(look->frame_count * sizeof *frames + 1), frames,
+                        look->frame_count * sizeof *frames);
 }
 
 static bool take_stack(struct inspection *inspection, struct look *look, bool is_running,

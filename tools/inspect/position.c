@@ -146,11 +146,7 @@ struct position position_of(struct inspection *inspection, const struct found_lo
       loop->copy.backend_fd == (int)look->call.arguments[0])
     return (struct position){ACTIVITY_WAITING, STEP_POLL};
   if (!index) {
-    /* A thread's stack begins in the C library or at _start. One that does not was cut off. */
-    bool is_whole = whole->frame_count > 1 &&
-                    (function_of_frame(inspection, whole, whole->frame_count - 1)->is_systems ||
-                     function_of_frame(inspection, whole, whole->frame_count - 2)->is_systems);
-    position.activity = is_whole ? ACTIVITY_OUTSIDE : ACTIVITY_UNKNOWN;
+    position.activity = look_is_whole(inspection, whole) ? ACTIVITY_OUTSIDE : ACTIVITY_UNKNOWN;
     return position;
   }
   position.activity = ACTIVITY_WORKING;

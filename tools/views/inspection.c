@@ -61,9 +61,9 @@ static void set_thread(struct shown_thread *thread, const struct event *event,
   thread->stack = copy_telling_frames(seen->stack);
 }
 
-/* The user's innermost function; or else the callback; or else whatever was running. */
+/* The user's innermost function; or else the callback. */
 static void add_share(struct shown_loop *loop, const struct seen *seen, uint64_t ns) {
-  const struct code *function = users_line_inside_run(seen->stack);
+  const struct code *function = users_line_of_sample(seen);
   function = function ? function : seen->function;
   struct function_share *share;
   uint64_t key = function ? mix_bytes(*function->function == '(' ? (uint64_t)function->line : 1,
