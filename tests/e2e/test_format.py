@@ -81,6 +81,8 @@ class Format(Case):
         report, old_report = self.report(), json.loads(files["report"])
         for loop in report["loops"] + old_report["loops"]:  # 0.1 counted a poll that returned at once as waiting
             loop["run_ns"] = loop.pop("waiting_ns") + loop.pop("working_ns")
+        for loops in report["loops"], old_report["loops"]:  # they come in the order of their working time
+            loops.sort(key=lambda loop: (loop["pid"], loop["loop"]))
         self.assertTrue(holds(report, old_report), f"{report}\nwas\n{old_report}")
         self.assertNotRegex(self.uvtrace("show", self.recording).stderr, "truncated|skipped|never finished")
 

@@ -107,7 +107,7 @@ static const struct object *find_write(const struct thread *thread) {
 static struct finding *draft_sigpipe(struct checker *checker, const struct event *event,
                                      struct draft *draft, const struct crash *crash) {
   const struct call_span *call = as_call(event->thread->top);
-  bool is_libuvs = call || is_inside_libuv(crash->stack) || !crash->stack;
+  bool is_libuvs = call || !current_callback(event->thread);
   const struct object *write = is_libuvs ? find_write(event->thread) : NULL;
   const struct object *stream = write && write->handle ? write->handle : write;
   /* That is how a program in a pipeline is meant to end. */
