@@ -25,6 +25,7 @@ struct streak {
 struct seen_time {
   struct streak streak;
   uint64_t samples, turns, waiting, outside, in_callbacks, in_streams;
+  const struct code *script_line; /* the latest that a sample found */
   bool is_explained, is_stopped, has_datagrams, has_streams;
   uint64_t idle, timer, writable, readable; /* the addresses of handles that could drive a spin */
 };
@@ -148,6 +149,8 @@ static void vote_for(struct streak *streak, const struct seen *seen) {
 static void count_sample(struct seen_time *state, const struct seen *seen,
                          enum loop_activity activity) {
   enum object_type type = seen->object ? seen->object->type : OBJECT_UNKNOWN;
+  const struct code *line = users_line_of_sample(seen);
+  state->script_line = line ? line : state->script_line;
   state->samples++;
   state->turns += seen->record->seen_sample.turn != state->streak.turn;
   state->waiting += activity == ACTIVITY_WAITING;
@@ -223,6 +226,7 @@ static bool is_spin(const struct seen_time *state, const struct record *record) 
 static bool report_spin(struct checker *checker, const struct event *event,
                         const struct seen_time *state) {
   const struct record *record = event->seen->record;
+  const struct runtime *runtime = event->thread->process->runtime;
   bool restarts_timers = record->seen_loop.timer_starts > record->seen_loop.cpu_ns / QUICK_NS;
   enum driver driver = state->idle                       ? DRIVER_IDLE
                        : state->timer && restarts_timers ? DRIVER_TIMER
@@ -242,10 +246,13 @@ static bool report_spin(struct checker *checker, const struct event *event,
   struct finding *finding = add_occurrence_of(
       checker, event, "busy-loop",
       (struct occurrence){
-          .site = handle ? handle->callback : state->streak.site,
+          .site = runtime && state->script_line ? state->script_line
+                  : handle                      ? handle->callback
+                                                : state->streak.site,
           .concerns_hosts = true,
-          .fix = handle ? spin_drivers[driver].fix
-                        : "Run it under uvtrace record, which sees what wakes each iteration."});
+          .fix = runtime && driver == DRIVER_IDLE ? runtime->spin_fix
+                 : handle                         ? spin_drivers[driver].fix
+                          : "Run it under uvtrace record, which sees what wakes each iteration."});
   if (!finding)
     return true;
   struct buffer *out = &finding->message;

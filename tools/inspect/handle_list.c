@@ -133,7 +133,7 @@ static void keep_open_ones(struct walk *walk, const struct found_handle *met) {
 void handles_read(struct inspection *inspection, struct found_loop *loop) {
   struct walk *walk = NEW(struct walk);
   struct found_handle *met = NULL;
-  uint64_t began = uv_hrtime(), broke_at = 0, clock = loop->copy.time;
+  uint64_t began = uv_hrtime(), broke_at = 0, clock = 0;
   bool is_whole = false, is_same_break = true;
   walk->inspection = inspection;
   walk->loop = loop;
@@ -143,15 +143,16 @@ void handles_read(struct inspection *inspection, struct found_loop *loop) {
       break;
     is_same_break &= walk->broke_at && (!tries || walk->broke_at == broke_at);
     broke_at = walk->broke_at;
+    clock = tries ? clock : loop->copy.time;
     merge_into(&met, &walk->handles);
     uv_sleep(1); /* its thread may have lost its core in the middle of a change */
   }
   if (!is_whole) {
     keep_open_ones(walk, met);
-    bool is_computing =
-        loop->thread && loop->thread->last && loop->thread->last->flags & STALL_COMPUTING;
-    loop->flags |=
-        is_same_break && (!is_computing || clock != loop->copy.time) ? SEEN_BROKEN : SEEN_CHANGING;
+    /* A list is broken for a moment in every change, and a thread can stand still in one. */
+    bool has_moved_on = clock != loop->copy.time || !loop->thread ||
+                        target_thread_state(inspection->inspector->pid, loop->thread->tid) == 'S';
+    loop->flags |= is_same_break && has_moved_on ? SEEN_BROKEN : SEEN_CHANGING;
   }
   loop->handles = walk->handles;
   TABLE_DESTROY(met, free_handle);
