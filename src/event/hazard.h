@@ -21,6 +21,7 @@ enum hazard_type {
   HAZARD_FD_CLOSED_AGAIN, /* after uv_close had closed it */
   HAZARD_FD_SHARED,       /* `other` is the handle that has it already */
   HAZARD_FD_STANDARD,     /* the loop or handle took 0, 1 or 2, which `site` had closed */
+  HAZARD_FD_BLOCKING,     /* fcntl took O_NONBLOCK from a handle's descriptor */
   HAZARD_TYPE_COUNT
 };
 

@@ -24,6 +24,8 @@ TWINS = [
     hang("hang", r"is exiting, and waits for pool worker 1 to end; .* fs#1 \(uv_fs_read\)", "at-exit"),
     hang("hang", "pool worker 1 is blocked in work#1", "in-job"),
     hang("hang", "in uv_write on pipe#1", "inside-libuv"),
+    hang("hang", "descriptor of pipe#1 in blocking mode", "made-blocking"),
+    hang("keeps-alive", "check#1 .* does not end poll's wait", "check-alone"),
     hang("deadlock", r"mutex that thread \d+ holds; thread \d+ waits for a mutex that the main thread holds"),
     spin("poll#1 watches for UV_WRITABLE", "writable"),
     spin("poll#1 watches a descriptor that was always ready", "at-eof"),

@@ -1,6 +1,7 @@
 /* Programs that hang outside poll. Each is correct with the further argument "fixed". */
 #include "common.h"
 
+#include <fcntl.h>
 #include <poll.h>
 
 static bool is_fixed;
@@ -122,11 +123,56 @@ static void embedded(const char *argument) {
     poll(&(struct pollfd){uv_backend_fd(LOOP), POLLIN}, 1, uv_backend_timeout(LOOP));
 }
 
+static void give_one_byte(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
+  static char byte;
+  *buffer = uv_buf_init(&byte, 1);
+}
+
+static void close_when_drained(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
+  if (size <= 0)
+    uv_close((uv_handle_t *)stream, NULL);
+}
+
+/* A read that fills its buffer makes libuv read again at once. */
+static void made_blocking(const char *argument) {
+  static uv_pipe_t reader;
+  int ends[2];
+  MUST(pipe(ends));
+  MUST(write(ends[1], "x", 1));
+  MUST(uv_pipe_init(LOOP, &reader, 0));
+  MUST(uv_pipe_open(&reader, ends[0]));
+  MUST(fcntl(ends[0], F_SETFL, is_fixed ? O_NONBLOCK : 0)); /* @made-blocking */
+  MUST(uv_read_start((uv_stream_t *)&reader, give_one_byte, close_when_drained));
+  run_loop();
+}
+
+static void close_check(uv_check_t *check) {
+  uv_close((uv_handle_t *)check, NULL);
+}
+
+static void check_alone(const char *argument) {
+  static uv_check_t check;
+  static uv_timer_t timer;
+  MUST(uv_check_init(LOOP, &check));
+  MUST(uv_check_start(&check, close_check)); /* @check-alone */
+  if (is_fixed)
+    start_timer(&timer, stop, 5, 0);
+  run_loop();
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"hang", before_run}, {"embedded", embedded}, {"with-handler", with_handler},
-      {"at-exit", at_exit}, {"in-job", in_job},     {"inside-libuv", inside_libuv},
-      {"healthy", healthy}, {"deadlock", deadlock}, {0},
+      {"hang", before_run},
+      {"embedded", embedded},
+      {"with-handler", with_handler},
+      {"at-exit", at_exit},
+      {"in-job", in_job},
+      {"inside-libuv", inside_libuv},
+      {"healthy", healthy},
+      {"deadlock", deadlock},
+      {"made-blocking", made_blocking},
+      {"check-alone", check_alone},
+      {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;
   if (strcmp(argv[argc - 1], "forever") != 0)

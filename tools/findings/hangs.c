@@ -22,6 +22,8 @@ static const struct rule rules[] = {
 static const char JOB_FIX[] =
     "A job that has begun cannot be cancelled, and exit waits for it. "
     "Give it a way to end; for a pipe or a terminal, use a stream handle.";
+static const char BLOCKING_FIX[] =
+    "Keep O_NONBLOCK on a descriptor that libuv has. A dup shares that flag.";
 static const char ENDLESS_FIX[] = "Check the condition that should end this computation.";
 
 /* Without a snapshot, only a longer silence counts. A child's end is noticed within GRACE_NS. */
@@ -223,6 +225,25 @@ static const struct snapshot *find_culprit(const struct process *process,
   return chain->cycle;
 }
 
+/* A handle's view data is the line that took O_NONBLOCK from its descriptor. */
+static void on_hazard(void *view, const struct event *event) {
+  if (event->hazard->type == HAZARD_FD_BLOCKING && event->hazard->object)
+    VIEW_DATA(event->hazard->object, ((struct checker *)view)->slot) = (void *)event->hazard->site;
+}
+
+/* Between callbacks, libuv itself blocks only in I/O on such a descriptor. */
+static const struct object *find_blocking_handle(const struct checker *checker,
+                                                 const struct thread *thread,
+                                                 const struct snapshot *own) {
+  if (!own || own->flags & (STALL_COMPUTING | SNAPSHOT_SYNCHRONISES) || !thread->run ||
+      thread->top != &thread->run->span)
+    return NULL;
+  const struct object *handle = thread->run->loop->objects;
+  while (handle && !(handle->active && VIEW_DATA(handle, checker->slot)))
+    handle = handle->next;
+  return handle;
+}
+
 static void report(struct checker *checker, const struct event *event, struct finding **table,
                    const struct chain *chain) {
   const struct thread *thread = event->thread;
@@ -230,16 +251,19 @@ static void report(struct checker *checker, const struct event *event, struct fi
   const struct snapshot *culprit = find_culprit(process, chain);
   const struct thread *guilty = culprit ? thread_of(process, culprit->tid) : thread;
   const struct stack *stack = culprit ? culprit->stack : NULL;
+  const struct object *blocking = find_blocking_handle(checker, guilty ? guilty : thread, culprit);
   bool is_healthy = may_be_healthy(thread, chain);
   struct finding *finding = add_tentative(
       checker, table, event,
       (struct occurrence){.rule = &rules[chain->cycle ? DEADLOCK : HANG],
-                          .site = line_of(guilty, stack),
+                          .site = blocking ? VIEW_DATA(blocking, checker->slot)
+                                           : line_of(guilty, stack),
                           .stack = stack,
                           .time = thread->progressed_at,
                           .is_note = is_healthy,
                           .concerns_hosts = process->uses_libuv,
                           .fix = chain->cycle     ? NULL
+                                 : blocking       ? BLOCKING_FIX
                                  : is_healthy     ? "None, if it is meant to wait here."
                                  : job_of(guilty) ? JOB_FIX
                                  : culprit && culprit->flags & STALL_COMPUTING ? ENDLESS_FIX
@@ -247,6 +271,11 @@ static void report(struct checker *checker, const struct event *event, struct fi
   if (!finding)
     return;
   describe(finding, event, chain);
+  if (blocking) {
+    append(&finding->message, " This line had put the descriptor of ");
+    append_object(&finding->message, blocking);
+    append(&finding->message, " in blocking mode, so libuv's own reads and writes of it can wait.");
+  }
   if (culprit)
     finding->state = culprit->flags & STALL_COMPUTING ? "computing" : "waiting";
   for (unsigned i = 0; i < chain->count; i++)
@@ -316,6 +345,6 @@ static void free_state(void *state) {
   discard_tentative(&((struct hangs *)state)->of_children);
 }
 
-const struct checks hang_checks = {RULES(rules), .state_size = sizeof(struct hangs),
-                                   .free_state = free_state,
-                                   .handlers = {[EVENT_PROCESS_ENDING] = on_process_ending}};
+const struct checks hang_checks = {
+    RULES(rules), .state_size = sizeof(struct hangs), .free_state = free_state, .uses_slot = true,
+    .handlers = {[EVENT_HAZARD] = on_hazard, [EVENT_PROCESS_ENDING] = on_process_ending}};

@@ -120,6 +120,10 @@ static const char *advice_for(const struct object *object) {
   return rules[KEEPS_ALIVE].fix;
 }
 
+static bool only_follows_poll(const struct object *object) {
+  return object->type == OBJECT_PREPARE || object->type == OBJECT_CHECK;
+}
+
 /* It has a `hang` finding, which says more. */
 static bool is_stuck_job(const struct object *object, const struct event *event) {
   if (!is_pool_request(object->type) || !object->work.worker || object->work.ended)
@@ -161,7 +165,13 @@ static void list_holders(struct checker *checker, const struct event *event,
         (has_timers && object->type == OBJECT_TIMER && !object->origin.site) ||
         (runtime && list_script_holder(checker, event, object, occurrence)))
       continue;
+    bool is_unwoken = !runtime && only_follows_poll(object) && loop->runner->poll.timeout < 0;
     occurrence.site = object->created ? object->created : object->callback;
+    if (is_unwoken) {
+      occurrence.site = object->asked ? object->asked : occurrence.site;
+      occurrence.fix = "To run in every iteration without waiting, use an idle handle. Otherwise "
+                       "stop it or uv_unref it.";
+    }
     occurrence.stack = object->stack;
     occurrence.group = object->type;
     if (!occurrence.fix)
@@ -171,6 +181,9 @@ static void list_holders(struct checker *checker, const struct event *event,
       append_safe(&finding->message, loop->name);
       append(&finding->message, " is kept alive: ");
       append_holder(&finding->message, object);
+      if (is_unwoken)
+        append(&finding->message, " It does not end poll's wait, so it runs again only when "
+                                  "something else wakes the loop.");
       if (runtime && object->type == OBJECT_TIMER && object->created)
         append_format(&finding->message, " %s", runtime->timer_remark);
     }

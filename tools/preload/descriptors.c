@@ -142,6 +142,8 @@ EXPORT int close_range(unsigned first, unsigned last, int flags) {
 #define WRAP_BOTH_OFFSET_SIZES(suffix) \
   EXPORT int fcntl##suffix(int fd, int command, ...) { \
     void *argument = OPTIONAL_ARGUMENT(void *, command); \
+    if (command == F_SETFL && !((uintptr_t)argument & O_NONBLOCK)) \
+      fds_before_blocking(fd, CALLER_SITE()); \
     return note_fcntl(fd, command, NEXT(fcntl##suffix)(fd, command, argument)); \
   } \
   EXPORT int open##suffix(const char *path, int flags, ...) { \

@@ -60,4 +60,5 @@ void fds_forget(const void *owner);
 void fds_before_uv_close(const uv_handle_t *handle);
 void fds_before_close(unsigned first, unsigned last, uintptr_t site);
 void fds_before_replace(int fd, uintptr_t site);
+void fds_before_blocking(int fd, uintptr_t site);
 void fds_after_failed_close(int fd, uintptr_t site);

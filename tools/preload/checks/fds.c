@@ -183,6 +183,16 @@ void fds_before_replace(int fd, uintptr_t site) {
   give_up((unsigned)fd, (unsigned)fd, HAZARD_FD_REPLACED, site_of_call(site, TAIL_DUP2));
 }
 
+void fds_before_blocking(int fd, uintptr_t site) {
+  if (this_thread.in_libuv || fd < 0 || !holds_marked_slowly(FD_ADDRESS(fd), GRANULE) ||
+      !holds_lock())
+    return;
+  const void *handle = find_sharer(NULL, fd, false);
+  holds_unlock();
+  if (handle)
+    report_hazard((struct hazard_report){HAZARD_FD_BLOCKING, site, handle, .value = (uint64_t)fd});
+}
+
 void fds_after_failed_close(int fd, uintptr_t site) {
   if (errno != EBADF || !last_closed.inverted_handle || last_closed.fd != fd ||
       this_thread.in_libuv)
