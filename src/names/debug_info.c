@@ -34,17 +34,25 @@ struct unit {
   UT_hash_handle hh;
 };
 
+/* A function, or a block or inlined call in one. A long function may have thousands of these. */
+struct scope {
+  uint64_t key;
+  struct ranges children;
+  UT_hash_handle hh;
+};
+
 struct debug_info {
   Dwarf *dwarf;
   struct ranges unit_ranges;
   struct unit *units;
+  struct scope *scopes;
 };
 
 static bool add_ranges(struct ranges *ranges, Dwarf_Die *die) {
   size_t before = ranges->count;
   Dwarf_Addr base, start, end;
   for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-    if (start == 0) /* discarded by the linker */
+    if (start == 0 || start == end) /* discarded by the linker, or optimised away */
       continue;
     *ITEM_AT(ranges->items, ranges->capacity, ranges->count) = (struct range){start, end, *die};
     ranges->count++;
@@ -82,10 +90,16 @@ static void free_unit(struct unit *unit) {
   free(unit);
 }
 
+static void free_scope(struct scope *scope) {
+  free(scope->children.items);
+  free(scope);
+}
+
 void debug_info_close(struct debug_info *info) {
   if (!info)
     return;
   TABLE_DESTROY(info->units, free_unit);
+  TABLE_DESTROY(info->scopes, free_scope);
   dwarf_end(info->dwarf);
   free(info->unit_ranges.items);
   free(info);
@@ -161,13 +175,23 @@ static void append_path(struct buffer *out, Dwarf_Die *unit, const char *file) {
 /* Optimised code has several lines at one address. A function's own is the first of them. */
 static Dwarf_Line *first_line_at(Dwarf_Die *unit, uint64_t address) {
   Dwarf_Lines *lines;
-  size_t count;
+  size_t count, first = 0;
   Dwarf_Addr at;
-  for (size_t i = 0; dwarf_getsrclines(unit, &lines, &count) == 0 && i < count; i++) {
+  if (dwarf_getsrclines(unit, &lines, &count) != 0)
+    return NULL;
+  for (size_t end = count; first < end;) { /* libdw sorts them by address */
+    size_t middle = first + (end - first) / 2;
+    if (dwarf_lineaddr(dwarf_onesrcline(lines, middle), &at) == 0 && at < address)
+      first = middle + 1;
+    else
+      end = middle;
+  }
+  for (size_t i = first; i < count; i++) {
     Dwarf_Line *line = dwarf_onesrcline(lines, i);
-    bool ends = false;
-    if (dwarf_lineaddr(line, &at) == 0 && at == address &&
-        dwarf_lineendsequence(line, &ends) == 0 && !ends)
+    bool ends;
+    if (dwarf_lineaddr(line, &at) != 0 || at != address)
+      break;
+    if (dwarf_lineendsequence(line, &ends) == 0 && !ends)
       return line;
   }
   return NULL;
@@ -208,32 +232,39 @@ static void append_scoped_name(struct buffer *out, Dwarf_Die *function, int line
   append_short_name(out, own_name ? own_name : "(inlined)");
 }
 
-/* Lists the inlined calls that hold `address`, the outermost first. */
-static size_t find_inlined_calls(Dwarf_Die scope, uint64_t address, Dwarf_Die *calls) {
-  size_t count = 0;
-  for (bool went_deeper = true; went_deeper && count < INLINED_MAX - 1;) {
+static Dwarf_Die *find_child(struct debug_info *info, Dwarf_Die *parent, uint64_t address) {
+  struct scope *scope;
+  KEY_FIND(info->scopes, (uintptr_t)parent->addr, scope);
+  if (!scope) {
+    scope = NEW(struct scope);
+    scope->key = (uintptr_t)parent->addr;
+    KEY_ADD(info->scopes, scope);
     Dwarf_Die child;
-    went_deeper = false;
-    FOR_EACH_CHILD (child, &scope) {
-      went_deeper = dwarf_haspc(&child, address) == 1;
-      if (went_deeper)
-        break;
-    }
-    scope = child;
-    if (went_deeper && dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
-      calls[count++] = scope;
+    FOR_EACH_CHILD (child, parent)
+      add_ranges(&scope->children, &child);
+    sort_by_start(scope->children.items, scope->children.count, sizeof(struct range));
   }
+  return find_in_ranges(&scope->children, address);
+}
+
+/* Lists the inlined calls that hold `address`, the outermost first. */
+static size_t find_inlined_calls(struct debug_info *info, Dwarf_Die *scope, uint64_t address,
+                                 Dwarf_Die *calls) {
+  size_t count = 0;
+  while (count < INLINED_MAX - 1 && (scope = find_child(info, scope, address)))
+    if (dwarf_tag(scope) == DW_TAG_inlined_subroutine)
+      calls[count++] = *scope;
   return count;
 }
 
 /* The line table gives the innermost function's line. Each inlined call gives its caller's. */
-static void expand_inlined_calls(struct unit *unit, Dwarf_Die *function, uint64_t address,
-                                 struct places *places) {
+static void expand_inlined_calls(struct debug_info *info, struct unit *unit, Dwarf_Die *function,
+                                 uint64_t address, struct places *places) {
   Dwarf_Die calls[INLINED_MAX];
   Dwarf_Files *files;
   if (dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
     return;
-  for (size_t left = find_inlined_calls(*function, address, calls); left > 0; left--) {
+  for (size_t left = find_inlined_calls(info, function, address, calls); left > 0; left--) {
     Dwarf_Die *call = &calls[left - 1];
     struct place *callee = &places->at[places->count - 1], *caller = &places->at[places->count++];
     const char *symbol = text_of(call, DW_AT_linkage_name);
@@ -263,7 +294,7 @@ bool debug_info_find(struct debug_info *info, uint64_t address, bool is_entry,
   if (line && dwarf_lineno(line, &places->at[0].line) == 0)
     append_path(&places->at[0].file, &unit->die, dwarf_linesrc(line, NULL, NULL));
   if (function && !is_entry)
-    expand_inlined_calls(unit, function, address, places);
+    expand_inlined_calls(info, unit, function, address, places);
   return true;
 }
 
