@@ -3,7 +3,11 @@
 
 #include "base/errors.h"
 
-enum { VARINT_MAX = 10, SLOT_PROBES = 4, COMPRESSION_LEVEL = 1 };
+enum { VARINT_MAX = 10, SLOT_PROBES = 4 };
+
+/* Below 0, zstd builds no Huffman table. For the small blocks of a server, that is most of its
+ * time. */
+enum { COMPRESSION_LEVEL = -5 };
 
 static inline char *write_varint(char *at, uint64_t number) {
   for (; number >= 0x80; number >>= 7)
