@@ -59,15 +59,16 @@ void append_signed(struct buffer *buffer, int64_t number) {
 }
 
 void append_count(struct buffer *buffer, uint64_t number) {
-  uint64_t scale = 1;
-  while (number / scale >= 1000)
-    scale *= 1000;
-  append_unsigned(buffer, number / scale);
-  while (scale /= 1000) {
-    size_t comma = buffer->length;
-    append_unsigned(buffer, 1000 + number / scale % 1000);
-    buffer->data[comma] = ',';
+  if (number < 1000) {
+    append_unsigned(buffer, number);
+    return;
   }
+  unsigned last = number % 1000;
+  append_count(buffer, number / 1000);
+  append_bytes(buffer,
+               (char[]){',', (char)('0' + last / 100), (char)('0' + last / 10 % 10),
+                        (char)('0' + last % 10)},
+               4);
 }
 
 void append_plural(struct buffer *buffer, uint64_t number, const char *noun) {
@@ -78,15 +79,18 @@ void append_plural(struct buffer *buffer, uint64_t number, const char *noun) {
 }
 
 void append_duration(struct buffer *buffer, uint64_t ns) {
-  static const char *const units[] = {" ns", " us", " ms", " s"};
-  uint64_t scale = 1;
+  static const char units[][4] = {" ns", " us", " ms", " s"};
+  uint64_t whole = ns, thousandths = 0;
   size_t unit = 0;
-  for (; unit + 1 < COUNT_OF(units) && ns / scale >= 1000; unit++)
-    scale *= 1000;
-  append_count(buffer, ns / scale);
-  if (unit > 0 && ns / scale < 10)
-    append_bytes(buffer, (char[]){'.', (char)('0' + ns / (scale / 10) % 10)}, 2);
-  append(buffer, units[unit]);
+  for (; unit + 1 < COUNT_OF(units) && whole >= 1000; unit++) {
+    thousandths = whole % 1000;
+    whole /= 1000;
+  }
+  append_count(buffer, whole);
+  if (unit > 0 && whole < 10)
+    append_bytes(buffer, (char[]){'.', (char)('0' + thousandths / 100)}, 2);
+  memcpy(buffer_room(buffer, sizeof *units), units[unit], sizeof *units);
+  buffer->length += units[unit][2] ? 3 : 2;
 }
 
 size_t utf8_length(const char *text, size_t available) {

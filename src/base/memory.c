@@ -44,13 +44,16 @@ void *grow_to(void *items, size_t *count, size_t index, size_t item_size) {
 }
 
 uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length) {
-  for (size_t i = 0; i < length; i += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    if (length - i >= sizeof word) /* a memcpy of unknown size costs more than the rest */
-      memcpy(&word, (const char *)bytes + i, sizeof word);
-    else
-      for (size_t at = length; at > i; at--)
-        word = word << 8 | ((const unsigned char *)bytes)[at - 1];
+  const unsigned char *at = bytes;
+  size_t left = length;
+  uint64_t word;
+  for (; left >= sizeof word; left -= sizeof word, at += sizeof word) {
+    memcpy(&word, at, sizeof word);
+    hash = mix(hash, word);
+  }
+  if (left) {
+    for (word = 0; left > 0; left--)
+      word = word << 8 | at[left - 1];
     hash = mix(hash, word);
   }
   return mix(hash, length);

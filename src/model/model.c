@@ -202,22 +202,16 @@ static bool add_global_record(struct model *model, const struct record *record, 
   }
 }
 
-void model_add_record(void *context, const struct record *record, const char *text) {
-  struct model *model = context;
-  unsigned type = record->type;
-  model->time = MAX(model->time, record->time);
-  if (!is_common_record(type) && add_global_record(model, record, text))
-    return;
-  if (!model->thread)
-    thread_select(model);
-  if (is_common_record(type))
-    model->thread->progressed_at = model->time;
-  /* A signal handler can call libuv, or print, in the middle of a wait. */
-  const struct poll *poll = &model->thread->poll;
-  if (poll->is_open && !poll->is_waiting && type != RECORD_WAIT && type != RECORD_PAUSE)
-    poll_flush(model);
+/* A poll phase goes on until a record comes that is not part of a wait. But a signal handler can
+ * call libuv, or print, in the middle of one. */
+static inline bool ends_poll(const struct poll *poll, unsigned type) {
+  return poll->is_open && !poll->is_waiting && type != RECORD_WAIT && type != RECORD_PAUSE;
+}
 
-  switch (type) {
+static inline void add_common_record(struct model *model, const struct record *record,
+                                     const char *text) {
+  model->thread->progressed_at = model->time;
+  switch (record->type) {
   case RECORD_ENTER:
     callback_open(model, record);
     break;
@@ -233,10 +227,35 @@ void model_add_record(void *context, const struct record *record, const char *te
   case RECORD_CALL:
     call_open(model, record, text);
     break;
-  case RECORD_RETURN:
-    span_return(model, record);
-    break;
   default:
-    add_rare_record(model, record, text);
+    span_return(model, record);
   }
+}
+
+static __attribute__((noinline)) void
+add_any_record(struct model *model, const struct record *record, const char *text) {
+  bool is_common = is_common_record(record->type);
+  if (!is_common && add_global_record(model, record, text))
+    return;
+  if (!model->thread)
+    thread_select(model);
+  if (is_common)
+    model->thread->progressed_at = model->time;
+  if (ends_poll(&model->thread->poll, record->type))
+    poll_flush(model);
+  if (is_common)
+    add_common_record(model, record, text);
+  else
+    add_rare_record(model, record, text);
+}
+
+/* The usual record needs nothing done first, so this function needs no frame. */
+void model_add_record(void *context, const struct record *record, const char *text) {
+  struct model *model = context;
+  model->time = MAX(model->time, record->time);
+  if (is_common_record(record->type) && model->thread &&
+      !ends_poll(&model->thread->poll, record->type))
+    add_common_record(model, record, text);
+  else
+    add_any_record(model, record, text);
 }

@@ -152,15 +152,9 @@ static struct place *clear_places(struct places *places) {
   return &places->at[0];
 }
 
-static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64_t time) {
-  static const struct known nothing = {.count = 1};
+static __attribute__((noinline)) const struct known *look_up(struct namer *namer, uint64_t tagged,
+                                                             size_t slot, uint64_t time) {
   uint64_t address = tagged & SITE_ADDRESS_MASK;
-  size_t slot = mix(0, tagged) % COUNT_OF(namer->recent);
-  if (!address)
-    return &nothing;
-  if (namer->recent[slot].address == tagged && namer->recent[slot].space == namer->space)
-    return namer->recent[slot].known;
-
   struct place *place = clear_places(&namer->places);
   const struct module *module = space_find_module(namer->space, address);
   bool is_script = !module && namer->hooks.find_elsewhere(namer->hooks.context,
@@ -174,6 +168,17 @@ static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64
   return namer->recent[slot].known = known;
 }
 
+static inline __attribute__((always_inline)) const struct known *
+names_of(struct namer *namer, uint64_t tagged, uint64_t time) {
+  static const struct known nothing = {.count = 1};
+  if (!(tagged & SITE_ADDRESS_MASK))
+    return &nothing;
+  size_t slot = mix(0, tagged) % COUNT_OF(namer->recent);
+  bool is_recent =
+      namer->recent[slot].address == tagged && namer->recent[slot].space == namer->space;
+  return is_recent ? namer->recent[slot].known : look_up(namer, tagged, slot, time);
+}
+
 /* Where a wrapper was inlined into the user's function, this is the user's line. */
 static uint32_t name_of(struct namer *namer, uint64_t tagged, uint64_t time) {
   const struct known *known = names_of(namer, tagged, time);
@@ -184,7 +189,8 @@ uint32_t namer_name_function(struct namer *namer, uint64_t address, uint64_t tim
   return name_of(namer, address, time);
 }
 
-static void name_stack(struct namer *namer, struct record *record, const char *text) {
+static __attribute__((noinline)) void name_stack(struct namer *namer, struct record *record,
+                                                 const char *text) {
   uint32_t ids[STACK_MAX];
   size_t count = 0;
   for (size_t i = 0; i < record->length / sizeof(uint64_t) && count < STACK_MAX; i++) {

@@ -27,6 +27,12 @@ static void paint(struct text *text, const char *colour) {
     append(&text->buffer, colour);
 }
 
+/* As pad_to, for uvtrace's own words, whose width is their length. */
+static inline void pad_ascii(struct buffer *out, size_t start, size_t column) {
+  size_t width = out->length - start;
+  append_spaces(out, width + 2 > column ? 2 : column - width);
+}
+
 /* A blank line comes between threads, and between a uv_run and the code around it. */
 static void begin_section(struct text *text, const struct thread_lines *own, bool is_outside,
                           bool is_top) {
@@ -84,7 +90,7 @@ static void append_right_column(struct text *text, const struct line *line, size
   else if (is_timed)
     append_duration(out, line->duration);
   if (is_timed && (shows_site || shows_function))
-    pad_to(out, column, DURATION_WIDTH);
+    pad_ascii(out, column, DURATION_WIDTH);
   if (line->type == LINE_CALLBACK && line->callback.completion >= SLOW_WRITE_NS) {
     append(out, "(the write took ");
     append_duration(out, line->callback.completion);
@@ -114,7 +120,7 @@ static void append_margin(struct text *text, struct thread_lines *own, const str
   if (own->data && line->indent >= PHASE_WIDTH) {
     append_spaces(out, line->indent - PHASE_WIDTH);
     append(out, own->data);
-    pad_to(out, start, line->indent);
+    pad_ascii(out, start, line->indent);
   } else {
     append_spaces(out, line->indent);
   }
@@ -126,8 +132,9 @@ static void append_empty_phase(struct text *text, const struct line *line) {
   size_t start = out->length;
   paint(text, COLOUR_DIM);
   append_spaces(out, line->indent);
+  size_t name = out->length;
   append(out, step_name(line->step));
-  pad_to(out, start, line->indent + PHASE_WIDTH);
+  pad_ascii(out, name, PHASE_WIDTH);
   append(out, "-");
   if (!text->told_legend) {
     pad_to(out, start, RIGHT_COLUMN);

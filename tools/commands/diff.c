@@ -17,12 +17,12 @@ struct side {
 
 struct comparison {
   struct side sides[2];
-  struct buffer context[CONTEXT]; /* the equal rows since the last one printed */
+  struct row context[CONTEXT]; /* the equal rows since the last one printed */
   size_t equal_run, shown, limit;
   bool differs, has_heading, colour;
 };
 
-static struct row *row_at(struct side *side, size_t index) {
+static inline struct row *row_at(struct side *side, size_t index) {
   while (side->count <= index && side->count < WINDOW &&
          rows_next(&side->rows, side->thread_rows,
                    &side->window[(side->first + side->count) % WINDOW]))
@@ -30,11 +30,14 @@ static struct row *row_at(struct side *side, size_t index) {
   return index < side->count ? &side->window[(side->first + index) % WINDOW] : NULL;
 }
 
-static void print_row(struct comparison *comparison, char sign, struct buffer *text) {
+static void print_row(struct comparison *comparison, char sign, const struct row *row) {
   const char *colour = !comparison->colour || sign == ' ' ? ""
                        : sign == '-'                      ? COLOUR_RED
                                                           : COLOUR_GREEN;
-  printf("%s%c %s%s\n", colour, sign, buffer_text(text), *colour ? COLOUR_OFF : "");
+  struct buffer text = {0};
+  append_row(&text, row);
+  printf("%s%c %s%s\n", colour, sign, buffer_text(&text), *colour ? COLOUR_OFF : "");
+  buffer_free(&text);
 }
 
 static void drop_row(struct side *side) {
@@ -43,10 +46,10 @@ static void drop_row(struct side *side) {
 }
 
 static void take_equal(struct comparison *comparison) {
-  struct buffer *text = &row_at(&comparison->sides[0], 0)->text;
-  struct buffer *slot = &comparison->context[comparison->equal_run++ % CONTEXT], spare = *slot;
-  *slot = *text;
-  *text = spare;
+  struct row *row = row_at(&comparison->sides[0], 0);
+  struct row *slot = &comparison->context[comparison->equal_run++ % CONTEXT], spare = *slot;
+  *slot = *row;
+  *row = spare;
   drop_row(&comparison->sides[0]);
   drop_row(&comparison->sides[1]);
 }
@@ -60,7 +63,7 @@ static void take_different(struct comparison *comparison, int which) {
   for (size_t i = comparison->equal_run - MIN(comparison->equal_run, CONTEXT);
        i < comparison->equal_run; i++)
     print_row(comparison, ' ', &comparison->context[i % CONTEXT]);
-  print_row(comparison, which ? '+' : '-', &row_at(side, 0)->text);
+  print_row(comparison, which ? '+' : '-', row_at(side, 0));
   drop_row(side);
   comparison->equal_run = 0;
   comparison->shown++;
@@ -70,7 +73,7 @@ static void take_different(struct comparison *comparison, int which) {
 static bool lines_up(struct comparison *comparison, size_t a, size_t b) {
   const struct row *left = row_at(&comparison->sides[0], a),
                    *right = row_at(&comparison->sides[1], b);
-  return left && right && left->key == right->key;
+  return left && right && left->facts.key == right->facts.key;
 }
 
 /* The fewest rows to skip before the two sides line up again. */
@@ -99,7 +102,7 @@ static void compare_threads(struct comparison *comparison, struct thread_rows *l
       row_at(&sides[0], WINDOW);
       row_at(&sides[1], WINDOW);
       find_skips(comparison, skips);
-    } else if (row_at(&sides[0], 0)->repeats == row_at(&sides[1], 0)->repeats) {
+    } else if (row_at(&sides[0], 0)->facts.repeats == row_at(&sides[1], 0)->facts.repeats) {
       take_equal(comparison);
       continue;
     }
@@ -167,7 +170,7 @@ static int run(int argc, char **argv) {
       buffer_free(&comparison->sides[which].window[i].text);
   }
   for (size_t i = 0; i < CONTEXT; i++)
-    buffer_free(&comparison->context[i]);
+    buffer_free(&comparison->context[i].text);
   buffer_free(&heading);
   free(comparison);
   return status;

@@ -6,6 +6,8 @@
 #include "views/inspection.h"
 #include "views/json_lines.h"
 
+#include <unistd.h>
+
 static int run(int argc, char **argv) {
   static const struct option options[] = {VIEW_OPTIONS, FILTER_OPTIONS, END_OF_OPTIONS};
   struct view_options how = {.text.colour = wants_colour(stdout)};
@@ -15,6 +17,9 @@ static int run(int argc, char **argv) {
       parse_filter_option(filter, option, optarg);
   const char *path = take_operands(&show_command, argc, argv, 1, 1);
 
+  static char buffer[64 << 10]; /* stdio's own would make a system call of every few iterations */
+  if (!isatty(STDOUT_FILENO))
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
   struct model *model = model_new();
   /* Whoever looks for slow things wants each of them. */
   how.text.lines.unfolded |= filter->min_duration > 0;

@@ -151,17 +151,25 @@ static void add_flushed(struct lookahead *ahead, const struct record *record, co
   }
 }
 
+static __attribute__((noinline)) void add_buffered(struct lookahead *ahead,
+                                                   const struct record *record, const char *text) {
+  if (record->type == RECORD_PRINTED)
+    add_printed(ahead, record);
+  else
+    add_flushed(ahead, record, text);
+  ahead->passed += !ahead->is_waiting;
+}
+
 void lookahead_add_record(void *context, const struct record *record, const char *text) {
   struct lookahead *ahead = context;
   if (ahead->decoded++ != ahead->passed) /* it was passed on before a wait, or comes after one */
     return;
-  if (record->type == RECORD_PRINTED)
-    add_printed(ahead, record);
-  else if (record->type == RECORD_FLUSHED)
-    add_flushed(ahead, record, text);
-  else
-    ahead->sink.add(ahead->sink.context, record, text);
-  ahead->passed += !ahead->is_waiting;
+  if (record->type == RECORD_PRINTED || record->type == RECORD_FLUSHED) {
+    add_buffered(ahead, record, text);
+    return;
+  }
+  ahead->passed++;
+  ahead->sink.add(ahead->sink.context, record, text);
 }
 
 bool lookahead_begin(struct lookahead *ahead, struct reader *reader, struct record_sink sink) {

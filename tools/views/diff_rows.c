@@ -11,10 +11,6 @@
 
 enum { CHUNK_SIZE = 64 << 10, PLACE_COLUMN = 84 };
 
-struct stored_row {
-  uint64_t key, repeats, length;
-};
-
 static void spill(struct rows *rows, struct thread_rows *own) {
   uint64_t length = own->pending.length;
   if (!length)
@@ -29,10 +25,15 @@ static void spill(struct rows *rows, struct thread_rows *own) {
   own->pending.length = 0;
 }
 
-static void store(struct rows *rows, struct thread_rows *own, uint64_t key, uint64_t repeats) {
-  struct stored_row row = {key, repeats, rows->line.length};
-  append_bytes(&own->pending, &row, sizeof row);
-  append_bytes(&own->pending, rows->line.data, rows->line.length);
+/* A row is its facts, and then the text that is appended until end_row. */
+static size_t begin_row(struct thread_rows *own) {
+  buffer_room(&own->pending, sizeof(struct row_facts));
+  return own->pending.length += sizeof(struct row_facts);
+}
+
+static void end_row(struct rows *rows, struct thread_rows *own, size_t start,
+                    const struct row_facts *facts) {
+  memcpy(own->pending.data + start - sizeof *facts, facts, sizeof *facts);
   if (own->pending.length >= CHUNK_SIZE)
     spill(rows, own);
 }
@@ -65,44 +66,50 @@ static bool says_something(const struct line *line) {
          line->type != LINE_WORK && !is_banner(line, BANNER_VERSION);
 }
 
+static void add_line(struct rows *rows, struct thread_rows *own, const struct batch *batch,
+                     const struct line *line) {
+  struct buffer *out = &own->pending;
+  size_t start = begin_row(own);
+  struct row_facts facts = {
+      .iteration = own->iteration, .step = line->step, .is_nested = line->indent > 14};
+  append_line(out, batch, line, true);
+  facts.words_length = (uint32_t)(out->length - start);
+  facts.key = mix_bytes(
+      mix(facts.is_nested, facts.step == STEP_NONE ? 0 : (step_phase(facts.step) + 1U) << 1),
+      out->data + start, facts.words_length);
+  const struct code *place = line->type == LINE_CALLBACK ? line->function : line->site;
+  if (place && place->file)
+    append_place(out, place);
+  facts.place_length = (uint32_t)(out->length - start) - facts.words_length;
+  end_row(rows, own, start, &facts);
+}
+
 static void on_lines(void *context, struct thread_lines *source, const struct batch *batch) {
   struct rows *rows = context;
   struct thread_rows *own = thread_rows_of(rows, source);
   for (size_t i = batch->sent; own && i < batch->count; i++) {
     const struct line *line = &batch->lines[i];
-    struct buffer *out = buffer_clear(&rows->line);
     if (line->type == LINE_ITERATION)
       own->iteration = line->iteration.number;
     if (is_banner(line, BANNER_VERSION) && !rows->libuv.length)
       append_line(&rows->libuv, batch, line, true);
-    if (!says_something(line))
-      continue;
-    if (line->step != STEP_NONE) {
-      append(out, "iteration ");
-      append_count(out, own->iteration);
-    }
-    size_t start = out->length;
-    append(out, line->step != STEP_NONE ? " " : "");
-    append(out, line->step != STEP_NONE ? step_name(line->step) : "");
-    append_spaces(out, 2 + (line->step != STEP_NONE ? 7 - strlen(step_name(line->step)) : 0) +
-                           (line->indent > 14 ? 2 : 0));
-    append_line(out, batch, line, true);
-    uint64_t key = mix_bytes(0, out->data + start, out->length - start);
-    const struct code *place = line->type == LINE_CALLBACK ? line->function : line->site;
-    if (place && place->file) {
-      pad_to(out, 0, PLACE_COLUMN);
-      append_place(out, place);
-    }
-    store(rows, own, key, 0);
+    if (says_something(line))
+      add_line(rows, own, batch, line);
   }
 }
 
 static void on_fold(void *context, struct thread_lines *source, const struct fold *fold) {
   struct rows *rows = context;
   struct thread_rows *own = thread_rows_of(rows, source);
-  append_fold(buffer_clear(&rows->line), fold);
-  if (own)
-    store(rows, own, fold->period, fold->count);
+  if (!own)
+    return;
+  size_t start = begin_row(own);
+  append_fold(&own->pending, fold);
+  end_row(rows, own, start,
+          &(struct row_facts){.key = fold->period,
+                              .repeats = fold->count,
+                              .words_length = (uint32_t)(own->pending.length - start),
+                              .is_fold = true});
 }
 
 static void on_end(void *context, struct thread_lines *source) {
@@ -136,13 +143,27 @@ bool rows_next(struct rows *rows, struct thread_rows *own, struct row *row) {
     own->next_chunk += 2;
     own->at = 0;
   }
-  struct stored_row stored;
-  memcpy(&stored, chunk->data + own->at, sizeof stored);
-  row->key = stored.key;
-  row->repeats = stored.repeats;
-  append_bytes(buffer_clear(&row->text), chunk->data + own->at + sizeof stored, stored.length);
-  own->at += sizeof stored + stored.length;
+  memcpy(&row->facts, chunk->data + own->at, sizeof row->facts);
+  size_t length = (size_t)row->facts.words_length + row->facts.place_length;
+  append_bytes(buffer_clear(&row->text), chunk->data + own->at + sizeof row->facts, length);
+  own->at += sizeof row->facts + length;
   return true;
+}
+
+void append_row(struct buffer *out, const struct row *row) {
+  const struct row_facts *facts = &row->facts;
+  size_t start = out->length;
+  if (!facts->is_fold && facts->step != STEP_NONE) {
+    append(out, "iteration ");
+    append_count(out, facts->iteration);
+    append_format(out, " %-7s", step_name(facts->step));
+  }
+  append_spaces(out, facts->is_fold ? 0 : facts->is_nested ? 4 : 2);
+  append_bytes(out, row->text.data, facts->words_length);
+  if (facts->place_length) {
+    pad_to(out, start, PLACE_COLUMN);
+    append_bytes(out, row->text.data + facts->words_length, facts->place_length);
+  }
 }
 
 static void free_thread(struct thread_rows *own) {
@@ -155,6 +176,5 @@ static void free_thread(struct thread_rows *own) {
 void rows_free(struct rows *rows) {
   TABLE_DESTROY(rows->threads, free_thread);
   buffer_free(&rows->libuv);
-  buffer_free(&rows->line);
   close(rows->fd);
 }
