@@ -49,7 +49,7 @@ static inline void give_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *
 
 static inline void open_pair(uv_loop_t *loop, uv_pipe_t *a, uv_pipe_t *b) {
   uv_os_sock_t ends[2];
-  MUST(uv_socketpair(SOCK_STREAM, 0, ends, 0, 0));
+  MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)); /* older than uv_socketpair */
   MUST(uv_pipe_init(loop, a, 0));
   MUST(uv_pipe_open(a, ends[0]));
   MUST(uv_pipe_init(loop, b, 0));

@@ -223,7 +223,7 @@ static bool misuse_handle(struct slot *slot, int which) {
   case 5:
     return is_held && PLANT("freed-in-use", free(slot->block));
   case 6:
-    return is_held && PLANT("freed-in-use", slot->block = realloc(slot->block, 64 << 20));
+    return is_held && PLANT("freed-in-use", slot->block = realloc(slot->block, 1 << 20));
   case 7:
     blank = is_held ? *h : blank;
     return is_held && PLANT("handle-moved", uv_unref(&blank.handle));
