@@ -58,6 +58,9 @@ class Linking(Case):
 
     if is_x86_64_release_build():  # arm64 is over the limit; docs/limits.md has its size
         def test_the_stripped_library_is_at_most_250_kb(self) -> None:
+            code = self.check("objdump", "--disassemble=uv_run", BUILD / "src/libuvtrace.so").stdout
+            if "endbr64" in code or "__stack_chk_fail" in code:
+                missing("a build without hardening, which takes it over the limit (docs/limits.md has the size)")
             self.check("strip", "-o", self.dir / "stripped", BUILD / "src/libuvtrace.so")
             self.assertLessEqual((self.dir / "stripped").stat().st_size, 250_000)
 
