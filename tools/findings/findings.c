@@ -101,7 +101,11 @@ static bool outweighs(enum severity severity, uint64_t weight, const struct find
 static uint64_t site_key(const struct code *site, bool is_sampled) {
   if (!site)
     return 0;
-  return is_sampled ? mix_bytes(0, site->function, strlen(site->function)) : site->id;
+  if (is_sampled)
+    return mix_bytes(0, site->function, strlen(site->function));
+  /* Inlining and unrolling make several places in the code out of one line. */
+  return site->file && site->line ? mix_bytes(site->line, site->file, strlen(site->file))
+                                  : site->id;
 }
 
 struct finding *add_tentative(struct checker *checker, struct finding **table,
@@ -251,6 +255,8 @@ static int causes_first(const struct finding *a, const struct finding *b) {
     return compare(b->severity, a->severity);
   if (standing(a) > FIRST_RANK + RANK_SYMPTOM)
     return compare(a->time, b->time);
+  if (is_users(a->site) != is_users(b->site))
+    return is_users(a->site) ? -1 : 1;
   if (round_of(a) != round_of(b))
     return compare(round_of(a), round_of(b));
   return a->position != b->position ? compare(a->position, b->position)
