@@ -4,7 +4,7 @@ import collections
 import os
 import resource
 
-from harness import NO_STALLS, UVTRACE, Case, missing, of, program
+from harness import NO_STALLS, UVTRACE, Case, missing, of, pkg_config, program
 
 CONFINED = program("confined")
 LINES = 3000
@@ -22,6 +22,11 @@ class Rings(Case):
                 traced = int(self.record(*NO_STALLS, CONFINED, scene, count).stdout)
                 self.assertLess(traced - bare, 8 * MEGABYTE_KB)
                 self.assertEqual(len(of(self.events(), "callback", function="on_tick")), count + 1)
+
+    def test_threads_get_rings_while_hundreds_of_others_are_stalled(self) -> None:
+        self.record(self.compile("../bench/crowds.c", *pkg_config("--libs", "libuv")), "live-threads", 600)
+        self.assertEqual(len(of(self.events(), "callback", function="join_barrier")), 600)
+        self.assertEqual(self.report()["lost"], 0)
 
     def test_a_small_program_can_lock_its_memory_within_the_usual_limit(self) -> None:
         limit = 8 * MEGABYTE_KB * 1024

@@ -66,6 +66,7 @@ struct rings {
   uint32_t spare_count;  /* free rings after the last turn */
   uint32_t demand;       /* how many the next turns are expected to need */
   bool has_told_of_shortage;
+  uint32_t next_to_sample; /* the ring at which the search for stalls begins */
   uint64_t stall_ns, swept_at;
   struct moment origin;
   struct ring_reader readers[RING_LIMIT];

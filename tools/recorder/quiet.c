@@ -12,7 +12,7 @@
 
 static const uint64_t QUIET_NS = 200000000;
 
-enum { OTHER_THREADS_MAX = 64 };
+enum { OTHER_THREADS_MAX = 64, COLLECTED_MAX = 32 << 20 };
 
 struct system_call {
   long number; /* -1 if the thread is not blocked in one */
@@ -84,16 +84,23 @@ static bool add_snapshot(struct rings *rings, struct collection *collection, str
   return record.snapshot.awaited;
 }
 
+/* On a busy machine this can take longer than a thread will wait for a ring, or for room in one. So
+ * the rings are emptied on the way, and that may find that the quiet thread has ended. */
 static void add_other_threads(struct rings *rings, struct collection *collection,
                               struct ring *quiet, uint64_t time) {
   char *path = format_text("/proc/%d/task", quiet->pid);
   DIR *threads = opendir(path);
   free(path);
   unsigned count = 0;
+  int quiet_tid = quiet->tid;
   for (struct dirent *entry; threads && count < OTHER_THREADS_MAX && (entry = readdir(threads));) {
     int tid = (int)strtol(entry->d_name, NULL, 10);
-    if (tid > 0 && tid != quiet->tid)
+    if (tid > 0 && tid != quiet_tid)
       add_snapshot(rings, collection, quiet, tid, time + ++count);
+    if (collection->size < COLLECTED_MAX)
+      rings_empty(rings, collection);
+    if (quiet->state != RING_OPEN || quiet->tid != quiet_tid)
+      break;
   }
   if (threads)
     closedir(threads);

@@ -13,6 +13,10 @@
 /* How often every ring's thread is checked for having ended. */
 static const uint64_t SWEEP_NS = 50000000;
 
+/* Hundreds of threads can stall at once. After this long the rest are left for the next turn, since
+ * rings must be emptied and supplied meanwhile. */
+static const uint64_t SAMPLING_NS = 10000000;
+
 enum { SPARE_RINGS = 64 };
 
 /* The counter is right across cores and sleep states only where the kernel itself relies on it. */
@@ -271,7 +275,9 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
   struct moment now = rings_now(rings);
   double ns_per_tick =
       (double)(now.ns - rings->origin.ns + 1) / (double)(now.ticks - rings->origin.ticks + 1);
-  for (uint32_t i = 0; i < rings->count; i++) {
+  uint32_t first = rings->next_to_sample;
+  for (uint32_t step = 0; step < rings->count; step++) {
+    uint32_t i = (first + step) % rings->count;
     struct ring *ring = &rings->session->rings[i];
     struct ring_reader *reader = &rings->readers[i];
     uint64_t since = atomic_load_explicit(&ring->busy_since, memory_order_relaxed);
@@ -294,6 +300,9 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
       collection_add(collection, ring->pid, ring->tid, record, NULL)->sample = sample;
     else
       sample_free(sample);
+    rings->next_to_sample = i + 1;
+    if (rings_now(rings).ns - now.ns > SAMPLING_NS)
+      break;
   }
   rings_sample_scripts(rings, collection);
 }
