@@ -1,22 +1,38 @@
-/* Programs with many of one thing, to see how the views' time grows: crowds SCENE SIZE. */
+/* Programs with many of one thing, to see how the views' time grows: crowds SCENE SIZE [stay]. */
 #include "../programs/common.h"
 
 #include <sys/wait.h>
 
 static long size;
+static bool stays;
 
 static void close_timer(uv_timer_t *timer) {
   uv_close(HANDLE(timer), NULL);
 }
 
-static void run_new_loop(void *unused) {
+/* Keeps everything as it is, for `uvtrace inspect`. The benchmark then kills the program. */
+static void stay_if_asked(void) {
+  static uv_timer_t timer;
+  if (!stays)
+    return;
+  start_timer(&timer, close_timer, 60000, 0);
+  puts("ready");
+  fflush(stdout);
+  run_loop();
+}
+
+static void run_timer_in_new_loop(uv_timer_cb callback) {
   uv_loop_t loop;
   uv_timer_t timer;
   MUST(uv_loop_init(&loop));
   MUST(uv_timer_init(&loop, &timer));
-  MUST(uv_timer_start(&timer, close_timer, 0, 0));
+  MUST(uv_timer_start(&timer, callback, 0, 0));
   MUST(uv_run(&loop, UV_RUN_DEFAULT));
   MUST(uv_loop_close(&loop));
+}
+
+static void run_new_loop(void *unused) {
+  run_timer_in_new_loop(close_timer);
 }
 
 static void loops(const char *unused) {
@@ -56,6 +72,33 @@ static void open_loops(const char *unused) {
     MUST(uv_timer_start(&all[i].timer, close_timer, 60000, 0));
     uv_run(&all[i].loop, UV_RUN_NOWAIT);
   }
+  stay_if_asked();
+}
+
+static uv_barrier_t all_running;
+
+static void join_barrier(uv_timer_t *timer) {
+  uv_barrier_wait(&all_running);
+  MUST(uv_timer_start(timer, close_timer, stays ? 60000 : 0, 0));
+}
+
+static void run_until_all_run(void *unused) {
+  run_timer_in_new_loop(join_barrier);
+}
+
+/* The threads are all in uv_run at once. */
+static void live_threads(const char *unused) {
+  uv_thread_t *all = calloc((size_t)size + 1, sizeof *all);
+  MUST(uv_barrier_init(&all_running, (unsigned)size + 1));
+  for (long i = 0; i < size; i++) {
+    MUST(uv_thread_create(&all[i], run_until_all_run, NULL));
+    uv_sleep(1); /* so that the earlier ones have stalled by the time that the later ones start */
+  }
+  uv_barrier_wait(&all_running);
+  stay_if_asked();
+  for (long i = 0; i < size; i++)
+    MUST(uv_thread_join(&all[i]));
+  free(all);
 }
 
 /* The loop runs once for every ten of its timers, and the program ends with all of them alive. */
@@ -67,6 +110,7 @@ static void handles(const char *unused) {
     if (i % 10 == 0)
       uv_run(LOOP, UV_RUN_NOWAIT);
   }
+  stay_if_asked();
 }
 
 static void free_stat(uv_fs_t *request) {
@@ -89,6 +133,7 @@ static void requests(const char *unused) {
     MUST(uv_write(malloc(sizeof(uv_write_t)), STREAM(&writing_end), &buffer, 1, free_write));
   }
   uv_run(LOOP, UV_RUN_NOWAIT);
+  stay_if_asked();
   uv_close(HANDLE(&writing_end), NULL);
   run_loop();
 }
@@ -122,10 +167,11 @@ static void findings(const char *unused) {
 }
 
 int main(int argc, char **argv) {
-  static const struct scene scenes[] = {{"threads", threads},   {"processes", processes},
-                                        {"loops", loops},       {"open-loops", open_loops},
-                                        {"handles", handles},   {"requests", requests},
-                                        {"findings", findings}, {0}};
+  static const struct scene scenes[] = {
+      {"threads", threads},   {"live-threads", live_threads}, {"processes", processes},
+      {"loops", loops},       {"open-loops", open_loops},     {"handles", handles},
+      {"requests", requests}, {"findings", findings},         {0}};
   size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+  stays = argc > 3;
   return play_scene(scenes, argc, argv);
 }
