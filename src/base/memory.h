@@ -37,14 +37,20 @@ uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length);
 #include <uthash.h>
 #include <utlist.h>
 
+/* One round leaves evenly spaced addresses in clumps. uthash then stops growing its table for good,
+ * and every look-up takes time in proportion to the number of items. */
+static inline unsigned hash_of_key(uint64_t key) {
+  return (unsigned)mix(mix(0, key), 0);
+}
+
 /* Tables whose items have a uint64_t `key`. */
 #define KEY_FIND(table, value, found) \
   do { \
     uint64_t key_ = (value); \
-    HASH_FIND_BYHASHVALUE(hh, table, &key_, sizeof key_, (unsigned)mix(0, key_), found); \
+    HASH_FIND_BYHASHVALUE(hh, table, &key_, sizeof key_, hash_of_key(key_), found); \
   } while (0)
 #define KEY_ADD(table, item) \
-  HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(uint64_t), (unsigned)mix(0, (item)->key), item)
+  HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(uint64_t), hash_of_key((item)->key), item)
 
 /* A new item is zero but for its key. */
 #define KEY_FIND_OR_ADD(table, value, item) \

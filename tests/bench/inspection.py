@@ -13,7 +13,7 @@ def many_handles(count: int) -> None:
     with subprocess.Popen([BUILD / "tests/inspected", "many", str(count)], stdout=subprocess.PIPE) as process:
         assert process.stdout
         process.stdout.readline()
-        timing = best({"inspect": [UVTRACE, "inspect", "--json", "--for", "0", process.pid]})["inspect"]
+        timing = best({"inspect": [UVTRACE, "inspect", "--json", "--for", "0", process.pid]}, 3)["inspect"]
         process.kill()
     row(f"{count:,} handles, with `--json --for 0`", f"{timing.wall:.2f} s, {timing.cpu:.2f} s of it on a core",
         verdict(timing.wall, 1, " s") if count <= 100_000 else "")

@@ -94,7 +94,27 @@ START_TEST(symbols_lose_their_templates_parameters_and_suffixes)
   }
 END_TEST
 
-UNIT_TESTS(numbers_match_printf, counts_and_durations_read_well,
-           control_bytes_and_bad_utf8_are_made_visible,
+START_TEST(a_table_of_evenly_spaced_addresses_goes_on_growing)
+  {
+    static struct item {
+      uint64_t key;
+      UT_hash_handle hh;
+    } items[3000];
+    uint64_t seed = 1;
+    for (uint64_t stride = 16; stride <= 1024; stride += 16) {
+      struct item *table = NULL;
+      uint64_t base = next_random(&seed) >> 18 & ~UINT64_C(15);
+      for (struct item *item = items; item < items + COUNT_OF(items); item++) {
+        item->key = base += stride;
+        KEY_ADD(table, item);
+      }
+      ck_assert(!table->hh.tbl->noexpand);
+      HASH_CLEAR(hh, table);
+    }
+  }
+END_TEST
+
+UNIT_TESTS(a_table_of_evenly_spaced_addresses_goes_on_growing, numbers_match_printf,
+           counts_and_durations_read_well, control_bytes_and_bad_utf8_are_made_visible,
            any_bytes_become_strict_json_that_cannot_end_a_script,
            symbols_lose_their_templates_parameters_and_suffixes)
