@@ -35,7 +35,7 @@ class Cli(Case):
         self.assertRefused(["run", "timerz"], "did you mean the example 'timers'", 127)
         self.assertRefused(["examples", "helo"], "did you mean 'hello'")
         self.assertRefused(["run", "--", "no-such-command"], "command not found", 127)
-        self.assertRefused(["run", self.dir / "text"], "Permission denied", 126)
+        self.assertRefused(["run", self.dir / "text"], "it is not executable", 126)
         self.assertRefused(["run", self.dir / "none.c"], "No such file")
         self.assertRefused(["run"], "name an example")
         self.assertRefused(["shoe"], "did you mean 'show'")

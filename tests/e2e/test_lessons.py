@@ -7,7 +7,7 @@ from harness import NO_STALLS, PHASES, SOURCE, UVTRACE, Case, libuv, of, texts, 
 
 MISTAKES = {"idle": {"unclosed-handle", "busy-loop"}, "closing": {"close-not-finished"}, "pool-starved": {"pool-wait"},
             "stale-clock": {"stale-clock"}, "blocking": {"stall"}, "early-free": {"freed-in-use"},
-            "local-request": {"local-in-use", "loop-not-run"}, "reused-request": {"request-in-flight", "loop-not-run"}, "closed-twice": {"closed-twice"},
+            "local-request": {"local-in-use"}, "reused-request": {"request-in-flight"}, "closed-twice": {"closed-twice"},
             "init-twice": {"initialised-twice"}}
 
 

@@ -96,7 +96,7 @@ class Programs(Case):
         self.assertIn(("pool-wait", "checkFile"), [(f["code"], f["function"]) for f in warnings(self.report())])
         self.record("node-pool", env={"UV_THREADPOOL_SIZE": "5"})
         self.assertNotIn("pool-wait", [f["code"] for f in warnings(self.report())])
-        for path, count in [(os.environ["PATH"], 2), (str(self.dir), 0)]:
+        for path, count in [(os.environ["PATH"], 6), (str(self.dir), 0)]:
             listed = json.loads(self.uvtrace("examples", "--json", env={"PATH": path}).stdout)
             self.assertEqual(sum(example["name"].startswith("node-") for example in listed), count)
 

@@ -26,6 +26,11 @@ static inline void spin_for(uint64_t ms) {
     continue;
 }
 
+/* A spin is judged by its CPU time, which a busy machine hands out slowly. */
+static inline bool has_spun_enough(void) {
+  return clock() > CLOCKS_PER_SEC / 6;
+}
+
 static inline void start_timer(uv_timer_t *timer, uv_timer_cb callback, uint64_t in,
                                uint64_t every) {
   MUST(uv_timer_init(LOOP, timer));

@@ -44,18 +44,19 @@ static void keeps_alive(const char *argument) {
   run_loop();
 }
 
-static void stop_loop(uv_timer_t *handle) {
-  uv_stop(LOOP);
-}
-
 static void on_idle(uv_idle_t *handle) {}
+
+static void end_spin(uv_timer_t *handle) {
+  if (fixed || has_spun_enough())
+    uv_stop(LOOP);
+}
 
 static void busy_loop(const char *argument) {
   static uv_idle_t idle;
   MUST(uv_idle_init(LOOP, &idle));
   if (!fixed)
     MUST(uv_idle_start(&idle, on_idle)); /* @busy-loop */
-  start_timer(&timer, stop_loop, 150, 0);
+  start_timer(&timer, end_spin, 150, 50);
   run_loop();
 }
 
@@ -232,10 +233,16 @@ static void send_more(uv_timer_t *handle) {
     MUST(uv_write(&requests[sent++], STREAM(&sender), &buffer, 1, NULL)); /* @write-backlog */
 }
 
+static void give_up_on_receiver(uv_timer_t *handle) {
+  uv_timer_stop(&timer);
+  uv_close((uv_handle_t *)&sender, NULL);
+  uv_close((uv_handle_t *)&receiver, NULL);
+}
+
 static void write_backlog(const char *argument) {
   open_pair(LOOP, &sender, &receiver);
   start_timer(&timer, send_more, 0, 1);
-  start_timer(&other, stop_loop, 200, 0);
+  start_timer(&other, give_up_on_receiver, 200, 0);
   run_loop();
 }
 

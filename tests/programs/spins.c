@@ -6,6 +6,8 @@ static uv_timer_t deadline;
 static uv_os_sock_t ends[2];
 
 static void end(uv_timer_t *timer) {
+  if (!is_fixed && !has_spun_enough())
+    return;
   is_over = true;
   uv_stop(LOOP);
 }
@@ -65,7 +67,7 @@ static void nowait(const char *argument) {
 static void rerun(const char *argument) {
   if (!is_fixed)
     uv_timer_stop(&deadline);
-  for (uint64_t until = uv_hrtime() + 300000000; !is_over && uv_hrtime() < until;) {
+  while (!is_over && (is_fixed || !has_spun_enough())) {
     uv_run(LOOP, UV_RUN_DEFAULT); /* @rerun */
     for (volatile int i = 0; i < 500; i++)
       continue;
@@ -102,6 +104,6 @@ int main(int argc, char **argv) {
   if (strcmp(argv[argc - 1], "interrupted") == 0)
     alarm(1);
   else
-    start_timer(&deadline, end, is_fixed ? 150 : 400, 0);
+    start_timer(&deadline, end, 150, 50);
   return play_scene(scenes, argc, argv);
 }
