@@ -26,6 +26,7 @@ void fail_with(int status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   fflush(stdout);
+  flockfile(stderr); /* for good: of two threads that fail, only the first is heard */
   tell_list(format, arguments);
   va_end(arguments);
   quick_exit(status);
