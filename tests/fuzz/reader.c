@@ -58,7 +58,7 @@ static void export_block(const uint8_t *bytes, size_t size, FILE *out) {
   snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
   trace_events_write(path, out, (struct filter){0}, true);
   page_write(path, out, true);
-  rows_read(&rows, path);
+  rows_read(&rows, path, READ_QUIETLY);
   rows_free(&rows);
   close(fd);
 }
