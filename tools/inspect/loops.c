@@ -178,22 +178,27 @@ void loops_find(struct inspection *inspection, bool is_thorough) {
       loop->thread = inspection->threads;
 }
 
-static bool may_be_run_by(const struct found_loop *loop, const struct look *look) {
+static bool has_run_of(const struct look *look, const struct found_loop *loop) {
   for (size_t i = 0; i < look->run_count; i++)
     if (look->runs[i].loop == loop)
-      return false;
-  return !loop->has_waited || loop->thread == look->thread;
+      return true;
+  return false;
 }
 
-/* uv_run keeps its loop in a register, which the functions that it calls save first thing. So the
- * pointer nearest to its stack pointer is the one. */
+/* uv_run keeps its loop in a register, which the function that it calls usually saves first thing.
+ * So the pointer nearest to its stack pointer is the one. If that function leaves the register
+ * alone, a callback's pointer to the loop of an inner run can be nearer. Such a loop is taken only
+ * from that function's own frame, or for want of any other. */
 static struct found_loop *find_nearest_loop(const struct inspection *inspection,
                                             const struct look *look, size_t frame) {
   enum { NEAR = 32, FAR = 4096 };
   const uint64_t *words, *registers = look->sample->registers;
+  uint64_t stack_pointer = look->frames[frame].stack_pointer;
   size_t count = look_words(look, &words);
-  size_t middle =
-      (look->frames[frame].stack_pointer - registers[ARCH_STACK_POINTER]) / sizeof *words;
+  size_t middle = (stack_pointer - registers[ARCH_STACK_POINTER]) / sizeof *words;
+  size_t callee_words =
+      frame ? (stack_pointer - look->frames[frame - 1].stack_pointer) / sizeof *words : 0;
+  struct found_loop *inner = NULL;
   for (size_t distance = 0; distance < FAR; distance++) {
     uint64_t candidates[2 + ARCH_REGISTER_COUNT] = {
         middle - 1 - distance < count ? words[middle - 1 - distance] : 0,
@@ -202,11 +207,14 @@ static struct found_loop *find_nearest_loop(const struct inspection *inspection,
       memcpy(candidates + 2, registers, ARCH_REGISTER_COUNT * sizeof *registers);
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
       struct found_loop *loop = candidates[i] ? loop_found_at(inspection, candidates[i]) : NULL;
-      if (loop && may_be_run_by(loop, look))
+      if (!loop || (loop->has_waited && loop->thread != look->thread))
+        continue;
+      if (!has_run_of(look, loop) || (i == 0 && distance < callee_words))
         return loop;
+      inner = inner ? inner : loop;
     }
   }
-  return NULL;
+  return inner;
 }
 
 static struct found_loop *find_awaited_loop(const struct inspection *inspection,
@@ -219,23 +227,24 @@ static struct found_loop *find_awaited_loop(const struct inspection *inspection,
 }
 
 static void add_run(struct look *look, struct found_loop *loop, size_t frame) {
-  if (loop && !loop->has_waited)
-    loop->thread = look->thread;
   look->run_count -= look->run_count == RUNS_MAX; /* deeper ones share the last place */
   look->runs[look->run_count++] = (struct run){loop, frame};
 }
 
 void loops_assign_runs(struct inspection *inspection, struct look *look) {
   struct found_loop *awaited = find_awaited_loop(inspection, look);
-  size_t innermost = 0;
   look->run_count = 0;
-  while (innermost < look->frame_count && !function_of_frame(inspection, look, innermost)->is_run)
-    innermost++;
-  for (size_t frame = look->frame_count; frame-- > innermost;)
+  for (size_t frame = look->frame_count; frame-- > 0;)
     if (function_of_frame(inspection, look, frame)->is_run)
-      add_run(look,
-              awaited && frame == innermost ? awaited : find_nearest_loop(inspection, look, frame),
-              frame);
+      add_run(look, NULL, frame);
+  /* The innermost comes first, because its loop is the surest. */
+  for (size_t i = look->run_count; i-- > 0;) {
+    struct run *run = &look->runs[i];
+    bool is_waiting = awaited && i == look->run_count - 1;
+    run->loop = is_waiting ? awaited : find_nearest_loop(inspection, look, run->frame);
+    if (run->loop && !run->loop->has_waited)
+      run->loop->thread = look->thread;
+  }
   if (!awaited)
     return;
   if (!look->run_count)
