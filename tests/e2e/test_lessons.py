@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import NO_STALLS, PHASES, SOURCE, UVTRACE, Case, libuv, of, texts, warnings
+from harness import NO_STALLS, PHASES, SOURCE, UVTRACE, Case, libuv, need, of, texts, warnings
 
 MISTAKES = {"idle": {"unclosed-handle", "busy-loop"}, "closing": {"close-not-finished"}, "pool-starved": {"pool-wait"},
             "stale-clock": {"stale-clock"}, "blocking": {"stall"}, "early-free": {"freed-in-use"},
@@ -148,6 +148,12 @@ class Lessons(Case):
         for name in names:
             self.assertRegex(self.uvtrace("examples", name).stdout, r"\A/[*/] Look for: ")
 
+    def test_an_example_whose_interpreter_is_missing_says_so_and_can_be_read(self) -> None:
+        no_node = {"PATH": str(self.dir)}
+        self.assertRefused(["run", "node-order"], "needs node, which is not on PATH", 127, env=no_node)
+        self.assertIn("Look for: ", self.uvtrace("examples", "node-order", env=no_node).stdout)
+        self.assertNotIn("node-order", self.uvtrace("examples", env=no_node).stdout)
+
     def test_the_excerpts_in_the_manual_are_what_uvtrace_prints(self):
         """They are from libuv 1.44.2. A line of three dots stands for lines left out."""
         pages = (SOURCE / "README.md").read_text() + (SOURCE / "docs/tour.md").read_text()
@@ -155,6 +161,8 @@ class Lessons(Case):
         self.assertGreater(len(excerpts), 5)
         for name, excerpt in excerpts:
             with self.subTest(name):
+                if name.startswith("node-"):
+                    need("node")
                 options = ["--tasks"] if name.startswith("node-") else ["--check", "--libuv", libuv("1.44.2")]
                 self.record(*options, *([] if name == "blocking" else NO_STALLS), name)
                 printed = "\n".join(without_times(self.show() + self.uvtrace("report", self.recording).stdout))

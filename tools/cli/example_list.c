@@ -21,13 +21,9 @@ struct example *examples_load(void) {
     size_t name = strcspn(line, "."), file = strcspn(line, " ");
     char *file_name = copy_text(line, file);
     const struct runtime *runtime = runtime_of_script(file_name);
-    if (runtime && !is_on_path(runtime->interpreter)) {
-      free(file_name);
-      continue;
-    }
-    *ITEM_AT(examples, capacity, count) =
-        (struct example){copy_text(line, name), file_name,
-                         format_text("%s", line + file + strspn(line + file, " ")), runtime};
+    *ITEM_AT(examples, capacity, count) = (struct example){
+        copy_text(line, name), file_name, format_text("%s", line + file + strspn(line + file, " ")),
+        runtime, !runtime || is_on_path(runtime->interpreter)};
     count++;
   }
   ITEM_AT(examples, capacity, count)->name = NULL;

@@ -43,7 +43,10 @@ static void use_name(const char *name) {
   struct stat file;
   bool exists = stat(name, &file) == 0;
   char *command = example || (exists && runtime_of_script(name)) ? NULL : find_in_path(name);
-  if (example) {
+  if (example && !example->can_run) {
+    fail_with(STATUS_NOT_FOUND, "the example '%s' needs %s, which is not on PATH", name,
+              example->runtime->interpreter);
+  } else if (example) {
     interpreter = example->runtime ? example->runtime->interpreter : NULL;
     program = installed_path(PART_EXAMPLES, example->runtime ? example->file : name);
   } else if (command) {

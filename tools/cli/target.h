@@ -7,10 +7,10 @@
 struct example {
   char *name, *file, *summary;
   const struct runtime *runtime; /* for a script */
+  bool can_run;                  /* false for a script whose interpreter is not on PATH */
 };
 
-/* In learning order, ended by an empty entry. Scripts are left out unless their interpreter is on
- * PATH. */
+/* In learning order, ended by an empty entry. */
 struct example *examples_load(void);
 void examples_free(struct example *examples);
 const struct example *example_find(const struct example *examples, const char *name);

@@ -5,12 +5,15 @@
 
 static void append_list(struct buffer *out, const struct example *examples) {
   for (const struct example *example = examples; example->name; example++)
-    append_format(out, "%-22s %s\n", example->name, example->summary);
+    if (example->can_run)
+      append_format(out, "%-22s %s\n", example->name, example->summary);
 }
 
 static void append_json_list(struct buffer *out, const struct example *examples) {
   json_begin_array(out, NULL);
   for (const struct example *example = examples; example->name; example++) {
+    if (!example->can_run)
+      continue;
     json_new_line(out);
     json_begin_object(out, NULL);
     json_string(out, "name", example->name);
