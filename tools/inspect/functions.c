@@ -186,23 +186,24 @@ static void classify(struct inspection *inspection, struct function *function, s
   uint8_t code[CODE_MAX];
   uint32_t id = function_name(inspection, function->key);
   const struct name *name = ITEM_AT(inspection->names, inspection->name_capacity, id);
-  function->has_name = name->function && !strstr(name->function, "+0x");
+  const char *text = name->function ? name->function : "";
+  function->has_name = *text && !strstr(text, "+0x");
   function->is_probes = name->flags & NAME_UVTRACE;
-  function->is_libuvs = name->flags & NAME_LIBUV ||
-                        (function->has_name && inspection->is_built_in &&
-                         strncmp(name->function, "uv_", 3) == 0 && name->flags & NAME_INSTALLED);
+  function->is_libuvs =
+      name->flags & NAME_LIBUV || (function->has_name && inspection->is_built_in &&
+                                   strncmp(text, "uv_", 3) == 0 && name->flags & NAME_INSTALLED);
   if (function->is_probes)
     return;
   if (function->has_name)
-    classify_by_name(function, name->function);
+    classify_by_name(function, text);
   bool may_be_libuvs = function->is_libuvs || inspection->is_built_in;
   if (!may_be_libuvs || size > CODE_MAX ||
       !remote_read(&inspection->remote, function->key, code, size))
     return;
   if (!function->has_name)
     classify_by_code(function, code, size);
-  function->is_worker = (!function->has_name || is_named(name->function, "worker")) &&
-                        size < WORKER_MAX && REACHES(wq_mutex) && REACHES(wq_async);
+  function->is_worker = (!function->has_name || is_named(text, "worker")) && size < WORKER_MAX &&
+                        REACHES(wq_mutex) && REACHES(wq_async);
 }
 
 const struct function *function_of_frame(struct inspection *inspection, const struct look *look,

@@ -9,7 +9,7 @@
 
 /* A long inspection samples more rarely, so that its memory is bounded. */
 enum { TICKS_MAX = 500, LAST_TRIES = 8 };
-static const uint64_t SHORTEST_GAP_NS = 10 * MS;
+static const uint64_t SHORTEST_GAP_NS = 20 * MS;
 
 static void find_libuv(struct inspection *inspection) {
   struct remote_module module;
