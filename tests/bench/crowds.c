@@ -1,6 +1,7 @@
 /* Programs with many of one thing, to see how the views' time grows: crowds SCENE SIZE [stay]. */
 #include "../programs/common.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 static long size;
@@ -173,5 +174,9 @@ int main(int argc, char **argv) {
       {"requests", requests}, {"findings", findings},         {0}};
   size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
   stays = argc > 3;
+  /* Each loop takes several descriptors, and a user's soft limit is often 1,024. */
+  struct rlimit files;
+  MUST(getrlimit(RLIMIT_NOFILE, &files));
+  MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}));
   return play_scene(scenes, argc, argv);
 }

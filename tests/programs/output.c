@@ -63,7 +63,7 @@ static void start_child(const char *text) {
     posix_spawn_file_actions_adddup2(&actions, place, STDOUT_FILENO);
     MUST(-posix_spawnp(&child, words[0], &actions, NULL, words, environ));
   } else if ((child = vfork()) == 0) {
-    dup2(place, STDOUT_FILENO);
+    dup2(place, STDOUT_FILENO); /* NOLINT(clang-analyzer-unix.Vfork): it is what is tested */
     execvp(words[0], words);
     _exit(1);
   }
