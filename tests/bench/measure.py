@@ -81,7 +81,7 @@ def verdict(figure: float, limit: float, unit: str) -> str:
 
 
 def ratio_row(what: str, figures: str, ratio: float, limit: float | None = None) -> None:
-    row(what, f"{figures}: {ratio:.{3 if limit and 1 < limit < 1.1 else 2}f}x", verdict(ratio, limit, "x") if limit else "")
+    row(what, f"{figures}: {ratio:.3f}x", verdict(ratio, limit, "x") if limit else "")
 
 
 Part = Callable[[int], None]  # its argument divides every size
