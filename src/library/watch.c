@@ -40,7 +40,8 @@ static struct watch *add_watch(void) {
   }
   watch->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   watch->next = watches;
-  return watches = watch;
+  watches = watch;
+  return watch;
 }
 
 static struct watch *begin_watch(const uv_loop_t *loop) {

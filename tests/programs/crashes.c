@@ -32,6 +32,7 @@ static void assertion(const char *argument) {
 
 static void on_null_call(uv_timer_t *timer) {
   void (*volatile next)(void) = is_fixed ? touch : NULL;
+  /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it is the mistake */
   next(); /* @null-call */
 }
 

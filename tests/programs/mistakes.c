@@ -267,15 +267,15 @@ static void wait_in_callback(uv_timer_t *handle) {
   uint64_t start = uv_hrtime();
   bool is_whole;
   if (strcmp(way, "usleep") == 0) {
-    is_whole = usleep(100000) == 0; /* @usleep */
+    is_whole = usleep(300000) == 0; /* @usleep */
   } else if (strcmp(way, "read") == 0) {
     int fd = slow_pipe();
     is_whole = read(fd, bytes, 1) == 1; /* @read */
   } else if (strcmp(way, "epoll") == 0) {
     int fd = epoll_create1(0);
-    is_whole = epoll_wait(fd, &event, 1, 100) == 0; /* @epoll */
+    is_whole = epoll_wait(fd, &event, 1, 300) == 0; /* @epoll */
   } else if (strcmp(way, "write") == 0) {
-    int fd = fileno(popen("sleep 0.1; cat >/dev/null", "w"));
+    int fd = fileno(popen("sleep 0.3; cat >/dev/null", "w"));
     is_whole = write(fd, bytes, sizeof bytes) == sizeof bytes; /* @write */
   } else {
     is_whole = pause(); /* @forever */

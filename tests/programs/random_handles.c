@@ -95,7 +95,7 @@ static void make_handle(union uv_any_handle *as, char *directory) {
 
 static void print_details(union uv_any_handle *as) {
   uv_handle_type type = as->handle.type;
-  struct sockaddr_in address;
+  struct sockaddr_in address = {0};
   char path[4096] = "";
   size_t size = sizeof path;
   int fd, length = sizeof address;

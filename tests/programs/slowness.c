@@ -148,7 +148,7 @@ static void on_reader(uv_stream_t *listener, int status) {
 /* Prints the peer's port. */
 static void slow_peer(const char *unused) {
   uv_thread_t thread;
-  struct sockaddr_in own;
+  struct sockaddr_in own = {0};
   listen_on_loopback(&server, &address, on_reader);
   far_end = dial();
   MUST(getsockname(far_end, (struct sockaddr *)&own, &(socklen_t){sizeof own}));

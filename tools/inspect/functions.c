@@ -146,7 +146,7 @@ uint64_t callback_behind(struct inspection *inspection, uint64_t pointer) {
 
 /* The compiler's copies of a function, such as uv__io_poll.part.0, count as that function. */
 static bool is_named(const char *name, const char *wanted) {
-  return strncmp(name, wanted, strlen(wanted)) == 0 && strchr(". ", name[strlen(wanted)]);
+  return name && strncmp(name, wanted, strlen(wanted)) == 0 && strchr(". ", name[strlen(wanted)]);
 }
 
 static void classify_by_name(struct function *function, const char *name) {
