@@ -16,7 +16,7 @@ TWINS = [
     twin("unclosed-handle", "timer#1 was stopped but never closed"),
     twin("close-not-finished", "timer#1 is closing"),
     twin("keeps-alive", "async#1 is active", status=128 + signal.SIGALRM),
-    twin("busy-loop", "idle#1 was active"),
+    twin("busy-loop", "idle#1 was active", count=None),
     twin("stall", r"on_stall \(timer#1\) held the loop for \d+ ms; its thread was computing", options=SHORT_STALL),
     twin("sync-io", r"uv_fs_read .* blocked it for \d+ ms", options=SHORT_STALL, also=("stall",), is_first=False),
     twin("pool-wait", r"fs#1 .* queued for \d+ ms.*work#\d .*mistakes.c:\d+.*Then it ran for .* for delivery"),
