@@ -10,10 +10,6 @@ void append_snapshot(struct buffer *out, const struct batch *batch,
               snapshot.label ? batch->text.data + snapshot.label - 1 : NULL);
 }
 
-static const char *text_of(const struct batch *batch, const struct line *line) {
-  return line->length ? batch->text.data + line->text : "";
-}
-
 static void append_print_origin(struct buffer *out, const struct line *line) {
   append(out, line->output.printed_at ? "  (printed at " : "  (printed earlier");
   if (line->output.printed_at)
@@ -61,7 +57,7 @@ static void append_outcome(struct buffer *out, const struct line *line, bool tim
 static void append_call(struct buffer *out, const struct batch *batch, const struct line *line,
                         bool timeless) {
   const struct api_info *api = &apis[line->call.api];
-  const char *text = text_of(batch, line);
+  const char *text = line_text(batch, line);
   size_t length = line->length, name = strlen(api->name);
   append(out, api->name);
   append_spaces(out, name + 2 > NAME_WIDTH ? 2 : NAME_WIDTH - name);
@@ -163,7 +159,7 @@ static void append_work(struct buffer *out, const struct batch *batch, const str
                         bool timeless) {
   append(out, operation_name(line->work.api));
   append(out, line->length ? " " : "");
-  append_visible(out, text_of(batch, line), line->length);
+  append_visible(out, line_text(batch, line), line->length);
   append(out, line->work.uring ? " on io_uring" : " on the pool");
   if (!line->work.worker && !line->work.uring)
     append(out, line->work.cancelled ? ": cancelled in the queue" : ": no worker was seen");
@@ -190,7 +186,7 @@ static void append_run(struct buffer *out, const struct batch *batch, const stru
   append(out, "uv_run");
   if (line->type == LINE_RUN) {
     append(out, "(");
-    append_visible(out, text_of(batch, line), line->length);
+    append_visible(out, line_text(batch, line), line->length);
     append_format(out, ", %s)%s", mode_name(line->run.mode),
                   line->run.resumed ? ", in progress" : "");
     return;
@@ -199,7 +195,7 @@ static void append_run(struct buffer *out, const struct batch *batch, const stru
     append(out, " did not return: ");
   else
     append_format(out, " returned %d: ", line->run_end.result);
-  append_bytes(out, text_of(batch, line), line->length);
+  append_bytes(out, line_text(batch, line), line->length);
 }
 
 static void append_repeat(struct buffer *out, const struct batch *batch, const struct line *line) {
@@ -254,7 +250,7 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
   case LINE_OUTPUT:
   case LINE_MARK:
     append(out, line->type == LINE_MARK ? "mark: " : line->output.is_stderr ? "2> " : "> ");
-    append_visible(out, text_of(batch, line), line->length);
+    append_visible(out, line_text(batch, line), line->length);
     if (line->output.is_late && !timeless)
       append_print_origin(out, line);
     break;
@@ -264,7 +260,7 @@ void append_line(struct buffer *out, const struct batch *batch, const struct lin
   case LINE_NOTE:
   case LINE_BANNER:
   case LINE_TYPE_COUNT:
-    append_bytes(out, text_of(batch, line), line->length);
+    append_bytes(out, line_text(batch, line), line->length);
     break;
   }
 }

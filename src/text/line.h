@@ -128,6 +128,11 @@ struct batch {
   struct batch *next;
 };
 
+/* It has `line->length` bytes, and no terminator. */
+static inline const char *line_text(const struct batch *batch, const struct line *line) {
+  return line->length ? batch->text.data + line->text : "";
+}
+
 static inline bool never_finished(const struct line *line) {
   return line->progress == PROGRESS_ABANDONED || line->progress == PROGRESS_UNSEEN;
 }

@@ -30,7 +30,7 @@ static uint64_t own_facts(const struct batch *batch, const struct line *line) {
   }
   case LINE_TASK:
   case LINE_TASK_ENDED:
-    return mix_bytes(line->task.kind, batch->text.data + line->text, line->length);
+    return mix_bytes(line->task.kind, line_text(batch, line), line->length);
   case LINE_CALL:
     return mix(line->call.api, outcome_of(line->call.result));
   case LINE_WAITING:
@@ -41,8 +41,8 @@ static uint64_t own_facts(const struct batch *batch, const struct line *line) {
   case LINE_REPEAT:
     return line->repeat.lines;
   default:
-    return mix_bytes(line->type == LINE_OUTPUT && line->output.is_stderr,
-                     batch->text.data + line->text, line->length);
+    return mix_bytes(line->type == LINE_OUTPUT && line->output.is_stderr, line_text(batch, line),
+                     line->length);
   }
 }
 

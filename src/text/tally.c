@@ -13,7 +13,7 @@ static bool is_printed_text(const struct line *line) {
 
 static uint64_t key_of(const struct batch *batch, const struct line *line) {
   if (is_printed_text(line))
-    return mix_bytes(line->type, batch->text.data + line->text, line->length);
+    return mix_bytes(line->type, line_text(batch, line), line->length);
   if (line->type == LINE_CALL)
     return mix(mix(mix(1, line->call.api), (uintptr_t)line->site), (uint64_t)line->call.result);
   if (line->type == LINE_CALLBACK)

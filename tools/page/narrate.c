@@ -115,7 +115,7 @@ const char *task_noun(enum task_kind kind) {
 
 /* A note may be a sentence already, a sentence in brackets, or a clause. */
 static void narrate_remark(struct buffer *out, const struct batch *batch, const struct line *line) {
-  const char *text = line->length ? batch->text.data + line->text : "";
+  const char *text = line_text(batch, line);
   bool is_sentence = line->length && text[line->length - 1] == '.';
   bool is_bracketed = line->length > 2 && text[0] == '(' && text[line->length - 1] == ')';
   if (!is_sentence && !is_bracketed)

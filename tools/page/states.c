@@ -47,7 +47,7 @@ uint64_t state_key(const struct thread *thread, const struct batch *batch,
     return 0;
   struct text_slice output = {0};
   if (line->type == LINE_OUTPUT && line->length) /* one write may hold several lines */
-    output = (struct text_slice){batch->text.data + line->text, line->length};
+    output = (struct text_slice){line_text(batch, line), line->length};
   return key_of(thread, sources[line->type], line->time, output);
 }
 
