@@ -52,6 +52,7 @@ class Outputs(Case):
         for command in ("run", "record"):
             self.uvtrace(command, "-o", "/dev/null", "hello")
             self.check("sh", "-c", '"$0" "$1" -o /dev/fd/3 hello 3>&1 >/dev/null | cat >"$2"', UVTRACE, command, self.recording)
+            self.assertIn("does not say where it ends", self.uvtrace("show", self.recording).stderr)
             self.assertEqual(self.report()["command"], "hello")
 
     def test_an_export_replaces_only_an_export(self) -> None:

@@ -224,6 +224,10 @@ static void tell_what_is_missing(const struct reader *reader, const struct model
       (!reader->is_live && reader->input.length > reader->input_start))
     tell("%s is truncated; it was read up to byte %llu", reader->path,
          (unsigned long long)reader->offset);
+  else if (!reader->is_live && reader->header.length == sizeof reader->header &&
+           reader->offset > reader->header.length)
+    tell("%s does not say where it ends, as when it was written to a pipe; all of it was read",
+         reader->path);
   else if (!reader->header.is_finished)
     tell(reader->is_live ? "%s is still being written; this is what it holds so far"
                          : "%s was never finished; this is what its recorder had written",
