@@ -78,7 +78,8 @@ class Survival(Case):
         self.assertEqual(result.stdout, "spun 100000\n")
         self.assertIn("events were lost", result.stderr)
         report = self.report()
-        self.assertAlmostEqual(report["iterations"] + report["lost"] / 4, 100_000, delta=10)
+        # An iteration is four records. The others that are lost, such as names and pauses, vary with the load.
+        self.assertTrue(99_990 <= report["iterations"] + report["lost"] / 4 <= 100_100, report)
         self.assertLossShownByEveryView()
 
     def test_a_slow_reader_loses_nothing_and_a_closed_pipe_ends_the_program(self):

@@ -32,8 +32,9 @@ export async function withPage(name, use, { colorScheme = "light", width = 1280,
   await tab.setViewportSize({ width, height: 720 });
   await tab.emulateMedia({ colorScheme });
   const url = pathToFileURL(`${process.env.EXPORTS}/${name}.html`).href + address;
-  // Going to the same file with another fragment would not load it again.
-  if (address) await tab.goto("about:blank");
+  // Going to the same file with another fragment would not load it again, and a change that the last
+  // page makes to its address could be taken for the end of this navigation.
+  await tab.goto("about:blank");
   await tab.goto(url);
   await use(tab);
   assert.deepEqual(problems.splice(0), []);

@@ -23,7 +23,8 @@ async function leak() {
   fs.watch(__filename); /* @a watcher */
   fs.watchFile(__filename, () => {}); /* @a watcher */
   dgram.createSocket("udp4").bind(0, "127.0.0.1"); /* @a UDP socket */
-  spawn("sleep", ["600"], { stdio: "ignore" }); /* @a child process */
+  // Ctrl-C must not end the child before this process; it ends when its input does.
+  spawn("cat", { stdio: ["pipe", "ignore", "ignore"], detached: true }); /* @a child process */
   new MessageChannel().port1.on("message", () => {}); /* @a message port */
   const waits = "require('worker_threads').parentPort.on('message', () => {})";
   new Worker(waits, { eval: true }); /* @a Worker */
