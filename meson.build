@@ -30,7 +30,11 @@ add_project_arguments(
     # Handlers share one signature, and initialisers leave the rest zero on purpose.
     '-Wno-unused-parameter',
     '-Wno-missing-field-initializers',
-    # GCC would clear small structs with `rep stos`, which is slow to start.
+    # GCC would clear small structs with `rep stos`, which is slow to start on every processor.
+    # With this tuning it uses plain stores.
+    '-mtune=skylake',
+    # It would also join loads of fields that have just been stored one by one, which stalls.
+    '-fno-tree-slp-vectorize',
     '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
     '-mmemcpy-strategy=vector_loop:256:noalign,libcall:-1:noalign',
   ),

@@ -16,30 +16,36 @@ events = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 
+# A record passes through a dozen small functions in several files. Clang would need another linker.
+is_optimised = get_option('optimization') in ['2', '3']
+lto_options = is_optimised and cc.get_id() == 'gcc' ? ['b_lto=true'] : []
+
 # The names, the model and the text trace: all that the library and the CLI share.
 core_dependencies = [libuv, libdw, demangler, threads]
 frequent_sources = files(
   'base/buffer.c',
   'base/memory.c',
+  'base/table.c',
   'model/callbacks.c',
   'model/calls.c',
   'model/ended.c',
-  'model/endings.c',
   'model/model.c',
   'model/objects.c',
   'model/phases.c',
   'model/poll.c',
-  'model/restore.c',
   'model/spans.c',
+  'text/names.c',
 )
 # What hooks need only now and then, or only for a printed trace.
 occasional_sources = files(
   'model/code.c',
+  'model/endings.c',
   'model/hazards.c',
   'model/listeners.c',
   'model/output.c',
   'model/peers.c',
   'model/process.c',
+  'model/restore.c',
   'model/save.c',
   'model/seen.c',
   'model/stalls.c',
@@ -80,6 +86,8 @@ core = static_library(
 # tells phases from stack frames, so link-time optimisation must leave those alone.
 probe_options = ['b_sanitize=none', 'b_lto=false', 'b_coverage=false']
 probe_args = ['-fexceptions', '-fno-plt', '-fno-jump-tables', '-U_FORTIFY_SOURCE']
+# Each access through x86's segment register is slower than one through a plain pointer.
+probe_args += cc.get_supported_arguments('-mno-tls-direct-seg-refs')
 probe_link_args = [
   '-Wl,-Bsymbolic-functions',
   # The library's own locking must pass a sanitizer that comes before it.
@@ -89,32 +97,24 @@ probe_link_args = [
   '-Wl,-z,now',
 ]
 
-probe_logic_sources = files(
+probe_sources = files(
   arch_dir / 'thunks.S',
   'probe/call.c',
+  'probe/call_text.c',
   'probe/callback.c',
   'probe/emit.c',
   'probe/link.c',
   'probe/loop.c',
   'probe/pool.c',
   'probe/resolve.c',
+  'probe/wrappers.c',
 )
-wrapper_sources = files('probe/wrappers.c')
-probe_sources = probe_logic_sources + wrapper_sources
 
 # The library is meant to be small, so it compiles its own copy of what it shares with the CLI and
 # the preload: what runs for every event at -O2, and the long, flat rest for size.
-is_optimised = get_option('optimization') in ['2', '3']
-size_args = cc.get_supported_arguments(
-  '-ffunction-sections',
-  '-fdata-sections',
-  '-falign-functions=1',
-  '-falign-jumps=1',
-  '-fno-reorder-blocks-and-partition',
-  '-freorder-blocks-algorithm=simple',
-)
+size_args = ['-ffunction-sections', '-fdata-sections']
 library_arguments = {
-  'c_args': [probe_args, size_args],
+  'c_args': [probe_args, size_args, '-DPROBE_HOST="library/probe_host.h"'],
   'include_directories': includes,
   'dependencies': core_dependencies,
   'gnu_symbol_visibility': 'hidden',
@@ -122,12 +122,20 @@ library_arguments = {
 compact_parts = static_library(
   'compact-parts',
   occasional_sources,
-  wrapper_sources,
+  'library/feed.c',
+  'library/guard.c',
   'library/labels.c',
   'library/stdio.c',
   'library/uvtrace.c',
+  'library/watch.c',
   'library/watch_model.c',
   override_options: is_optimised ? ['optimization=s'] : [],
+  kwargs: library_arguments,
+)
+probe_part = static_library(
+  'probe-part',
+  probe_sources,
+  override_options: ['b_lto=false'] + (is_optimised ? ['optimization=2'] : []),
   kwargs: library_arguments,
 )
 library_link_args = ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.current_source_dir() / 'probe/hidden.map']
@@ -137,18 +145,15 @@ endif
 
 libuvtrace = shared_library(
   'uvtrace',
-  probe_logic_sources,
   frequent_sources,
   'library/clock.c',
-  'library/feed.c',
-  'library/guard.c',
+  'library/feed_usual.c',
   'library/hooks.c',
   'library/sends.c',
-  'library/watch.c',
   link_args: [probe_link_args, library_link_args],
   link_with: events,
-  link_whole: compact_parts,
-  override_options: is_optimised ? ['optimization=2'] : [],
+  link_whole: [compact_parts, probe_part],
+  override_options: (is_optimised ? ['optimization=2'] : []) + lto_options,
   kwargs: library_arguments,
   version: meson.project_version(),
   install: true,

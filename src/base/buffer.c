@@ -34,22 +34,27 @@ void append_format(struct buffer *buffer, const char *format, ...) {
   }
 }
 
+/* The eight digits of a number below 10^8, as bytes from 0 to 9 with the first digit lowest. Each
+ * step halves all the groups at once; the multiplications and shifts divide by 100 and by 10. */
+static inline uint64_t eight_digits(uint32_t number) {
+  uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+  uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+  uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+  uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+  return tens | (twos - 10 * tens) << 8;
+}
+
 /* Exports write tens of millions of numbers, and printf would be most of their time. */
 void append_unsigned(struct buffer *buffer, uint64_t number) {
-#define TENS(t) t "0" t "1" t "2" t "3" t "4" t "5" t "6" t "7" t "8" t "9"
-  static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5") TENS("6")
-      TENS("7") TENS("8") TENS("9");
-  size_t length = 1;
-  for (uint64_t rest = number; rest >= 10; rest /= 10000)
-    length += rest >= 10000 ? 4 : 1 + (rest >= 100) + (rest >= 1000);
-  char *at = buffer_room(buffer, length) + length;
-  buffer->length += length;
-  for (; number >= 100; number /= 100)
-    memcpy(at -= 2, &pairs[2 * (number % 100)], 2);
-  if (number >= 10)
-    memcpy(at - 2, &pairs[2 * number], 2);
-  else
-    at[-1] = (char)('0' + number);
+  enum { GROUP = 100000000 };
+  bool is_long = number >= GROUP;
+  if (is_long)
+    append_unsigned(buffer, number / GROUP);
+  uint64_t digits = eight_digits((uint32_t)(is_long ? number % GROUP : number));
+  unsigned zeros = is_long ? 0 : (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+  uint64_t text = htole64((digits | '0' * UINT64_C(0x0101010101010101)) >> 8 * zeros);
+  memcpy(buffer_room(buffer, sizeof text), &text, sizeof text);
+  buffer->length += sizeof text - zeros;
 }
 
 void append_signed(struct buffer *buffer, int64_t number) {

@@ -37,20 +37,29 @@ uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t length);
 #include <uthash.h>
 #include <utlist.h>
 
-/* One round leaves evenly spaced addresses in clumps. uthash then stops growing its table for good,
- * and every look-up takes time in proportion to the number of items. */
-static inline unsigned hash_of_key(uint64_t key) {
-  return (unsigned)mix(mix(0, key), 0);
-}
+/* The items of a table begin with these two members. Functions then serve all types of item, where
+ * uthash's own macros would put a kilobyte of code wherever they are used. */
+struct __attribute__((may_alias)) keyed {
+  uint64_t key;
+  UT_hash_handle hh;
+};
 
-/* Tables whose items have a uint64_t `key`. */
-#define KEY_FIND(table, value, found) \
-  do { \
-    uint64_t key_ = (value); \
-    HASH_FIND_BYHASHVALUE(hh, table, &key_, sizeof key_, hash_of_key(key_), found); \
-  } while (0)
+void *table_find(const void *table, uint64_t key);
+void table_add(void *table_address, void *item);
+void table_remove(void *table_address, void *item);
+
+#define ASSERT_KEYED(table) \
+  _Static_assert(offsetof(__typeof__(*(table)), key) == offsetof(struct keyed, key) && \
+                     offsetof(__typeof__(*(table)), hh) == offsetof(struct keyed, hh), \
+                 "an item must begin like a struct keyed")
+
+#define KEY_FIND(table, value, found) ((found) = (__typeof__(table))table_find(table, value))
 #define KEY_ADD(table, item) \
-  HASH_ADD_BYHASHVALUE(hh, table, key, sizeof(uint64_t), hash_of_key((item)->key), item)
+  do { \
+    ASSERT_KEYED(table); \
+    table_add((void *)&(table), item); \
+  } while (0)
+#define KEY_REMOVE(table, item) table_remove((void *)&(table), item)
 
 /* A new item is zero but for its key. */
 #define KEY_FIND_OR_ADD(table, value, item) \

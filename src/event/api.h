@@ -18,23 +18,43 @@ enum role {
   ROLE_OTHER,
 };
 
-/* What a CALL record's two numbers hold. A path, which can also be a network address, is its text.
+/* A CALL record's two numbers, under the name that each has for a function that takes it. */
+struct call_numbers {
+  union {
+    uint64_t first, fd, signal, poll_events, timeout_ms, interval_ms, server, run_mode;
+  };
+  union {
+    uint64_t second, bytes, repeat_ms, target_fd, loop_state;
+  };
+};
+
+/* Which of those a trace shows. A path, which can also be a network address, is the record's text.
  */
 enum argument_form {
   ARGUMENTS_NONE,
   ARGUMENTS_PATH,
-  ARGUMENTS_FD,              /* the first */
-  ARGUMENTS_SIGNAL,          /* the first */
-  ARGUMENTS_POLL_EVENTS,     /* the first */
-  ARGUMENTS_REPEAT,          /* the first, in milliseconds */
+  ARGUMENTS_FD,
+  ARGUMENTS_SIGNAL,
+  ARGUMENTS_POLL_EVENTS,
+  ARGUMENTS_REPEAT,          /* interval_ms */
   ARGUMENTS_PATH_AND_REPEAT, /* the same */
-  ARGUMENTS_BYTES,           /* the second */
-  ARGUMENTS_BYTES_AND_PATH,  /* the same */
-  ARGUMENTS_TIMER,           /* its timeout and its repeat */
+  ARGUMENTS_BYTES,
+  ARGUMENTS_BYTES_AND_PATH,
+  ARGUMENTS_TIMER, /* timeout_ms and repeat_ms */
   ARGUMENTS_FD_AND_BYTES,
-  ARGUMENTS_FD_AND_SIZE, /* the file's new size */
-  ARGUMENTS_TWO_FDS,     /* from and to */
+  ARGUMENTS_FD_AND_SIZE, /* `bytes` is the file's new size */
+  ARGUMENTS_TWO_FDS,
 };
+
+static inline bool has_path(enum argument_form form) {
+  return form == ARGUMENTS_PATH || form == ARGUMENTS_PATH_AND_REPEAT ||
+         form == ARGUMENTS_BYTES_AND_PATH;
+}
+
+static inline bool has_bytes(enum argument_form form) {
+  return form == ARGUMENTS_BYTES || form == ARGUMENTS_BYTES_AND_PATH ||
+         form == ARGUMENTS_FD_AND_BYTES;
+}
 
 #define X(name, ...) API_##name,
 enum api { FUNCTION_MAP(X) API_COUNT };
@@ -48,7 +68,7 @@ struct api_info {
   bool returns;
 };
 
-extern const struct api_info apis[API_COUNT];
+extern __attribute__((visibility("hidden"))) const struct api_info apis[API_COUNT];
 
 static inline bool is_cancelled(int64_t status) {
   return status == UV_ECANCELED || status == UV_EAI_CANCELED;

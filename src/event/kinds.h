@@ -101,7 +101,7 @@ struct kind_info {
   uint8_t step, object, status;
 };
 
-extern const struct kind_info kinds[KIND_COUNT];
+extern __attribute__((visibility("hidden"))) const struct kind_info kinds[KIND_COUNT];
 extern const char *const object_type_names[OBJECT_COUNT];
 
 static inline bool runs_on_worker(enum kind kind) {

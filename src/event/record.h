@@ -19,7 +19,7 @@
   X(LIBUV, libuv, version) \
   X(MODULE, module, start, end, bias) \
   X(SCRIPT, script, address, file, line, column, runtime) \
-  X(CALL, call, site, callback, loop, handle, request, a, b) \
+  X(CALL, call, site, callback, loop, handle, request, first, second) \
   X(RETURN, ret, result, extra) \
   X(ENTER, enter, function, object, status) \
   X(WAIT, wait, timeout, object) \
@@ -75,10 +75,14 @@ enum record_type {
           RECORD_COUNT
 };
 
-#define RECORD_LAYOUT(id, member, ...) \
-  struct { \
+#define X(id, member, ...) \
+  struct member##_fields { \
     uint64_t __VA_ARGS__; \
-  } member;
+  };
+RECORD_MAP(X)
+#undef X
+
+#define RECORD_LAYOUT(id, member, ...) struct member##_fields member;
 
 enum { RECORD_MAX_FIELDS = sizeof(union {RECORD_MAP(RECORD_LAYOUT)}) / sizeof(uint64_t) };
 enum { RECORD_MAX_TEXT = UINT16_MAX, LABEL_MAX = 63, STACK_MAX = 64 };
@@ -97,6 +101,11 @@ struct record {
 };
 
 enum { RECORD_HEADER = offsetof(struct record, field) };
+
+/* The first eight bytes of a record that has no text. */
+static inline uint64_t record_header(unsigned type, unsigned depth, unsigned flags) {
+  return type | (uint32_t)depth << 16 | (uint64_t)flags << 32;
+}
 
 /* Static, so that sizes are constants in the probe's hot path. */
 static const uint8_t record_fields[RECORD_COUNT] = {
@@ -140,8 +149,13 @@ enum {
 
 /* RETURN's flags: the state of the handle, or where the request went. */
 enum { RETURN_ACTIVE = 1, RETURN_REF = 2, RETURN_URING = 4, RETURN_OF_SEND = 8 };
+enum { RETURN_AT_ONCE = 16 }; /* the clock was not read again, so it has its CALL's time */
 
-/* WAIT's flags, and the `b` of uv_run's CALL: the state of the loop. */
+static inline bool is_untimed(unsigned type, unsigned flags) {
+  return type == RECORD_RETURN && flags & RETURN_AT_ONCE;
+}
+
+/* WAIT's flags, and the second number of uv_run's CALL: the state of the loop. */
 enum {
   LOOP_FIRST_WAIT = 1 << 0, /* of this poll phase */
   LOOP_STOPPED = 1 << 1,

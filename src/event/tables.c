@@ -2,6 +2,7 @@
 #include "event/api.h"
 
 #define RETURNS_INT true
+#define RETURNS_COSTLY true
 #define RETURNS_VOID false
 #define RETURNS_OWN_INT true
 

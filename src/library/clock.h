@@ -11,7 +11,7 @@ struct thread_clock {
   uint64_t ns_per_cycle;           /* with 32 binary places */
 };
 
-extern _Thread_local struct thread_clock thread_clock __attribute__((tls_model("initial-exec")));
+extern THREAD_LOCAL struct thread_clock thread_clock;
 
 uint64_t clock_read(void);
 

@@ -1,22 +1,26 @@
 /* Takes each record from the probe to the model of its loop's watch. */
-#include "library/clock.h"
+#include "library/feed.h"
+
 #include "library/guard.h"
 #include "library/labels.h"
 
+#include <errno.h>
 #include <unistd.h>
 
-THREAD_LOCAL struct watch *busy_watch, *printing_watch;
-static THREAD_LOCAL int own_tid;
+extern void __tsan_init(void) __attribute__((weak));
+
+THREAD_LOCAL struct feeder feeder;
 
 int thread_id(void) {
-  return own_tid ? own_tid : (own_tid = gettid());
+  return feeder.tid ? feeder.tid : (feeder.tid = gettid());
 }
 
 void forget_thread_id(void) {
-  own_tid = 0;
+  feeder.tid = 0;
+  feeder.usual_loop = NULL;
 }
 
-static inline void select_thread(struct watch *watch, int tid) {
+static void select_thread(struct watch *watch, int tid) {
   if (watch->tid == tid)
     return;
   watch->tid = tid;
@@ -26,18 +30,13 @@ static inline void select_thread(struct watch *watch, int tid) {
       NULL);
 }
 
-static inline void name_and_add(struct watch *watch, int tid, struct record *record,
-                                const char *text) {
+static void name_and_add(struct watch *watch, int tid, struct record *record, const char *text) {
   unsigned unloads = *probe_link->unloads;
   if (watch->unloads != unloads)
     namer_forget_modules(watch->namer);
   watch->unloads = unloads;
   select_thread(watch, tid);
-  /* These are most records, and hold no address of code. */
-  if (is_common_record(record->type) && record->type != RECORD_CALL && record->type != RECORD_ENTER)
-    model_add_record(watch->model, record, text);
-  else
-    namer_add_record(watch->namer, record, text);
+  namer_add_record(watch->namer, record, text);
 }
 
 void feed_record(struct watch *watch, int tid, struct record record, const char *text) {
@@ -56,7 +55,7 @@ static void feed_send(struct watch *watch, const struct send *send) {
   feed_record(watch, send->tid, (struct record){.type = RECORD_RETURN, .depth = UINT16_MAX}, NULL);
 }
 
-__attribute__((noinline)) static void feed_sends(struct watch *watch) {
+static void feed_sends(struct watch *watch) {
   struct sends *sends = &watch->sends;
   size_t count = sends_take(sends);
   /* They count as lost until they are fed, in case memory runs out. */
@@ -89,8 +88,7 @@ static bool may_begin_again(const struct watch *watch, const struct record *reco
          watch->carried.lost >= watch->carried.retry_at;
 }
 
-__attribute__((noinline)) static void feed_unguarded(struct watch *watch, struct record *record,
-                                                     const char *text) {
+static void feed_unguarded(struct watch *watch, struct record *record, const char *text) {
   uint64_t serial = atomic_load_explicit(&labels_serial, memory_order_relaxed);
   if (serial > watch->names_serial)
     labels_apply(watch);
@@ -109,10 +107,10 @@ static bool try_to_feed(struct watch *watch, struct record *record, const char *
   return has_memory;
 }
 
-__attribute__((cold)) static void tell_lack_of_memory(struct watch *watch,
-                                                      const struct record *record) {
+void tell_lack_of_memory(struct watch *watch, const struct record *record) {
   uint64_t lost = watch->model || (record && ends_something(record));
   watch_abandon_model(watch);
+  watch->turn++;
   for (size_t i = watch->sends.has_any ? sends_take(&watch->sends) : 0; i > 0; i--)
     lost += watch->sends.taken[i - 1].count;
   lost += atomic_exchange(&watch->sends.lost, 0);
@@ -122,38 +120,41 @@ __attribute__((cold)) static void tell_lack_of_memory(struct watch *watch,
 }
 
 /* With no record, it feeds only what is waiting. */
-static inline void feed(struct watch *watch, struct record *record, const char *text) {
-  busy_watch = watch;
+static void feed(struct watch *watch, struct record *record, const char *text) {
+  feeder.busy_watch = watch;
   if (watch->out)
-    printing_watch = watch;
+    feeder.printing_watch = watch;
   if (!watch->model && record && may_begin_again(watch, record) &&
       !watch_begin_model(watch, watch->loop))
     watch->carried.retry_at = watch->carried.lost + MIN(watch->carried.lost, 4096);
   if (!watch->model || !try_to_feed(watch, record, text))
     tell_lack_of_memory(watch, record);
-  busy_watch = NULL;
+  feeder.busy_watch = NULL;
 }
 
 void feed_waiting_sends(struct watch *watch) {
-  if (!busy_watch)
+  if (!feeder.busy_watch)
     feed(watch, NULL, NULL);
 }
 
 /* Returns false if the watch has gone on to another loop meanwhile. */
-static inline bool feed_locked(struct watch *watch, const uv_loop_t *loop, struct record *record,
-                               const char *text) {
+static bool feed_locked(struct watch *watch, const uv_loop_t *loop, struct record *record,
+                        const char *text) {
   pthread_mutex_lock(&watch->lock);
   bool is_watched = watch->loop == loop;
   if (is_watched)
     feed(watch, record, text);
-  if (watch->needs_tidying)
-    watch_unlock(watch);
-  else
-    pthread_mutex_unlock(&watch->lock);
+  /* A printed trace needs each record at once, and ThreadSanitizer must see each lock. */
+  bool goes_on = is_watched && watch == feeder.last_watch && watch->model && !watch->out &&
+                 !__tsan_init && !labels_serial;
+  feeder.usual_loop = goes_on ? loop : NULL;
+  feeder.turn = ++watch->turn;
+  feeder.error = &errno;
+  watch_unlock(watch);
   return is_watched;
 }
 
-__attribute__((noinline)) static void hand_to_all(struct record *record, const char *text) {
+static void hand_to_all(struct record *record, const char *text) {
   for (struct watch *watch = watches; watch; watch = watch->next) {
     const uv_loop_t *loop = watch->loop;
     if (loop)
@@ -161,14 +162,19 @@ __attribute__((noinline)) static void hand_to_all(struct record *record, const c
   }
 }
 
-static inline void hand_out(const uv_loop_t *loop, struct record *record, const char *text) {
-  static THREAD_LOCAL struct watch *last;
+static struct watch *select_watch(const uv_loop_t *loop) {
+  feeder.usual_loop = NULL;
+  return feeder.last_watch = watch_find(loop);
+}
+
+void hand_out(const uv_loop_t *loop, struct record *record, const char *text) {
+  struct watch *last = feeder.last_watch;
   if (record->type == RECORD_NOTICE || (record->type == RECORD_MARK && !loop)) {
     hand_to_all(record, text);
     return;
   }
   if (loop && !(last && last->loop == loop))
-    last = watch_find(loop);
+    last = select_watch(loop);
   bool is_watched = loop && last && feed_locked(last, loop, record, text);
   if (!atomic_load_explicit(&labels_serial, memory_order_relaxed))
     return;
@@ -183,8 +189,6 @@ static void keep_send(const uv_loop_t *loop, const struct record *call) {
     sends_add(&watch->sends,
               (struct send){call->call.handle, call->call.site, monotonic_ns(), thread_id()});
 }
-
-extern void __tsan_init(void) __attribute__((weak));
 
 /* ThreadSanitizer sees no locks inside its own epoll_wait, which is where a wait is recorded, and
  * would report races in every hook. Under it, waits are handed out with the thread's next record.
@@ -212,15 +216,16 @@ __attribute__((noinline)) static bool put_off_waits(const uv_loop_t *loop,
 }
 
 void listen_to_probe(const uv_loop_t *loop, struct record *record, const char *text) {
-  if (record->type == RECORD_CALL && (record->flags & CALL_API_MASK) == API_uv_async_send) {
-    keep_send(loop, record);
+  if (is_of_send(record->type, record->flags)) {
+    if (record->type == RECORD_CALL)
+      keep_send(loop, record);
     return;
   }
   /* What a hook does is not reported to hooks, and names have a table of their own. */
-  if (busy_watch || record->type == RECORD_LABEL ||
-      (record->type == RECORD_RETURN && record->flags & RETURN_OF_SEND))
+  if (feeder.busy_watch || record->type == RECORD_LABEL)
     return;
-  record->time = clock_now();
+  record->time = time_of(record);
+  feed_held_call();
   if (!__tsan_init || !put_off_waits(loop, record))
     hand_out(loop, record, text);
 }

@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 
-_Thread_local jmp_buf *memory_guard;
+THREAD_LOCAL arch_jump_buffer *memory_guard;
 
-void out_of_memory(void) {
-  _longjmp(*memory_guard, 1);
+__attribute__((noinline)) void out_of_memory(void) {
+  ARCH_JUMP(*memory_guard);
 }

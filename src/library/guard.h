@@ -2,16 +2,15 @@
  * the point at which it was entered. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdbool.h>
+#include "probe/probe.h"
 
-extern _Thread_local jmp_buf *memory_guard __attribute__((tls_model("initial-exec")));
+extern THREAD_LOCAL arch_jump_buffer *memory_guard;
 
 /* Runs the statement, and sets `succeeded` to whether it got all the memory that it asked for. */
 #define GUARD_MEMORY(succeeded, statement) \
   do { \
-    jmp_buf guard_, *outer_ = memory_guard; \
-    if (_setjmp(guard_) == 0) { \
+    arch_jump_buffer guard_, *outer_ = memory_guard; \
+    if (ARCH_SET_JUMP(guard_) == 0) { \
       memory_guard = &guard_; \
       statement; \
       (succeeded) = true; \

@@ -8,90 +8,110 @@ static void set_place(uvtrace_event *told, const struct code *code) {
   told->line = code ? code->line : 0;
 }
 
-static inline void call_hooks(struct watch *watch, uvtrace_event *told) {
-  told->loop = (uv_loop_t *)atomic_load_explicit(&watch->loop, memory_order_relaxed);
-  /* A hook may subscribe others, which hear from the next event on. */
+void hooks_prepare(struct watch *watch, const uv_loop_t *loop) {
+  for (size_t type = 0; type < COUNT_OF(watch->events); type++)
+    watch->events[type] =
+        (uvtrace_event){.type = type, .loop = (uv_loop_t *)loop, .phase = UVTRACE_PHASE_NONE};
+}
+
+/* A hook may subscribe others, which hear from the next event on. */
+__attribute__((noinline)) static void call_each_hook(const struct watch *watch,
+                                                     const uvtrace_event *told) {
   for (size_t i = 0, count = watch->hook_count; i < count; i++)
     if (watch->hooks[i].cb)
       watch->hooks[i].cb(told, watch->hooks[i].data);
+}
+
+ALWAYS_INLINE void call_hooks(const struct watch *watch, const uvtrace_event *told) {
+  if (LIKELY(watch->hook_count == 1 && watch->hooks->cb))
+    watch->hooks->cb(told, watch->hooks->data);
+  else
+    call_each_hook(watch, told);
 }
 
 static uint64_t key_of(const struct object *object) {
   return object->number << 8 | object->type;
 }
 
-static const char *name_of(struct watch *watch, const struct object *object) {
-  struct known_name *known =
-      &watch->names[(object->number * 5 + object->type) % COUNT_OF(watch->names)];
-  if (object->label) {
-    append_object(buffer_clear(&watch->label), object);
-    return buffer_text(&watch->label);
-  }
-  if (known->key != key_of(object)) {
-    known->key = 0;
-    append_object(buffer_clear(&known->text), object);
-    buffer_text(&known->text);
-    known->key = key_of(object);
-  }
-  return known->text.data;
+__attribute__((noinline)) static const char *make_name(struct known_name *known,
+                                                       const struct object *object) {
+  known->key = 0;
+  append_object(buffer_clear(&known->text), object);
+  const char *name = buffer_text(&known->text);
+  known->key = object->label ? 0 : key_of(object);
+  return name;
 }
 
-static inline __attribute__((always_inline)) void tell(struct watch *watch,
-                                                       const struct event *event,
-                                                       const struct object *object,
-                                                       uvtrace_event *told) {
+ALWAYS_INLINE const char *name_of(struct watch *watch, const struct object *object) {
+  struct known_name *known =
+      &watch->names[object->key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KNOWN_NAME_BITS)];
+  return LIKELY(known->key == key_of(object) && !object->label) ? known->text.data
+                                                                : make_name(known, object);
+}
+
+ALWAYS_INLINE void set_object(struct watch *watch, uvtrace_event *told,
+                              const struct object *object) {
+  told->object = object ? (const void *)object->key : NULL;
+  told->object_name = object ? name_of(watch, object) : NULL;
+}
+
+ALWAYS_INLINE void tell(struct watch *watch, const struct event *event, uvtrace_event *told,
+                        uint64_t time) {
   const struct run_span *run = event->thread->run;
   told->iteration = run ? run->iteration : 0;
   told->phase = run ? step_phase(run->step) : UVTRACE_PHASE_NONE;
-  told->time_ns = told->inferred ? 0 : event->time - told->duration_ns;
-  if (object) {
-    told->object = (const void *)object->key;
-    told->object_name = name_of(watch, object);
-  }
+  told->time_ns = time;
   call_hooks(watch, told);
 }
 
+/* For something that ends now, and took this long. */
+ALWAYS_INLINE void tell_timed(struct watch *watch, const struct event *event, uvtrace_event *told,
+                              uint64_t duration) {
+  told->duration_ns = duration;
+  tell(watch, event, told, event->time - duration);
+}
+
 void tell_loss(struct watch *watch, uint64_t count, const char *why) {
-  call_hooks(watch, &(uvtrace_event){.type = UVTRACE_EVENT_LOST,
-                                     .phase = UVTRACE_PHASE_NONE,
-                                     .time_ns = monotonic_ns(),
-                                     .result = (int64_t)count,
-                                     .text = why});
+  uvtrace_event *told = &watch->events[UVTRACE_EVENT_LOST];
+  told->time_ns = monotonic_ns();
+  told->result = (int64_t)count;
+  told->text = why;
+  call_each_hook(watch, told);
 }
 
 static void on_run(void *view, const struct event *event) {
   struct watch *watch = view;
   const struct run_span *run = event->run;
-  uvtrace_event told = {.type = UVTRACE_EVENT_RUN, .function = apis[API_uv_run].name};
-  set_place(&told, run->site);
-  if (event->type == EVENT_RUN_END) {
-    if (!run->span.returned)
-      return;
+  bool is_end = event->type == EVENT_RUN_END;
+  if (is_end && !run->span.returned)
+    return;
+  uvtrace_event *told = &watch->events[is_end ? UVTRACE_EVENT_RUN_END : UVTRACE_EVENT_RUN];
+  told->function = apis[API_uv_run].name;
+  set_place(told, run->site);
+  if (is_end) {
     append_run_end(buffer_clear(&watch->words), run);
-    told.type = UVTRACE_EVENT_RUN_END;
-    told.text = buffer_text(&watch->words);
-    told.result = run->result;
-    told.duration_ns = run->span.duration;
+    told->text = buffer_text(&watch->words);
+    told->result = run->result;
   }
-  tell(watch, event, NULL, &told);
+  tell_timed(watch, event, told, is_end ? run->span.duration : 0);
 }
 
 static void on_phase(void *view, const struct event *event) {
-  tell(view, event, NULL,
-       &(uvtrace_event){.type = UVTRACE_EVENT_PHASE, .inferred = event->run->is_phase_inferred});
+  struct watch *watch = view;
+  uvtrace_event *told = &watch->events[UVTRACE_EVENT_PHASE];
+  told->inferred = event->run->is_phase_inferred;
+  tell(watch, event, told, told->inferred ? 0 : event->time);
 }
 
-static inline __attribute__((always_inline)) void tell_span(struct watch *watch,
-                                                            const struct event *event,
-                                                            uvtrace_event_type type,
-                                                            struct span_summary summary) {
-  uvtrace_event told = {.type = type,
-                        .kind = summary.kind,
-                        .function = summary.function,
-                        .result = summary.result,
-                        .duration_ns = event->span->duration};
-  set_place(&told, summary.place);
-  tell(watch, event, summary.object, &told);
+ALWAYS_INLINE void tell_span(struct watch *watch, const struct event *event,
+                             uvtrace_event_type type, struct span_summary summary) {
+  uvtrace_event *told = &watch->events[type];
+  told->kind = summary.kind;
+  told->function = summary.function;
+  told->result = summary.result;
+  set_place(told, summary.place);
+  set_object(watch, told, summary.object);
+  tell_timed(watch, event, told, event->span->duration);
 }
 
 static void on_callback(void *view, const struct event *event) {
@@ -118,30 +138,32 @@ static void on_poll(void *view, const struct event *event) {
     append_poll_reason(buffer_clear(&watch->reason.text), poll);
     watch->reason.key = poll->cause && poll->cause->label ? 0 : key;
   }
-  tell(watch, event, reason_has_cause(poll->reason) ? poll->cause : NULL,
-       &(uvtrace_event){.type = UVTRACE_EVENT_POLL,
-                        .timeout_ms = poll->timeout,
-                        .result = poll->events,
-                        .duration_ns = poll->duration,
-                        .text = buffer_text(&watch->reason.text)});
+  uvtrace_event *told = &watch->events[UVTRACE_EVENT_POLL];
+  told->timeout_ms = poll->timeout;
+  told->result = poll->events;
+  told->text = buffer_text(&watch->reason.text);
+  set_object(watch, told, reason_has_cause(poll->reason) ? poll->cause : NULL);
+  tell_timed(watch, event, told, poll->duration);
 }
 
 static void on_delivery(void *view, const struct event *event) {
+  struct watch *watch = view;
   const struct object *request = event->callback->object;
   struct work_times times = work_times(request, event->time);
-  tell(view, event, request,
-       &(uvtrace_event){.type = UVTRACE_EVENT_WORK,
-                        .function = apis[request->api].name,
-                        .queued_ns = times.queued,
-                        .duration_ns = times.running,
-                        .text = request->uring ? "io_uring" : "pool"});
+  uvtrace_event *told = &watch->events[UVTRACE_EVENT_WORK];
+  told->function = apis[request->api].name;
+  told->queued_ns = times.queued;
+  told->text = request->uring ? "io_uring" : "pool";
+  set_object(watch, told, request);
+  tell_timed(watch, event, told, times.running);
 }
 
 static void on_mark(void *view, const struct event *event) {
   struct watch *watch = view;
+  uvtrace_event *told = &watch->events[UVTRACE_EVENT_MARK];
   append_bytes(buffer_clear(&watch->words), event->message.text.bytes, event->message.text.length);
-  tell(watch, event, NULL,
-       &(uvtrace_event){.type = UVTRACE_EVENT_MARK, .text = buffer_text(&watch->words)});
+  told->text = buffer_text(&watch->words);
+  tell(watch, event, told, event->time);
 }
 
 static void on_loop_end(void *view, const struct event *event) {

@@ -5,10 +5,10 @@
 
 struct name {
   uint64_t key; /* the address */
+  UT_hash_handle hh;
   uint64_t serial;
   bool is_in_use; /* an object was seen to bear it, so the next one there does not */
   char text[LABEL_MAX + 1];
-  UT_hash_handle hh;
 };
 
 _Atomic uint64_t labels_serial;
@@ -21,7 +21,7 @@ static void forget(uint64_t address) {
   KEY_FIND(names, address, name);
   if (!name)
     return;
-  HASH_DEL(names, name);
+  KEY_REMOVE(names, name);
   free(name);
   if (!names) {
     labels_serial = 0;

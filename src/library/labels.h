@@ -5,7 +5,7 @@
 #include "library/watch.h"
 
 /* Of the latest name given; 0 while the table is empty. */
-extern _Atomic uint64_t labels_serial;
+extern HIDDEN _Atomic uint64_t labels_serial;
 
 void labels_set(const void *address, const char *name);
 

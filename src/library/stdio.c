@@ -6,8 +6,8 @@
 
 #define PRINTS(type, name, file, parameters, arguments) \
   EXPORT type name parameters { \
-    if (printing_watch) \
-      watch_flush_before(printing_watch, file); \
+    if (feeder.printing_watch) \
+      watch_flush_before(feeder.printing_watch, file); \
     return NEXT(name) arguments; \
   }
 

@@ -77,7 +77,7 @@ int uvtrace_print(uv_loop_t *loop, FILE *out) {
     return out ? UV_ENOMEM : 0;
   feed_waiting_sends(watch);
   watch->wanted_out = out;
-  if (watch != busy_watch && watch->out != out && !watch_set_stream(watch, out) && out) {
+  if (watch != feeder.busy_watch && watch->out != out && !watch_set_stream(watch, out) && out) {
     watch->wanted_out = NULL;
     result = UV_ENOMEM;
   }

@@ -50,6 +50,7 @@ static struct watch *begin_watch(const uv_loop_t *loop) {
     return NULL;
   memset(&watch->carried, 0, sizeof watch->carried);
   watch->is_closed = false;
+  hooks_prepare(watch, loop);
   sends_take(&watch->sends); /* any that came too late for the last loop */
   if (!watch_begin_model(watch, loop))
     return NULL;
@@ -69,8 +70,8 @@ static void end_watch(struct watch *watch) {
 }
 
 struct watch *watch_lock(const uv_loop_t *loop, bool create) {
-  if (busy_watch && busy_watch->loop == loop)
-    return busy_watch;
+  if (feeder.busy_watch && feeder.busy_watch->loop == loop)
+    return feeder.busy_watch;
   for (;;) {
     pthread_mutex_lock(&list_lock);
     struct watch *watch = watch_find(loop);
@@ -80,30 +81,23 @@ struct watch *watch_lock(const uv_loop_t *loop, bool create) {
     if (!watch)
       return NULL;
     pthread_mutex_lock(&watch->lock);
+    watch->turn++;
     if (watch->loop == loop)
       return watch;
     pthread_mutex_unlock(&watch->lock);
   }
 }
 
-/* Not while the model is at work, so what a hook changes takes effect once the hook returns. */
-static void tidy(struct watch *watch) {
+void watch_tidy(struct watch *watch) {
   size_t kept = 0;
   for (size_t i = 0; i < watch->hook_count; i++)
     if (watch->hooks[i].cb)
       watch->hooks[kept++] = watch->hooks[i];
   watch->hook_count = kept;
   watch->needs_tidying = false;
+  watch->turn++;
   if (watch->out != watch->wanted_out)
     watch_set_stream(watch, watch->wanted_out);
   if (watch->is_closed || (!kept && !watch->out))
     end_watch(watch);
-}
-
-void watch_unlock(struct watch *watch) {
-  if (watch == busy_watch)
-    return;
-  if (watch->needs_tidying)
-    tidy(watch);
-  pthread_mutex_unlock(&watch->lock);
 }

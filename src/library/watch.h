@@ -9,12 +9,12 @@
 
 #include <pthread.h>
 
-#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 struct hook {
   uvtrace_cb cb; /* NULL once it has been unsubscribed */
   void *data;
 };
+
+enum { KNOWN_NAME_BITS = 7 };
 
 /* Watches are reused but never freed, so that the probe can look for one without a lock. */
 struct watch {
@@ -22,16 +22,19 @@ struct watch {
   struct watch *next;
 
   pthread_mutex_t lock; /* held while hooks run */
+  uint64_t turn;        /* goes up whenever anything is done to it, except by feed_usual.c */
   bool needs_tidying;   /* a hook has gone, the stream has changed, or the loop has closed */
   bool is_closed;
   struct hook *hooks;
   size_t hook_count, hook_capacity;
   FILE *out, *wanted_out;
-  struct buffer label, words; /* for the strings of an event */
-  struct known_name {         /* of recent objects without a label */
+  struct buffer words; /* for the text of an event */
+  uvtrace_event
+      events[UVTRACE_EVENT_LOST + 1]; /* for each type, reused so that it needs no clearing */
+  struct known_name {                 /* of recent objects */
     uint64_t key;
     struct buffer text;
-  } names[16];
+  } names[1 << KNOWN_NAME_BITS];
   struct known_reason { /* of the last poll */
     uint64_t key;
     struct buffer text;
@@ -55,14 +58,25 @@ struct watch {
   struct sends sends;
 };
 
-extern const struct probe_link *probe_link;
+extern HIDDEN const struct probe_link *probe_link;
 extern struct watch *_Atomic watches;
 
-/* The watch whose model or hooks this thread is running, and whose lock it therefore holds. */
-extern THREAD_LOCAL struct watch *busy_watch;
+/* What a thread keeps as it feeds records to watches. */
+struct feeder {
+  struct watch *busy_watch; /* it is running that one's model or hooks, and so holds its lock */
+  struct watch *last_watch;
+  struct watch *printing_watch; /* the last that had a printed trace */
+  int tid;                      /* 0 until it is needed */
 
-/* The watch with a printed trace that this thread fed last. */
-extern THREAD_LOCAL struct watch *printing_watch;
+  /* For feed_usual.c. */
+  const uv_loop_t *usual_loop; /* that of `last_watch`, if its records can go the short way */
+  uint64_t turn;               /* that watch's when this thread last fed it the long way */
+  int *error;                  /* its errno */
+  const uv_loop_t *held_loop;  /* not NULL while a CALL record waits for its RETURN */
+  struct record held_call;
+};
+
+extern THREAD_LOCAL struct feeder feeder;
 
 /* watch.c */
 
@@ -73,7 +87,17 @@ struct watch *watch_find(const uv_loop_t *loop);
  * no memory for one. */
 struct watch *watch_lock(const uv_loop_t *loop, bool create);
 /* Also ends the watch, if nothing is left that listens. */
-void watch_unlock(struct watch *watch);
+void watch_tidy(struct watch *watch);
+
+/* Does nothing while the model is at work, so what a hook changes takes effect once it returns. */
+static inline void watch_unlock(struct watch *watch) {
+  if (watch == feeder.busy_watch)
+    return;
+  if (UNLIKELY(watch->needs_tidying))
+    watch_tidy(watch);
+  pthread_mutex_unlock(&watch->lock);
+}
+
 /* Turns the probe's listener on or off, as watches and names come and go. */
 void listener_count_user(int change);
 
@@ -93,4 +117,5 @@ void watch_abandon_model(struct watch *watch); /* after a failed allocation */
 
 /* hooks.c */
 extern const event_handler hook_handlers[EVENT_COUNT];
+void hooks_prepare(struct watch *watch, const uv_loop_t *loop);
 void tell_loss(struct watch *watch, uint64_t count, const char *why);

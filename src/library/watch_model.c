@@ -115,10 +115,10 @@ static void change_stream(struct watch *watch, FILE *out) {
 
 bool watch_set_stream(struct watch *watch, FILE *out) {
   bool has_memory;
-  struct watch *outer = busy_watch;
-  busy_watch = watch;
+  struct watch *outer = feeder.busy_watch;
+  feeder.busy_watch = watch;
   GUARD_MEMORY(has_memory, change_stream(watch, out));
-  busy_watch = outer;
+  feeder.busy_watch = outer;
   watch->out = watch->wanted_out = out;
   if (!has_memory)
     watch_abandon_model(watch);
@@ -128,15 +128,15 @@ bool watch_set_stream(struct watch *watch, FILE *out) {
 /* It does not wait for the lock: the caller may hold the stream's, which the lock's owner needs. */
 void watch_flush_before(struct watch *watch, const FILE *file) {
   bool has_memory = true;
-  if (busy_watch || pthread_mutex_trylock(&watch->lock) != 0)
+  if (feeder.busy_watch || pthread_mutex_trylock(&watch->lock) != 0)
     return;
   int error = errno;
-  busy_watch = watch;
+  feeder.busy_watch = watch;
   if (watch->text && (file == watch->out || file == stdout || file == stderr))
     GUARD_MEMORY(has_memory, text_flush(watch->text));
   if (!has_memory)
     watch_abandon_model(watch);
-  busy_watch = NULL;
+  feeder.busy_watch = NULL;
   errno = error;
   pthread_mutex_unlock(&watch->lock);
 }

@@ -41,8 +41,8 @@ void stack_attach(struct thread *thread, struct object *object) {
 }
 
 /* A CALL record has two numbers, and the function's row says what they are. */
-static void decode_arguments(struct call_arguments *arguments, enum api api, uint64_t first,
-                             uint64_t second) {
+static void decode_arguments(struct call_arguments *arguments, enum api api,
+                             struct call_numbers numbers) {
   switch ((enum argument_form)apis[api].arguments) {
   case ARGUMENTS_NONE:
   case ARGUMENTS_PATH:
@@ -50,30 +50,30 @@ static void decode_arguments(struct call_arguments *arguments, enum api api, uin
   case ARGUMENTS_FD:
   case ARGUMENTS_FD_AND_BYTES:
   case ARGUMENTS_FD_AND_SIZE:
-    arguments->fd = (int)first;
-    arguments->bytes = second;
+    arguments->fd = (int)numbers.fd;
+    arguments->bytes = numbers.bytes;
     break;
   case ARGUMENTS_TWO_FDS:
-    arguments->fd = (int)first;
-    arguments->target_fd = (int)second;
+    arguments->fd = (int)numbers.fd;
+    arguments->target_fd = (int)numbers.target_fd;
     break;
   case ARGUMENTS_BYTES:
   case ARGUMENTS_BYTES_AND_PATH:
-    arguments->bytes = second;
+    arguments->bytes = numbers.bytes;
     break;
   case ARGUMENTS_SIGNAL:
-    arguments->signal = (int)first;
+    arguments->signal = (int)numbers.signal;
     break;
   case ARGUMENTS_POLL_EVENTS:
-    arguments->poll_events = (int)first;
+    arguments->poll_events = (int)numbers.poll_events;
     break;
   case ARGUMENTS_TIMER:
-    arguments->timeout_ms = first;
-    arguments->repeat_ms = second;
+    arguments->timeout_ms = numbers.timeout_ms;
+    arguments->repeat_ms = numbers.repeat_ms;
     break;
   case ARGUMENTS_REPEAT:
   case ARGUMENTS_PATH_AND_REPEAT:
-    arguments->repeat_ms = first;
+    arguments->repeat_ms = numbers.interval_ms;
     break;
   }
 }
@@ -100,11 +100,12 @@ static void find_objects(struct model *model, struct call_span *call, const stru
   enum role role = apis[call->api].role;
   unsigned type = (record->flags & ~CALL_ON_CLOSED) >> CALL_TYPE_SHIFT;
   struct call_operands *given = &call->operands;
-  *given = (struct call_operands){.handle = record->call.handle,
-                                  .loop = record->call.loop,
-                                  .is_closed = record->flags & CALL_ON_CLOSED,
-                                  .server = call->api == API_uv_accept ? record->call.a : 0,
-                                  .handle_type = is_request(type) ? OBJECT_UNKNOWN : (uint8_t)type};
+  *given =
+      (struct call_operands){.handle = record->call.handle,
+                             .loop = record->call.loop,
+                             .is_closed = record->flags & CALL_ON_CLOSED,
+                             .server = call->api == API_uv_accept ? numbers_of(record).server : 0,
+                             .handle_type = is_request(type) ? OBJECT_UNKNOWN : (uint8_t)type};
   struct object *object = NULL;
   struct loop *loop = NULL;
   if (given->handle && role != ROLE_INIT) {
@@ -147,7 +148,7 @@ void call_open(struct model *model, const struct record *record, const char *tex
   call->script = users_script(thread->stack);
   call->synchronous = is_synchronous(api, record->call.callback);
   call->path = span_keep_text(&call->span, text, record->length);
-  decode_arguments(&call->arguments, api, record->call.a, record->call.b);
+  decode_arguments(&call->arguments, api, numbers_of(record));
   find_objects(model, call, record);
   EMIT(model, EVENT_CALL, .call = call); /* while the call's stack is still the thread's */
   if (thread->stack)

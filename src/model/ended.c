@@ -1,5 +1,5 @@
 /* Remembers the objects that ended last. A program that goes on using one is then shown using that
- * object, and not a new one that it never made. */
+ * object, and not a new one that it never made. None is kept while another lives at its address. */
 #include "model/internal.h"
 
 enum { ENDED_KEPT = 512 };
@@ -14,6 +14,14 @@ void ended_keep(struct process *process, struct object *object) {
   struct object **place = place_of(process, object->key);
   object_release(*place);
   *place = object;
+}
+
+struct object *ended_take(struct process *process, uint64_t address) {
+  struct object **place = process->ended ? place_of(process, address) : NULL;
+  struct object *object = place && *place && (*place)->key == address ? *place : NULL;
+  if (object)
+    *place = NULL;
+  return object;
 }
 
 struct object *ended_find(const struct model *model, uint64_t address) {

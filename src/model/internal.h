@@ -5,14 +5,14 @@
 
 struct label {
   uint64_t key;
-  char text[LABEL_MAX + 1];
   UT_hash_handle hh;
+  char text[LABEL_MAX + 1];
 };
 
 struct fork {
   uint64_t key;
-  struct buffer records;
   UT_hash_handle hh;
+  struct buffer records;
 };
 
 /* Builds the event only if some view wants it: an iteration has a dozen, mostly unwanted. */
@@ -52,11 +52,17 @@ void spans_free(struct thread *thread);
 
 /* output.c */
 void output_add(struct model *model, unsigned flags, const char *text, size_t length);
-void output_flush(struct model *model);
+void output_end_lines(struct model *model);
 void output_cut(struct model *model, unsigned flags); /* the stream's unfinished line ends here */
 void output_note_printed(struct model *model, const struct record *record);
 void output_add_flushed(struct model *model, const struct record *record, const char *text);
 void output_free(struct model *model);
+
+/* An unfinished line still belongs to the callback that wrote it. */
+static inline void output_flush(struct model *model) {
+  if (model->thread->output[0].length | model->thread->output[1].length)
+    output_end_lines(model);
+}
 
 /* process.c */
 void thread_select(struct model *model);
@@ -73,7 +79,6 @@ struct object *object_new(struct model *model, uint64_t address, enum object_typ
                           struct loop *loop);
 struct object *object_at(struct model *model, uint64_t address, enum object_type type,
                          struct loop *loop);
-struct object *object_find_slowly(const struct model *model, uint64_t address);
 void object_end(struct model *model, struct object *object);
 void object_remove(struct model *model, struct object *object);
 void object_free(struct object *object);
@@ -91,22 +96,22 @@ static inline void loop_release(struct loop *loop) {
     free(loop);
 }
 
-static inline struct object **recent_place(struct process *process, uint64_t address) {
-  return &process->recent[address * UINT64_C(0x9e3779b97f4a7c15) >> 60];
-}
-
 static inline struct object *object_find(const struct model *model, uint64_t address) {
-  struct object **place = recent_place(model->thread->process, address);
-  return *place && (*place)->key == address ? *place : object_find_slowly(model, address);
+  return process_find_object(model->thread->process, address);
 }
 
-/* ended.c. ended_keep takes over a reference. */
+/* ended.c. ended_keep takes over a reference, and ended_take hands it back. */
+struct object *ended_take(struct process *process, uint64_t address);
 void ended_keep(struct process *process, struct object *object);
 struct object *ended_find(const struct model *model, uint64_t address);
 void ended_free(struct process *process);
 
 /* hazards.c */
 void hazard_add(struct model *model, const struct record *record);
+
+static inline struct call_numbers numbers_of(const struct record *call) {
+  return (struct call_numbers){.first = call->call.first, .second = call->call.second};
+}
 
 /* calls.c */
 void call_open(struct model *model, const struct record *record, const char *text);

@@ -9,7 +9,7 @@ static bool take_label(struct process *process, uint64_t address, char name[LABE
   KEY_FIND(process->labels, address, label);
   if (label) {
     memcpy(name, label->text, sizeof label->text);
-    HASH_DEL(process->labels, label);
+    KEY_REMOVE(process->labels, label);
     free(label);
     return true;
   }
@@ -55,36 +55,52 @@ void loop_end(struct model *model, struct loop *loop) {
   while (loop->objects)
     object_remove(model, loop->objects);
   loop->is_closed = true;
-  HASH_DEL(model->thread->process->loops, loop);
+  KEY_REMOVE(model->thread->process->loops, loop);
   EMIT(model, EVENT_LOOP_END, .loop = loop);
   loop_release(loop);
-}
-
-struct object *object_find_slowly(const struct model *model, uint64_t address) {
-  struct process *process = model->thread->process;
-  struct object *object;
-  KEY_FIND(process->objects, address, object);
-  if (object)
-    *recent_place(process, address) = object;
-  return object;
 }
 
 static size_t *open_count(struct process *process, enum object_type type) {
   return is_request(type) ? &process->open_requests : &process->open_handles;
 }
 
-struct object *object_new(struct model *model, uint64_t address, enum object_type type,
-                          struct loop *loop) {
-  struct process *process = model->thread->process;
-  struct object *object = object_find(model, address);
-  if (object) {
-    EMIT(model, object->ended ? EVENT_UNCLEANED : EVENT_REPLACED, .object = object);
-    object_remove(model, object);
+static inline void free_parts(struct object *object) {
+  object_release(object->handle);
+  loop_release(object->loop);
+  void *const parts[] = {object->stack, object->label, object->text, object->peer,
+                         object->waiting_peer};
+  for (size_t i = 0; i < COUNT_OF(parts); i++)
+    if (parts[i]) /* most objects have none, and the calls would show in a profile */
+      free(parts[i]);
+}
+
+/* A program tends to use the same memory again and again, and the model then does so too. `object`
+ * is the one that last ended at that address, or NULL. */
+static struct object *object_allocate(const struct model *model, struct object *object) {
+  if (object && object->references == 1 && object->slot_count == model->slots_used) {
+    free_parts(object);
+  } else {
+    object_release(object);
+    object = resize(NULL, offsetof(struct object, view_data) + model->slots_used * sizeof(void *));
   }
-  object = resize(NULL, offsetof(struct object, view_data) + model->slots_used * sizeof(void *));
   memset(object, 0, offsetof(struct object, view_data));
   if (model->slots_used)
     memset(&object->view_data, 0, model->slots_used * sizeof(void *));
+  object->slot_count = (uint8_t)model->slots_used;
+  return object;
+}
+
+struct object *object_new(struct model *model, uint64_t address, enum object_type type,
+                          struct loop *loop) {
+  struct process *process = model->thread->process;
+  struct object *ended = ended_take(process, address);
+  struct object *object = ended ? NULL : object_find(model, address);
+  if (object) {
+    EMIT(model, object->ended ? EVENT_UNCLEANED : EVENT_REPLACED, .object = object);
+    object_remove(model, object);
+    ended = ended_take(process, address);
+  }
+  object = object_allocate(model, ended);
   object->key = address;
   object->number = ++process->counts[type];
   object->references = 1;
@@ -95,8 +111,11 @@ struct object *object_new(struct model *model, uint64_t address, enum object_typ
   char name[LABEL_MAX + 1];
   if (process->labels && take_label(process, address, name))
     object->label = copy_text(name, strlen(name));
-  KEY_ADD(process->objects, object);
-  *recent_place(process, address) = object;
+  struct object **place = &process->recent[recent_object_place(address)];
+  if (*place)
+    KEY_ADD(process->older, *place);
+  *place = object;
+  DL_APPEND2(process->objects, object, prev_in_process, next_in_process);
   ++*open_count(process, type);
   if (object->loop)
     DL_APPEND(loop->objects, object);
@@ -153,26 +172,23 @@ void object_remove(struct model *model, struct object *object) {
     close_object(process, object);
   }
   object->removed = true;
-  *recent_place(process, object->key) = NULL;
-  HASH_DEL(process->objects, object);
+  struct object **place = &process->recent[recent_object_place(object->key)];
+  if (*place == object)
+    *place = NULL;
+  else
+    KEY_REMOVE(process->older, object);
+  DL_DELETE2(process->objects, object, prev_in_process, next_in_process);
   ended_keep(process, object);
 }
 
-void object_free(struct object *object) {
-  object_release(object->handle);
-  loop_release(object->loop);
-  void *const parts[] = {object->stack, object->label, object->text, object->peer,
-                         object->waiting_peer};
-  for (size_t i = 0; i < COUNT_OF(parts); i++)
-    if (parts[i]) /* most objects have none, and the calls would show in a profile */
-      free(parts[i]);
+__attribute__((noinline)) void object_free(struct object *object) {
+  free_parts(object);
   free(object);
 }
 
 static bool rename_live(struct process *process, uint64_t address, const char *name) {
-  struct object *object;
   struct loop *loop;
-  KEY_FIND(process->objects, address, object);
+  struct object *object = process_find_object(process, address);
   KEY_FIND(process->loops, address, loop);
   if (object && !object->ended) {
     char *label = copy_text(name, strlen(name));

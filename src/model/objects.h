@@ -9,6 +9,7 @@
 
 struct loop {
   uint64_t key; /* its address */
+  UT_hash_handle hh;
   unsigned references, number;
   bool is_default, is_closed;
   bool is_inherited; /* from the parent of a fork, and uv_loop_fork has not been called */
@@ -18,11 +19,11 @@ struct loop {
   const struct thread *runner; /* the thread that is in its uv_run, or NULL */
   struct object *objects;      /* open handles, and requests that have not ended */
   struct view_data view_data;
-  UT_hash_handle hh;
 };
 
 struct object {
-  uint64_t key;    /* its address */
+  uint64_t key; /* its address */
+  UT_hash_handle hh;
   uint64_t number; /* the 2 of timer#2 */
   unsigned references;
   uint8_t type; /* enum object_type */
@@ -33,6 +34,7 @@ struct object {
   bool failed;  /* a request that ended with an error */
   bool is_standard_stream;
   uint8_t late_callbacks; /* those that came after it had ended */
+  uint8_t slot_count;     /* of its `view_data` */
   uint16_t api;           /* the function that last gave it something to do */
   struct loop *loop;
   struct object *handle;      /* of a request on a stream */
@@ -56,9 +58,9 @@ struct object {
       unsigned worker; /* from 1; 0 if none was seen to run it */
     } work;
   };
-  uint64_t bytes; /* of a write, or in a stream's write queue */
-  struct object *prev, *next;
-  UT_hash_handle hh;
+  uint64_t bytes;             /* of a write, or in a stream's write queue */
+  struct object *prev, *next; /* in its loop */
+  struct object *prev_in_process, *next_in_process;
   struct view_data view_data; /* only the slots of the views that there were when it was made */
 };
 

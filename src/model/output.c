@@ -8,13 +8,13 @@ enum { OUTPUT_LINE_MAX = 64 << 10, PARTS_MAX = 64 << 10 };
 /* The PRINTED records of one serial, for which the reader could not get the text in time. */
 struct waiting_text {
   uint64_t key; /* the serial */
+  UT_hash_handle hh;
   struct waiting_part {
     uint64_t start, end;
     uint64_t progressed_at; /* of its thread; what is printed without progress is one part */
     struct print_origin origin;
   } * parts;
   size_t count, capacity, next;
-  UT_hash_handle hh;
 };
 
 static void emit_line(struct model *model, unsigned stream, bool is_whole) {
@@ -33,8 +33,7 @@ static unsigned stream_index(unsigned flags) {
   return flags & OUTPUT_STDERR ? 1 : 0;
 }
 
-/* An unfinished line still belongs to the callback that wrote it. */
-void output_flush(struct model *model) {
+void output_end_lines(struct model *model) {
   for (unsigned stream = 0; stream < 2; stream++)
     if (model->thread->output[stream].length)
       emit_line(model, stream, false);
@@ -116,7 +115,7 @@ void output_add_flushed(struct model *model, const struct record *record, const 
   model->output.is_late = false;
   model->output.origin = NULL;
   if (waiting && !(record->flags & FLUSHED_CONTINUES)) {
-    HASH_DEL(model->output.waiting, waiting);
+    KEY_REMOVE(model->output.waiting, waiting);
     free_waiting(waiting);
   }
 }

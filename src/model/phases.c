@@ -55,17 +55,17 @@ static void end_iteration(struct model *model, struct run_span *run, bool is_who
 
 void run_begin(struct model *model, const struct record *call) {
   struct process *process = model->thread->process;
-  uint64_t mode = call->call.a, state = call->call.b;
+  struct call_numbers numbers = numbers_of(call);
   if (!call->call.loop)
     return;
   output_flush(model);
-  struct run_span *run = run_open(model, call->depth, call->call.loop, mode);
+  struct run_span *run = run_open(model, call->depth, call->call.loop, numbers.run_mode);
   run->site = code_of(model, call->call.site);
   run->stack = model->thread->stack;
   model->thread->stack = NULL;
   EMIT(model, EVENT_RUN, .run = run);
   process->has_run |= model->thread->number == 1;
-  bool goes_on = state & LOOP_ALIVE && !(state & LOOP_STOPPED);
+  bool goes_on = numbers.loop_state & LOOP_ALIVE && !(numbers.loop_state & LOOP_STOPPED);
   if (run->body->lead && (goes_on || process->version == LIBUV_TIMERS_LAST))
     begin_iteration(model, run, true);
 }

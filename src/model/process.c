@@ -42,7 +42,7 @@ void thread_end(struct model *model, struct thread *thread) {
   free(thread->accepted_peer);
   buffer_free(&thread->output[0]);
   buffer_free(&thread->output[1]);
-  HASH_DEL(thread->process->threads, thread);
+  KEY_REMOVE(thread->process->threads, thread);
   free(thread);
   model->thread = NULL;
 }
@@ -72,7 +72,7 @@ void process_end(struct model *model, struct process *process, enum ending endin
   ended_free(process);
   TABLE_DESTROY(process->labels, free);
   buffer_free(&process->identity);
-  HASH_DEL(model->processes, process);
+  KEY_REMOVE(model->processes, process);
   free(process);
   model->pid = pid;
   model->tid = tid;
@@ -94,7 +94,7 @@ void process_fork(struct model *model, uint64_t serial) {
 }
 
 static void inherit(struct model *model, struct fork *fork, uint64_t parent) {
-  HASH_DEL(model->forks, fork);
+  KEY_REMOVE(model->forks, fork);
   struct record record;
   for (size_t at = 0; at < fork->records.length; at += sizeof record + record.length) {
     memcpy(&record, fork->records.data + at, sizeof record);

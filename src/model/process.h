@@ -51,6 +51,7 @@ struct snapshot {
 
 struct thread {
   uint64_t key;
+  UT_hash_handle hh;
   int tid;
   unsigned number, worker; /* from 1, within the process; `number` is 0 for unplaced output */
   struct process *process;
@@ -68,7 +69,6 @@ struct thread {
   char *accepted_peer;       /* for the connection callback that comes next */
   struct buffer output[2];   /* unfinished lines of standard output and error */
   struct view_data view_data;
-  UT_hash_handle hh;
 };
 
 enum ending {
@@ -79,8 +79,11 @@ enum ending {
   ENDING_UNSEEN, /* the recording ends first */
 };
 
+enum { RECENT_OBJECT_BITS = 7 };
+
 struct process {
   uint64_t key;
+  UT_hash_handle hh;
   int pid, parent;
   unsigned number, flags;        /* PROCESS_* */
   const struct runtime *runtime; /* NULL for a program that is not a known runtime */
@@ -96,17 +99,29 @@ struct process {
   unsigned loop_count, default_loop_count, thread_count, worker_count;
   struct thread *threads;
   struct loop *loops;
-  struct object *objects;
-  struct object *recent[16]; /* a cache in front of `objects` */
-  struct object *uncleaned;  /* file requests that have ended and await uv_fs_req_cleanup */
+  struct object *objects; /* all that can be found by their address, the oldest first */
+  /* Most objects are short-lived. So each is put in `recent`, and goes into `older` only when
+   * another takes its place. */
+  struct object *recent[1 << RECENT_OBJECT_BITS], *older;
+  struct object *uncleaned; /* file requests that have ended and await uv_fs_req_cleanup */
   size_t uncleaned_count;
   struct object **ended;    /* see ended.c */
   struct loop *closed_loop; /* the last one that uv_loop_close ended */
   size_t open_handles, open_requests;
   struct label *labels; /* names for objects that have not been made yet */
   struct view_data view_data;
-  UT_hash_handle hh;
 };
+
+static inline size_t recent_object_place(uint64_t address) {
+  return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_OBJECT_BITS);
+}
+
+static inline struct object *process_find_object(const struct process *process, uint64_t address) {
+  struct object *object = process->recent[recent_object_place(address)];
+  if (!object || object->key != address)
+    KEY_FIND(process->older, address, object);
+  return object;
+}
 
 /* The innermost callback that the thread is in, unless a uv_run is inside that. */
 static inline const struct callback_span *current_callback(const struct thread *thread) {

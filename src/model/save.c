@@ -94,7 +94,7 @@ static uint64_t save_object(struct saver *saver, const struct object *object) {
 }
 
 static void save_objects(struct saver *saver, const struct process *process) {
-  for (const struct object *object = process->objects; object; object = object->hh.next)
+  for (const struct object *object = process->objects; object; object = object->next_in_process)
     if (!object->ended)
       save_object(saver, object);
   size_t left = saver->is_for_fork ? 0 : process->uncleaned_count;
@@ -140,8 +140,7 @@ static void save_run(struct saver *saver, const struct run_span *run) {
 /* A restored uv_accept does not know its listener, so the client gets its peer now. */
 static void save_peer_of_accept(struct saver *saver, const struct process *process,
                                 const struct call_span *call) {
-  struct object *listener;
-  KEY_FIND(process->objects, call->operands.server, listener);
+  const struct object *listener = process_find_object(process, call->operands.server);
   if (listener && address_of(call->object))
     save_peer(saver, address_of(call->object), 0, listener->waiting_peer);
 }

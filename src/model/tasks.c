@@ -22,7 +22,7 @@ static void set_state(struct model *model, struct scheduled_task *scheduled,
   thread->awaiting_count += awaits_promise(&scheduled->task);
   EMIT(model, EVENT_TASK_CHANGE, .scheduled = &scheduled->task);
   if (state == TASK_TAKEN || state == TASK_CANCELLED) {
-    HASH_DEL(thread->tasks, scheduled);
+    KEY_REMOVE(thread->tasks, scheduled);
     free(scheduled);
   }
 }
@@ -53,6 +53,7 @@ void task_schedule(struct model *model, const struct record *record) {
                                   .function = code_of(model, record->schedule.function),
                                   .delay_ms = record->schedule.delay_ms,
                                   .scheduled_at = model->time};
+  scheduled->key = record->schedule.id;
   KEY_ADD(model->thread->tasks, scheduled);
   apply_flags(model, scheduled, record->flags);
   if (model->thread->awaiting_count > AWAITING_MAX)

@@ -18,11 +18,9 @@ struct task {
 
 /* A thread's table of the tasks that are waiting or queued, the oldest first. */
 struct scheduled_task {
-  union {
-    uint64_t key;
-    struct task task;
-  };
+  uint64_t key; /* the task's id */
   UT_hash_handle hh;
+  struct task task;
 };
 
 /* The line of a script that had its runtime make a handle or a request. */

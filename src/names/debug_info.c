@@ -28,17 +28,17 @@ struct ranges {
 /* A compilation unit. Its functions are listed when it is first needed. */
 struct unit {
   uint64_t key;
+  UT_hash_handle hh;
   Dwarf_Die die;
   struct ranges functions;
   bool is_listed, is_libuvs;
-  UT_hash_handle hh;
 };
 
 /* A function, or a block or inlined call in one. A long function may have thousands of these. */
 struct scope {
   uint64_t key;
-  struct ranges children;
   UT_hash_handle hh;
+  struct ranges children;
 };
 
 struct debug_info {

@@ -7,8 +7,7 @@
 #include "names/owner.h"
 #include "names/spaces.h"
 
-/* An address with neither of these tags is that of a function. */
-#define RETURN_ADDRESS (UINT64_C(1) << 63) /* look up the byte before it */
+/* The instruction that a thread was stopped at. An address with no tag is that of a function. */
 #define RUNNING_ADDRESS (UINT64_C(1) << 62)
 
 struct namer *namer_new(struct record_sink sink, struct namer_hooks hooks) {
@@ -52,8 +51,8 @@ static unsigned find_owner(struct namer *namer, const struct file *file, struct 
     return NAME_INSTALLED | NAME_UVTRACE;
   if (namer->places.is_libuvs)
     return NAME_INSTALLED | NAME_LIBUV;
-  if (!source &&
-      (file->is_installed || binary_kind(file->binary) == BINARY_LIBC || namer->space->has_runtime))
+  if (!source && (file->is_installed || binary_kind(file->binary) == BINARY_LIBC ||
+                  namer->recent.space->has_runtime))
     return NAME_INSTALLED;
   char *compiled_file = realpath(buffer_text(&namer->places.compiled_file), NULL);
   bool is_installed = is_installed_source(buffer_text(&place->function),
@@ -87,7 +86,8 @@ static bool add_name(struct namer *namer, const struct file *file, struct place 
 static const struct known *add_names(struct namer *namer, struct file *file, uint64_t key,
                                      unsigned flags, uint64_t time) {
   struct known *known = NEW(struct known), **table = file ? &file->known : &namer->elsewhere;
-  *known = (struct known){key, namer->last_id + 1, (uint32_t)namer->places.count};
+  *known =
+      (struct known){key, .first_id = namer->last_id + 1, .count = (uint32_t)namer->places.count};
   for (size_t i = 0; i < known->count; i++)
     known->users |= (uint64_t)add_name(namer, file, &namer->places.at[i], flags, time) << i;
   KEY_ADD(*table, known);
@@ -152,41 +152,39 @@ static struct place *clear_places(struct places *places) {
   return &places->at[0];
 }
 
-static __attribute__((noinline)) const struct known *look_up(struct namer *namer, uint64_t tagged,
-                                                             size_t slot, uint64_t time) {
-  uint64_t address = tagged & SITE_ADDRESS_MASK;
-  struct place *place = clear_places(&namer->places);
-  const struct module *module = space_find_module(namer->space, address);
-  bool is_script = !module && namer->hooks.find_elsewhere(namer->hooks.context,
-                                                          (int)namer->space->key, address, place);
-  if (!module && !is_script && !(module = space_find_module(namer->space, address)))
-    return name_elsewhere(namer, false, time);
-  const struct known *known =
-      is_script ? name_elsewhere(namer, true, time) : name_in_module(namer, module, tagged, time);
-  namer->recent[slot].address = tagged;
-  namer->recent[slot].space = namer->space;
-  return namer->recent[slot].known = known;
-}
-
-static inline __attribute__((always_inline)) const struct known *
-names_of(struct namer *namer, uint64_t tagged, uint64_t time) {
-  static const struct known nothing = {.count = 1};
-  if (!(tagged & SITE_ADDRESS_MASK))
-    return &nothing;
-  size_t slot = mix(0, tagged) % COUNT_OF(namer->recent);
-  bool is_recent =
-      namer->recent[slot].address == tagged && namer->recent[slot].space == namer->space;
-  return is_recent ? namer->recent[slot].known : look_up(namer, tagged, slot, time);
-}
-
-/* Where a wrapper was inlined into the user's function, this is the user's line. */
-static uint32_t name_of(struct namer *namer, uint64_t tagged, uint64_t time) {
-  const struct known *known = names_of(namer, tagged, time);
+static uint32_t id_of(const struct known *known) {
   return known->first_id + (known->users ? (uint32_t)__builtin_ctzll(known->users) : 0);
 }
 
-uint32_t namer_name_function(struct namer *namer, uint64_t address, uint64_t time) {
-  return name_of(namer, address, time);
+static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64_t time) {
+  static const struct known nothing = {.count = 1};
+  uint64_t address = tagged & SITE_ADDRESS_MASK;
+  if (!address)
+    return &nothing;
+  struct recent_name *own = &namer->recent.at[recent_place_of(tagged)];
+  struct recent_name *neighbour = &namer->recent.at[recent_place_of(tagged) ^ 1];
+  if (own->address == tagged && own->space == namer->recent.space)
+    return own->known;
+  if (neighbour->address == tagged && neighbour->space == namer->recent.space)
+    return neighbour->known;
+
+  struct place *place = clear_places(&namer->places);
+  const struct module *module = space_find_module(namer->recent.space, address);
+  bool is_script =
+      !module && namer->hooks.find_elsewhere(namer->hooks.context, (int)namer->recent.space->key,
+                                             address, place);
+  if (!module && !is_script && !(module = space_find_module(namer->recent.space, address)))
+    return name_elsewhere(namer, false, time);
+  const struct known *known =
+      is_script ? name_elsewhere(namer, true, time) : name_in_module(namer, module, tagged, time);
+  if (own->address)
+    *neighbour = *own;
+  *own = (struct recent_name){tagged, namer->recent.space, known, id_of(known)};
+  return known;
+}
+
+uint32_t namer_name_slowly(struct namer *namer, uint64_t address, uint64_t time) {
+  return id_of(names_of(namer, address, time));
 }
 
 static __attribute__((noinline)) void name_stack(struct namer *namer, struct record *record,
@@ -212,26 +210,23 @@ static __attribute__((noinline)) void name_stack(struct namer *namer, struct rec
 void namer_add_record(struct namer *namer, struct record *record, const char *text) {
   switch (record->type) {
   case RECORD_ENTER:
-    record->enter.function = name_of(namer, record->enter.function, record->time);
-    break;
   case RECORD_CALL:
-    record->call.site = name_of(namer, record->call.site | RETURN_ADDRESS, record->time);
-    record->call.callback = name_of(namer, record->call.callback, record->time);
+    namer_name_common_record(namer, record);
     break;
   case RECORD_SCHEDULE:
-    record->schedule.site = name_of(namer, record->schedule.site, record->time);
-    record->schedule.function = name_of(namer, record->schedule.function, record->time);
+    record->schedule.site = namer_name(namer, record->schedule.site, record->time);
+    record->schedule.function = namer_name(namer, record->schedule.function, record->time);
     break;
   case RECORD_TASK:
-    record->task.function = name_of(namer, record->task.function, record->time);
+    record->task.function = namer_name(namer, record->task.function, record->time);
     break;
   case RECORD_ORIGIN:
-    record->origin.site = name_of(namer, record->origin.site, record->time);
-    record->origin.dependency = name_of(namer, record->origin.dependency, record->time);
+    record->origin.site = namer_name(namer, record->origin.site, record->time);
+    record->origin.dependency = namer_name(namer, record->origin.dependency, record->time);
     break;
   case RECORD_HAZARD:
     if (record->hazard.site)
-      record->hazard.site = name_of(namer, record->hazard.site | RETURN_ADDRESS, record->time);
+      record->hazard.site = namer_name(namer, record->hazard.site | RETURN_ADDRESS, record->time);
     break;
   case RECORD_SAMPLE:
   case RECORD_SNAPSHOT:

@@ -13,6 +13,22 @@ struct namer_hooks {
   void *context;
 };
 
+/* An address with this tag is a return address, so the byte before it is looked up. */
+#define RETURN_ADDRESS (UINT64_C(1) << 63)
+
+enum { RECENT_NAME_BITS = 9 };
+
+/* A namer begins with this cache. An address is in its own place, or in the neighbouring one. */
+struct recent_names {
+  struct space *space; /* of the process whose records come now */
+  struct recent_name {
+    uint64_t address;
+    const struct space *space;
+    const struct known *known;
+    uint32_t id;
+  } at[1 << RECENT_NAME_BITS];
+};
+
 struct namer *namer_new(struct record_sink sink, struct namer_hooks hooks);
 void namer_free(struct namer *namer);
 
@@ -30,8 +46,33 @@ void namer_add_foreign_module(struct namer *namer, uint64_t start, uint64_t end,
 /* For when a library has been unloaded. find_elsewhere is then asked about each module anew. */
 void namer_forget_modules(struct namer *namer);
 
-/* The id of the function that begins at this address; 0 for NULL. */
-uint32_t namer_name_function(struct namer *namer, uint64_t address, uint64_t time);
+static inline size_t recent_place_of(uint64_t address) {
+  return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_NAME_BITS);
+}
+
+uint32_t namer_name_slowly(struct namer *namer, uint64_t address, uint64_t time);
+
+/* The id of the function that begins at this address, or of the call that returns to it; 0 for
+ * NULL. Where a wrapper was inlined into the user's function, it is the user's line. */
+static inline uint32_t namer_name(struct namer *namer, uint64_t address, uint64_t time) {
+  const struct recent_names *recent = (const struct recent_names *)namer;
+  const struct recent_name *name = &recent->at[recent_place_of(address)];
+  if (!address)
+    return 0;
+  return __builtin_expect(name->address == address && name->space == recent->space, 1)
+             ? name->id
+             : namer_name_slowly(namer, address, time);
+}
+
+/* For a record of which is_common_record holds. The caller passes it on. */
+static inline void namer_name_common_record(struct namer *namer, struct record *record) {
+  if (record->type == RECORD_ENTER) {
+    record->enter.function = namer_name(namer, record->enter.function, record->time);
+  } else if (record->type == RECORD_CALL) {
+    record->call.site = namer_name(namer, record->call.site | RETURN_ADDRESS, record->time);
+    record->call.callback = namer_name(namer, record->call.callback, record->time);
+  }
+}
 
 /* Changes the record in place and passes it on. Only its own fields need to be there. */
 void namer_add_record(struct namer *namer, struct record *record, const char *text);

@@ -28,9 +28,9 @@ static void drop_space(struct namer *namer, uint64_t key) {
   struct space *space;
   KEY_FIND(namer->spaces, key, space);
   if (space) {
-    HASH_DEL(namer->spaces, space);
+    KEY_REMOVE(namer->spaces, space);
     free_space(space);
-    memset(namer->recent, 0, sizeof namer->recent);
+    memset(namer->recent.at, 0, sizeof namer->recent.at);
   }
 }
 
@@ -54,9 +54,9 @@ static struct space *copy_space(struct namer *namer, uint64_t key, const struct 
 }
 
 void namer_select(struct namer *namer, int pid) {
-  KEY_FIND(namer->spaces, (uint32_t)pid, namer->space);
-  if (!namer->space)
-    namer->space = add_space(namer, (uint32_t)pid, "/proc/self/exe", ".");
+  KEY_FIND(namer->spaces, (uint32_t)pid, namer->recent.space);
+  if (!namer->recent.space)
+    namer->recent.space = add_space(namer, (uint32_t)pid, "/proc/self/exe", ".");
 }
 
 /* Opened at once, while the file is still the one that the process loaded. */
@@ -72,8 +72,9 @@ static struct file *find_file(struct namer *namer, const char *path, const char 
   KEY_FIND(namer->files, key, file);
   if (!file) {
     file = NEW(struct file);
-    *file = (struct file){key, copy_text(path, strlen(path)), binary_open(readable),
-                          is_installed_binary(path)};
+    *file =
+        (struct file){key, .path = copy_text(path, strlen(path)), .binary = binary_open(readable),
+                      .is_installed = is_installed_binary(path)};
     KEY_ADD(namer->files, file);
   }
   free(real);
@@ -84,7 +85,7 @@ static struct file *find_file(struct namer *namer, const char *path, const char 
  * after a dlclose: until then, a rebuilt file at the same path is not what the process runs. */
 static void add_module(struct namer *namer, struct module added, const char *path,
                        unsigned unloads) {
-  struct space *space = namer->space;
+  struct space *space = namer->recent.space;
   struct module *old = (struct module *)space_find_module(space, added.start);
   bool is_in_place = old && old->start == added.start && old->bias == added.bias;
   added.announcement = mix_bytes(*path ? unloads : 0, path, strlen(path));
@@ -106,7 +107,7 @@ static void add_module(struct namer *namer, struct module added, const char *pat
       space->modules[kept++] = space->modules[i];
   *ITEM_AT(space->modules, space->capacity, kept) = added;
   space->count = kept + 1;
-  memset(namer->recent, 0, sizeof namer->recent);
+  memset(namer->recent.at, 0, sizeof namer->recent.at);
 }
 
 void namer_add_module(struct namer *namer, uint64_t start, uint64_t end, uint64_t bias,
@@ -121,8 +122,8 @@ void namer_add_foreign_module(struct namer *namer, uint64_t start, uint64_t end,
 }
 
 void namer_forget_modules(struct namer *namer) {
-  namer->space->count = 0;
-  memset(namer->recent, 0, sizeof namer->recent);
+  namer->recent.space->count = 0;
+  memset(namer->recent.at, 0, sizeof namer->recent.at);
 }
 
 const struct module *space_find_module(const struct space *space, uint64_t address) {
@@ -133,22 +134,23 @@ const struct module *space_find_module(const struct space *space, uint64_t addre
 }
 
 static void begin_process(struct namer *namer, const struct record *record, const char *text) {
-  uint64_t pid = namer->space->key, fork = record->process.parent | record->process.fork << 32;
+  uint64_t pid = namer->recent.space->key,
+           fork = record->process.parent | record->process.fork << 32;
   struct space *parents;
   KEY_FIND(namer->spaces, fork, parents);
   if (record->process.fork && parents) {
-    namer->space = copy_space(namer, pid, parents);
+    namer->recent.space = copy_space(namer, pid, parents);
     drop_space(namer, fork);
     return;
   }
   append_bytes(buffer_clear(&namer->text), text, record->length);
   append_bytes(&namer->text, "\0", 2);
-  namer->space = add_space(namer, pid, namer->text.data, strchr(namer->text.data, '\0') + 1);
-  namer->space->has_runtime = record->flags & PROCESS_RUNTIMES;
+  namer->recent.space = add_space(namer, pid, namer->text.data, strchr(namer->text.data, '\0') + 1);
+  namer->recent.space->has_runtime = record->flags & PROCESS_RUNTIMES;
 }
 
 void spaces_follow_record(struct namer *namer, const struct record *record, const char *text) {
-  uint64_t pid = namer->space->key;
+  uint64_t pid = namer->recent.space->key;
   switch (record->type) {
   case RECORD_MODULE:
     append_bytes(buffer_clear(&namer->text), text, record->length);
@@ -161,7 +163,7 @@ void spaces_follow_record(struct namer *namer, const struct record *record, cons
     break;
   case RECORD_FORK:
     if (record->fork.serial)
-      copy_space(namer, pid | record->fork.serial << 32, namer->space);
+      copy_space(namer, pid | record->fork.serial << 32, namer->recent.space);
     break;
   case RECORD_GONE:
     if (record->flags & GONE_PROCESS) {

@@ -6,18 +6,18 @@
 /* The names of one address: more than one where functions were inlined. */
 struct known {
   uint64_t key;
+  UT_hash_handle hh;
   uint32_t first_id, count; /* the innermost comes first, and the ids are consecutive */
   uint64_t users;           /* a bit for each that is the user's */
-  UT_hash_handle hh;
 };
 
 struct file {
   uint64_t key; /* of its identity, so that a rebuilt file is another file */
+  UT_hash_handle hh;
   char *path;
   struct binary *binary;
   bool is_installed;
   struct known *known;
-  UT_hash_handle hh;
 };
 
 struct module {
@@ -28,27 +28,23 @@ struct module {
 
 struct space {
   uint64_t key; /* the pid; with a fork's serial above it, the copy for that child */
+  UT_hash_handle hh;
   char *executable, *directory;
   bool has_runtime; /* whose native code is never the user's */
   size_t count, capacity;
   struct module *modules;
-  UT_hash_handle hh;
 };
 
 struct namer {
+  struct recent_names recent; /* first, for namer.h */
   struct record_sink sink;
   struct namer_hooks hooks;
-  struct space *spaces, *space;
+  struct space *spaces;
   struct file *files;
   struct known *elsewhere;
   uint32_t last_id;
   struct places places;
   struct buffer text;
-  struct {
-    uint64_t address;
-    const struct space *space;
-    const struct known *known;
-  } recent[512];
 };
 
 /* Takes a MODULE, PROCESS, FORK or GONE record. */

@@ -4,35 +4,31 @@
  * stored the callback. So libuv's own rules decide which callback an object has (starting an
  * active handle keeps the old one, uv_timer_again reuses it), and a callback may free its object.
  */
-#include "event/thunk_table.h"
-#include "probe/probe.h"
+#include "probe/callback.h"
+
+#include "probe/host.h"
 
 /* Every libuv callback returns nothing and takes at most five integers or pointers. */
 typedef void (*any_callback)(void *, intptr_t, intptr_t, intptr_t, intptr_t);
 
-static _Atomic uint64_t slots[THUNK_COUNT];
-
-/* The table in this processor's thunks.S. */
-extern const char thunks_start[] __attribute__((visibility("hidden")));
-extern const char thunks_end[] __attribute__((visibility("hidden")));
+_Atomic uint64_t thunk_slots[THUNK_COUNT];
 
 static const struct thunk_table table
-    __attribute__((used, retain)) = {THUNK_TABLE_MARK, thunks_start, (const void *)slots};
+    __attribute__((used, retain)) = {THUNK_TABLE_MARK, thunks_start, (const void *)thunk_slots};
 
 function callback_thunk(enum kind kind, function callback) {
-  /* The program may read a thunk from a handle or request, and pass it to libuv again. */
-  if ((const char *)callback >= thunks_start && (const char *)callback < thunks_end)
+  if (is_thunk(callback))
     return callback;
 
-  uint64_t key = (uintptr_t)callback | (uint64_t)(kind + 1) << THUNK_KIND_SHIFT;
-  unsigned first = (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+  uint64_t key = thunk_key(kind, callback);
+  unsigned first = thunk_home(key);
   for (unsigned i = 0; i < THUNK_COUNT; i++) {
     unsigned slot = (first + i) % THUNK_COUNT;
-    uint64_t found = atomic_load_explicit(&slots[slot], memory_order_acquire);
-    if (found == 0 && atomic_compare_exchange_strong(&slots[slot], &found, key))
+    uint64_t found = atomic_load_explicit(&thunk_slots[slot], memory_order_acquire);
+    if (found == 0 && atomic_compare_exchange_strong(&thunk_slots[slot], &found, key))
       found = key;
     if (found == key)
-      return FN(thunks_start + arch_thunk_offset(slot));
+      return thunk_in(slot);
   }
 
   static atomic_flag told = ATOMIC_FLAG_INIT;
@@ -43,7 +39,7 @@ function callback_thunk(enum kind kind, function callback) {
   return callback;
 }
 
-static const uv_handle_t *handle_of(const void *request, enum kind kind) {
+ALWAYS_INLINE const uv_handle_t *handle_of(const void *request, enum kind kind) {
   switch (kind) {
   case KIND_WRITE:
     return (const uv_handle_t *)((const uv_write_t *)request)->handle;
@@ -58,7 +54,8 @@ static const uv_handle_t *handle_of(const void *request, enum kind kind) {
 
 /* Finds the phase of a write, connect, shutdown or send callback. Its status does not tell: even a
  * write that succeeded can be called back while its handle closes. */
-static enum step find_step(const struct run *run, const uv_handle_t *handle, uintptr_t frame) {
+ALWAYS_INLINE enum step find_step(const struct run *run, const uv_handle_t *handle,
+                                  uintptr_t frame) {
   if (handle->flags & HANDLE_CLOSED)
     return STEP_CLOSING;
   if (!run->poll_frame)
@@ -69,6 +66,8 @@ static enum step find_step(const struct run *run, const uv_handle_t *handle, uin
 static int64_t find_status(enum kind kind, const void *object, intptr_t b, intptr_t c, intptr_t d) {
   if (kind == KIND_TIMER) /* libuv has re-armed a repeating timer by now */
     return (int64_t)((const uv_timer_t *)object)->timeout;
+  if (kinds[kind].status == STATUS_NONE)
+    return 0;
   switch (kinds[kind].status) {
   case STATUS_ERROR:
   case STATUS_SIGNAL:
@@ -77,10 +76,8 @@ static int64_t find_status(enum kind kind, const void *object, intptr_t b, intpt
     return b;
   case STATUS_RESULT:
     return ((const uv_fs_t *)object)->result;
-  case STATUS_EXIT:
-    return (int64_t)((uint32_t)b | (uint64_t)(uint32_t)c << 32);
   default:
-    return 0;
+    return (int64_t)((uint32_t)b | (uint64_t)(uint32_t)c << 32);
   }
 }
 
@@ -114,60 +111,93 @@ DISPATCHER static void dispatch_aside(enum kind kind, any_callback callback, voi
   emit(loop, &(struct record){.type = RECORD_LEAVE, .depth = depth}, NULL);
 }
 
-DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e,
-                                  unsigned slot) {
-  uint64_t key = atomic_load_explicit(&slots[slot], memory_order_relaxed);
-  enum kind kind = (enum kind)((key >> THUNK_KIND_SHIFT) - 1);
-  any_callback callback = (any_callback)(key & ((UINT64_C(1) << THUNK_KIND_SHIFT) - 1));
-  enum step step = kinds[kind].step;
-  struct run *run = this_thread.active_run;
+struct thunked {
+  enum kind kind;
+  enum step step;
+  any_callback callback;
+};
 
-  if (step == STEP_NONE) {
-    dispatch_aside(kind, callback, object, b);
-    return;
-  }
-  if (!run) { /* the program called what it read from a handle or request */
-    if (callback)
-      callback(object, b, c, d, e);
-    return;
-  }
+static inline struct thunked unpack(uint64_t key) {
+  return (struct thunked){(enum kind)((key >> THUNK_KIND_SHIFT) - 1),
+                          (enum step)(key >> THUNK_STEP_SHIFT & ENTER_STEP_MASK),
+                          (any_callback)(key & THUNK_ADDRESS_MASK)};
+}
 
-  unsigned flags = 0;
+/* Notes in the run where this callback comes, and returns the ENTER flags that say so. */
+ALWAYS_INLINE unsigned reach_step(struct run *run, struct thunked user, const void *object,
+                                  uintptr_t frame) {
+  enum step step = user.step;
+  bool is_inferred = false;
   if (step == STEP_VARIES) {
-    step = find_step(run, handle_of(object, kind), CALLER_FRAME());
-    flags = probe.poll_inlined && step != STEP_CLOSING ? ENTER_INFERRED : 0;
+    step = find_step(run, handle_of(object, user.kind), frame);
+    is_inferred = probe.poll_inlined && step != STEP_CLOSING;
   }
-  uint16_t depth = this_thread.depth;
-  unsigned run_count = this_thread.run_count;
   run->step = (uint8_t)step;
-  bool is_last = kind == KIND_CLOSE || is_request(kinds[kind].object);
-  bool is_recorded =
-      !is_last || !probe.check_last_callback || probe.check_last_callback(kind, object);
-  if (probe_sinks() && is_recorded) {
-    if (!is_request(kinds[kind].object) && ((uv_handle_t *)object)->flags & HANDLE_ACTIVE)
-      flags |= ENTER_ACTIVE;
-    emit_small(run->loop, RECORD_ENTER, flags | kind | step << ENTER_STEP_SHIFT,
-               (uintptr_t)callback, (uintptr_t)object,
-               (uint64_t)find_status(kind, object, b, c, d));
-  }
+  return step << ENTER_STEP_SHIFT | (is_inferred ? ENTER_INFERRED : 0);
+}
 
+ALWAYS_INLINE void leave_libuv(any_callback callback, unsigned depth) {
   this_thread.active_run = NULL;
   this_thread.in_libuv = false;
   this_thread.depth = (uint16_t)(depth + 1);
   this_thread.callback = FN(callback);
-  if (callback)
-    callback(object, b, c, d, e);
-  /* Restored from copies, not counted down, in case a longjmp or an exception skipped the end of an
-   * inner call. */
-  this_thread.depth = depth;
-  this_thread.run_count = run_count;
-  this_thread.in_libuv = true;
-  this_thread.active_run = run;
+}
 
-  if (probe_sinks() && is_recorded) {
-    if ((this_thread.checks_callback_ends || kind == KIND_ALLOC) && probe.check_callback_end)
-      probe.check_callback_end(kind, (const uv_buf_t *)c, CALLER_FRAME());
-    note_stdout_position();
-    emit_small(run->loop, RECORD_LEAVE, 0, 0, 0, 0);
+/* From copies, not by counting down, in case a longjmp or an exception skipped the end of an inner
+ * call. */
+ALWAYS_INLINE void return_to_libuv(struct run *run, unsigned depth) {
+  this_thread.depth = (uint16_t)depth;
+  this_thread.run = this_thread.active_run = run;
+  this_thread.in_libuv = true;
+}
+
+DISPATCHER static void dispatch_unrecorded(void *object, intptr_t b, intptr_t c, intptr_t d,
+                                           intptr_t e, uint64_t key) {
+  struct thunked user = unpack(key);
+  struct run *run = this_thread.active_run;
+  unsigned depth = this_thread.depth;
+  reach_step(run, user, object, CALLER_FRAME());
+  leave_libuv(user.callback, depth);
+  if (LIKELY(user.callback))
+    user.callback(object, b, c, d, e);
+  return_to_libuv(run, depth);
+}
+
+DISPATCHER static void dispatch_recorded(void *object, intptr_t b, intptr_t c, intptr_t d,
+                                         intptr_t e, uint64_t key) {
+  struct thunked user = unpack(key);
+  struct run *run = this_thread.active_run;
+  unsigned depth = this_thread.depth;
+  bool is_of_request = is_request(kinds[user.kind].object);
+  if ((is_of_request || user.kind == KIND_CLOSE) &&
+      UNLIKELY(!host_before_last_callback(user.kind, object))) {
+    dispatch_unrecorded(object, b, c, d, e, key);
+    return;
   }
+  unsigned flags = user.kind | reach_step(run, user, object, CALLER_FRAME());
+  if (!is_of_request && ((uv_handle_t *)object)->flags & HANDLE_ACTIVE)
+    flags |= ENTER_ACTIVE;
+  emit_fields(run->loop, RECORD_ENTER, depth, flags,
+              (uint64_t[]){(uintptr_t)user.callback, (uintptr_t)object,
+                           (uint64_t)find_status(user.kind, object, b, c, d)});
+  leave_libuv(user.callback, depth);
+  if (LIKELY(user.callback))
+    user.callback(object, b, c, d, e);
+  return_to_libuv(run, depth);
+  host_after_callback(user.kind, (const uv_buf_t *)c, CALLER_FRAME());
+  emit_fields(run->loop, RECORD_LEAVE, depth, 0, NULL);
+}
+
+DISPATCHER void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e,
+                                  unsigned slot) {
+  uint64_t key = atomic_load_explicit(&thunk_slots[slot], memory_order_relaxed);
+  struct thunked user = unpack(key);
+  if (UNLIKELY(user.step == STEP_NONE))
+    dispatch_aside(user.kind, user.callback, object, b);
+  else if (LIKELY(this_thread.active_run) && probe_sinks())
+    dispatch_recorded(object, b, c, d, e, key);
+  else if (LIKELY(this_thread.active_run))
+    dispatch_unrecorded(object, b, c, d, e, key);
+  else if (user.callback) /* the program called what it read from a handle or request */
+    user.callback(object, b, c, d, e);
 }

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-_Thread_local struct probe_thread this_thread;
+THREAD_LOCAL struct probe_thread this_thread;
 struct probe_state probe;
 
 static const char *why_blind(void) {
@@ -30,7 +30,8 @@ static void set_listener(probe_listener listener) {
   if (listener) {
     /* While nothing listened, the end of poll was not looked for. If the running callback is in a
      * phase before poll, the last poll is certainly over. */
-    struct run *run = probe_sinks() ? NULL : run_innermost();
+    run_forget_abandoned(CALLER_FRAME());
+    struct run *run = probe_sinks() ? NULL : this_thread.run;
     if (run && run->step < STEP_POLL)
       run->poll_frame = 0;
     probe.listener = listener;
@@ -41,7 +42,8 @@ static void set_listener(probe_listener listener) {
 }
 
 static const struct run *find_run(const uv_loop_t *loop) {
-  for (struct run *run = run_innermost(); run; run = run == this_thread.runs ? NULL : run - 1)
+  run_forget_abandoned(CALLER_FRAME());
+  for (struct run *run = this_thread.run; run; run = outer_run(run))
     if (!loop || run->loop == loop)
       return run;
   return NULL;

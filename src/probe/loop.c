@@ -1,5 +1,5 @@
 /* Follows uv_run from outside: its waits in epoll, and its reads of the clock. */
-#include "probe/probe.h"
+#include "probe/host.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -60,9 +60,9 @@ unsigned loop_state(const uv_loop_t *loop, const void **cause) {
 __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t frame) {
   enum { SAME_STACK = 64 << 10 };
   struct run *run;
-  while ((run = run_innermost()) && frame - run->frame < SAME_STACK &&
+  while ((run = this_thread.run) && frame - run->frame < SAME_STACK &&
          (frame == run->frame || *run->return_slot != run->return_address)) {
-    this_thread.run_count = (unsigned)(run - this_thread.runs);
+    this_thread.run = outer_run(run);
     this_thread.depth = run->depth;
     this_thread.active_run = NULL;
     this_thread.in_libuv = false;
@@ -72,15 +72,16 @@ __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t fram
 
 int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame,
              const uintptr_t *return_slot) {
-  unsigned outer_count = this_thread.run_count++;
-  struct run *run = run_innermost();
+  struct run *outer = this_thread.run;
+  struct run *run = this_thread.run =
+      outer ? outer + (outer < &this_thread.runs[RUNS_KEPT - 1]) : this_thread.runs;
   struct run replaced = *run; /* runs nested deeper than RUNS_KEPT share the last place */
   *run = (struct run){.loop = loop,
                       .frame = frame,
                       .return_slot = return_slot,
                       .return_address = *return_slot,
                       .depth = call->depth,
-                      .mode = (uint8_t)call->a,
+                      .mode = (uint8_t)call->numbers.run_mode,
                       .step = STEP_NONE};
   function callback = this_thread.callback;
   this_thread.active_run = run;
@@ -88,7 +89,7 @@ int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t fra
   this_thread.active_run = NULL;
   this_thread.callback = callback;
   *run = replaced;
-  this_thread.run_count = outer_count;
+  this_thread.run = outer;
   return result;
 }
 
@@ -101,8 +102,7 @@ static __attribute__((noinline)) void check_poll_inlined(const void *caller) {
   }
 }
 
-static inline __attribute__((always_inline)) struct run *
-begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
+ALWAYS_INLINE struct run *begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   static _Atomic bool checked;
   struct run *run = this_thread.active_run;
   if (!run || fd != run->loop->backend_fd)
@@ -123,28 +123,31 @@ begin_wait(int fd, uintptr_t events, int timeout, const void *caller) {
   /* With metrics, a phase's first wait always has a timeout of 0. */
   if (first && !(state & LOOP_METRICS && timeout != 0))
     state |= LOOP_FIRST_WAIT;
-  emit_small(run->loop, RECORD_WAIT, state, (uint64_t)(int64_t)timeout, (uintptr_t)cause, 0);
+  emit_fields(run->loop, RECORD_WAIT, this_thread.depth, state,
+              (uint64_t[]){(uint64_t)timeout, (uintptr_t)cause});
   this_thread.active_run = NULL; /* another preload may make its epoll_wait out of epoll_pwait */
   return run;
 }
 
-static inline __attribute__((always_inline)) int end_wait(struct run *run, int result) {
+ALWAYS_INLINE int end_wait(struct run *run, int result) {
   this_thread.active_run = run;
-  emit_small(run->loop, RECORD_WAKE, 0, (uint64_t)(int64_t)(result < 0 ? -errno : result), 0, 0);
+  emit_fields(run->loop, RECORD_WAKE, this_thread.depth, 0,
+              (uint64_t[]){(uint64_t)(result < 0 ? -errno : result)});
   return result;
 }
 
 EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout) {
   struct run *run = begin_wait(fd, (uintptr_t)events, timeout, __builtin_return_address(0));
-  int result = NEXT(epoll_wait)(fd, events, count, timeout);
-  return run ? end_wait(run, result) : result;
+  __typeof__(&epoll_wait) wait = NEXT(epoll_wait);
+  return run ? end_wait(run, wait(fd, events, count, timeout)) : wait(fd, events, count, timeout);
 }
 
 EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout,
                        const sigset_t *mask) {
   struct run *run = begin_wait(fd, (uintptr_t)events, timeout, __builtin_return_address(0));
-  int result = NEXT(epoll_pwait)(fd, events, count, timeout, mask);
-  return run ? end_wait(run, result) : result;
+  __typeof__(&epoll_pwait) wait = NEXT(epoll_pwait);
+  return run ? end_wait(run, wait(fd, events, count, timeout, mask))
+             : wait(fd, events, count, timeout, mask);
 }
 
 static int find_clock(clockid_t clock, struct timespec *time);

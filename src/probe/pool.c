@@ -1,5 +1,5 @@
 /* Times libuv's own work on the thread pool: file, DNS and random requests. */
-#include "probe/probe.h"
+#include "probe/callback.h"
 
 #include <pthread.h>
 

@@ -10,12 +10,17 @@
 #include "event/api.h"
 #include "event/hazard.h"
 #include "event/record.h"
-#include "event/session.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define LIKELY(x) __builtin_expect(!!(x), 1)
+#define UNLIKELY(x) __builtin_expect(!!(x), 0)
 
 /* The stack pointer of this function's caller. ASan's fake stack does not move it. */
 #define CALLER_FRAME() ((uintptr_t)__builtin_dwarf_cfa())
@@ -40,94 +45,66 @@ struct run {
   uint8_t clock_reads; /* left until this poll phase is over; used only if poll is inlined */
 };
 
-/* A thread's end of a ring. `head` and `limit` count bytes from the ring's first record. */
-struct writer {
-  uint64_t head, limit;
-  uintptr_t origin; /* plus `head`, the address of the next record */
-  struct ring *ring;
-  char *data;
-  uint32_t size;
-  bool is_dropping, cannot_map;
-};
-
-enum { WRITER_COUNT = 2, RUNS_KEPT = 8, MODULES_KEPT = 4 };
+enum { RUNS_KEPT = 8 };
 
 struct probe_thread {
-  struct run *active_run; /* set while control is in uv_run, and not in a callback */
-  bool in_libuv;          /* a wrapped call made now is libuv's own, not the user's */
-  uint8_t writing;        /* how many writers are in use; a signal handler takes the second */
-  bool checks_callback_ends;
-  uint16_t depth; /* how many calls and callbacks are open */
-  unsigned run_count;
-  function callback; /* the innermost one running */
-  int writers_pid;   /* differs from *probe.pid if the writers may belong to another process */
-  struct writer writers[WRITER_COUNT];
+  struct run *active_run;  /* set while control is in uv_run, and not in a callback */
+  bool in_libuv;           /* a wrapped call made now is libuv's own, not the user's */
+  uint16_t depth;          /* how many calls and callbacks are open */
+  struct run *run;         /* the innermost one, or NULL */
+  function callback;       /* the innermost one running */
   struct call *submitting; /* a request that is on its way to the pool */
   struct run runs[RUNS_KEPT];
-  struct announced {
-    const void *start, *end;
-  } executable, modules[MODULES_KEPT]; /* what this thread has told the recorder about */
-  unsigned unloads;                    /* probe.unloads when `modules` was last right */
-  uint64_t stack_budget_spent_until[2];
 };
 
-extern _Thread_local struct probe_thread this_thread __attribute__((tls_model("initial-exec")));
+extern THREAD_LOCAL struct probe_thread this_thread;
 
-/* Gets every record, in a program that links the library and has hooks. */
-/* It may change the record. */
+struct outside_hooks {
+  struct run *active_run;
+  bool in_libuv;
+};
+
+/* Hooks are the user's code, wherever they are called from. */
+static inline struct outside_hooks enter_hooks(void) {
+  struct outside_hooks outside = {this_thread.active_run, this_thread.in_libuv};
+  this_thread.active_run = NULL;
+  this_thread.in_libuv = false;
+  this_thread.depth++;
+  return outside;
+}
+
+static inline void leave_hooks(struct outside_hooks outside) {
+  this_thread.depth--;
+  this_thread.in_libuv = outside.in_libuv;
+  this_thread.active_run = outside.active_run;
+}
+
+/* Gets every record, in a program that links the library and has hooks. It may change it. */
 typedef void (*probe_listener)(const uv_loop_t *loop, struct record *record, const char *text);
 
 /* Where records go. */
 enum { SINK_RING = 1, SINK_LISTENER = 2 };
 
 struct probe_state {
-  /* The probe leaves this struct's address on the stack. If a request was a local there, libuv can
-   * take that for a link of its queue and write to it, which must not end the recording. */
-  void *spare[2];
   _Atomic unsigned sinks;
-  bool counts_cycles;
   _Atomic bool resolved;
   _Atomic bool poll_inlined; /* uv__io_poll has no frame of its own */
+  _Atomic bool refused;      /* this libuv cannot be traced, so the wrappers only pass calls on */
+  bool has_no_fine_clock;    /* in seccomp's strict mode, reading one is fatal */
+  _Atomic unsigned unloads;  /* changes with each dlclose */
   unsigned version, libuv_flags;
-  struct session *session;
-  int *pid;                  /* in a page that the kernel zeroes in a forked child */
-  _Atomic bool is_sandboxed; /* there is a seccomp filter, so any system call may be fatal */
-  bool has_no_fine_clock;    /* in seccomp's strict mode, reading one is fatal too */
-  void (*write_to_ring)(struct record *record, const void *text);
-  void (*mark_busy)(bool is_busy); /* starts or ends the recorder's watch for a stall */
   _Atomic probe_listener listener;
   uv_loop_t *_Atomic default_loop;
-  uintptr_t attach_return; /* what a wrapper returns to when a patched entry point called it */
-  /* These two differ when stdout's buffer has text that the recorder has not been told of. */
-  char *const *stdout_position, *_Atomic recorded_position;
-  void (*record_output)(void);
-  void (*before_call)(struct call *call);       /* a runtime may begin or end a task here */
-  void (*after_setup)(const struct call *call); /* a handle was initialised or opened */
-  void (*take_stack)(bool for_request, uintptr_t site);
-  /* The preload's checks of libuv's rules. The library has none. */
-  void (*check_call)(struct call *call, uintptr_t site, uintptr_t frame);
-  void (*check_return)(const struct call *call, int result);
-  bool (*check_last_callback)(enum kind kind, const void *object); /* false: do not record it */
-  void (*check_callback_end)(enum kind kind, const uv_buf_t *allocated, uintptr_t frame);
   function real[API_COUNT];
-  struct code_range run_code; /* of the real uv_run */
-  _Atomic unsigned unloads;   /* changes with each dlclose */
-  _Atomic bool refused;       /* this libuv cannot be traced, so the wrappers only pass calls on */
-  char refusal[128];          /* why */
+  struct code_range run_code;   /* of the real uv_run */
+  struct code_range libuv_code; /* of a linked, shared libuv */
+  char refusal[128];            /* why it was refused */
 };
 
-extern struct probe_state probe;
+extern HIDDEN struct probe_state probe;
 
 static inline unsigned probe_sinks(void) {
   return atomic_load_explicit(&probe.sinks, memory_order_relaxed);
-}
-
-/* putchar_unlocked and its like print without a call that a wrapper could see. */
-static inline void note_stdout_position(void) {
-  if (probe.stdout_position &&
-      __atomic_load_n(probe.stdout_position, __ATOMIC_RELAXED) !=
-          atomic_load_explicit(&probe.recorded_position, memory_order_relaxed))
-    probe.record_output();
 }
 
 /* A libuv call on its way through a wrapper. */
@@ -140,54 +117,71 @@ struct call {
   const uv_loop_t *loop;
   void *handle, *request;
   function callback;
-  uint64_t a, b;
+  struct call_numbers numbers;
   const char *text, *second_text;
   const char *bytes; /* `count` of them */
   const struct sockaddr *address;
-  const uv_buf_t *buffers; /* `count` of them; their total size becomes `b` */
+  const uv_buf_t *buffers; /* `count` of them; their total size goes into `numbers` */
   size_t count;
   struct run *outer_active_run;
 };
 
+/* A row of the table of functions. Inline code is given it by value, so that in a wrapper the
+ * compiler knows it, and drops what that function does not need. */
+struct row {
+  enum api api;
+  enum role role;
+  enum object_type creates;
+  enum argument_form arguments;
+};
+
+static inline struct row row_of(enum api api) {
+  return (struct row){api, apis[api].role, apis[api].creates, apis[api].arguments};
+}
+
 /* call.c */
 void call_begin(struct call *call, uintptr_t frame);
-int call_end(struct call *call, int result);
-/* The site of a call to `callee`, an `enum api` plus 1 or a TAIL_*, that returns to `address`. */
-uintptr_t site_of_call(uintptr_t address, unsigned callee);
-enum { ADDRESS_TEXT_MAX = INET6_ADDRSTRLEN + sizeof "[]:65535" };
+void call_end(struct call *call, int result);
+
+/* call_text.c */
+void emit_call_with_text(const struct call *call, struct record *record);
+enum { TEXT_MAX = 4096, ADDRESS_TEXT_MAX = INET6_ADDRSTRLEN + sizeof "[]:65535" };
 /* Returns the length, which is 0 for an address that is not an IP address. */
 uint16_t format_address(const struct sockaddr *address, char text[ADDRESS_TEXT_MAX]);
-void announce_module_slowly(const void *code);
-void forget_announced_modules(void);
 
-/* The executable is never unloaded, so its addresses need no second look. */
-static inline void announce_module(const void *code) {
-  if (code && (code < this_thread.executable.start || code >= this_thread.executable.end))
-    announce_module_slowly(code);
+extern HIDDEN const char __start_uvtrace_dispatch[], __stop_uvtrace_dispatch[];
+
+/* The site of a call to `callee`, an `enum api` plus 1 or a TAIL_*, that returns to `address`. An
+ * address inside the dispatcher means that a callback ended in a tail call. */
+static inline uintptr_t site_of_call(uintptr_t address, unsigned callee) {
+  if (UNLIKELY(address >= (uintptr_t)__start_uvtrace_dispatch &&
+               address < (uintptr_t)__stop_uvtrace_dispatch))
+    return (uintptr_t)this_thread.callback | (uint64_t)callee << SITE_TAIL_SHIFT;
+  return address;
 }
 
 /* False for NULL and its neighbours, and for most uninitialised pointers. */
 static inline bool could_be_object(const void *pointer) {
   enum { ADDRESS_BITS = 48, LOWEST = 4096 };
-  uintptr_t address = (uintptr_t)pointer << 8 >> 8; /* arm64 ignores the top byte */
-  return address >= LOWEST && !(address >> ADDRESS_BITS);
+  return LIKELY(
+      !(uint8_t)(((uintptr_t)pointer - LOWEST) >> ADDRESS_BITS)); /* arm64 ignores the top byte */
 }
 
-/* callback.c */
-function callback_thunk(enum kind kind, function callback);
-void callback_dispatch(void *object, intptr_t b, intptr_t c, intptr_t d, intptr_t e, unsigned slot);
-
 /* loop.c */
+uint64_t monotonic_ns(void);
 unsigned loop_state(const uv_loop_t *loop, const void **cause);
 void run_forget_abandoned(uintptr_t frame);
 int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame,
              const uintptr_t *return_slot);
 
-static inline struct run *run_innermost(void) {
-  if (this_thread.run_count == 0)
-    return NULL;
-  return &this_thread
-              .runs[(this_thread.run_count < RUNS_KEPT ? this_thread.run_count : RUNS_KEPT) - 1];
+/* The run around this one, or NULL. */
+static inline struct run *outer_run(struct run *run) {
+  return run == this_thread.runs ? NULL : run - 1;
+}
+
+/* Whether a longjmp or an exception may have left the innermost run, given the frame of a call. */
+static inline bool is_above_run(uintptr_t frame) {
+  return this_thread.run && UNLIKELY(frame >= this_thread.run->frame);
 }
 
 /* pool.c */
@@ -216,65 +210,23 @@ struct next_function {
     (__typeof__(&name))(LIKELY(next_) ? next_ : resolve_next(&slot_.address, #name)); \
   })
 
+/* An ENTER starts the recorder's watch for a stall, and the others end it. */
+static inline bool changes_busy_state(enum record_type type) {
+  return type == RECORD_ENTER || type == RECORD_LEAVE || type == RECORD_WAIT || type == RECORD_WAKE;
+}
+
+/* Either record of a uv_async_send, which may come from a signal handler. */
+static inline bool is_of_send(enum record_type type, unsigned flags) {
+  return type == RECORD_CALL ? (flags & CALL_API_MASK) == API_uv_async_send
+                             : type == RECORD_RETURN && flags & RETURN_OF_SEND;
+}
+
 /* emit.c */
-uint64_t monotonic_ns(void);
 void emit(const uv_loop_t *loop, struct record *record, const void *text);
+void emit_small(const uv_loop_t *loop, uint64_t header, uint64_t first, uint64_t second,
+                uint64_t third);
 void emit_flagged_notice(const char *text, uint16_t flags);
-void emit_small_slowly(const uv_loop_t *loop, enum record_type type, unsigned flags, uint64_t a,
-                       uint64_t b, uint64_t c);
 
 static inline void emit_notice(const char *text) {
   emit_flagged_notice(text, 0);
-}
-
-static inline uint64_t probe_time(void) {
-  if (LIKELY(probe.counts_cycles))
-    return arch_read_cycles();
-  return probe.has_no_fine_clock ? 0 : monotonic_ns(); /* the recorder replaces a 0 */
-}
-
-/* Writes a record that has no text straight into the ring. Returns false if it must go through
- * emit instead. It is inline because a server pays for each cache line that the probe touches
- * between two system calls. */
-static inline __attribute__((always_inline)) bool
-emit_directly(enum record_type type, uint16_t depth, unsigned flags, const uint64_t *fields) {
-  union {
-    uint16_t parts[4];
-    uint64_t word;
-  } header = {{type, depth, (uint16_t)flags, 0}};
-  struct writer *writer = &this_thread.writers[0];
-  if (!LIKELY(probe_sinks() == SINK_RING && !this_thread.writing &&
-              this_thread.writers_pid == *probe.pid))
-    return false;
-  this_thread.writing = 1;
-  atomic_signal_fence(memory_order_seq_cst);
-  uint64_t end = writer->head + record_size(type, 0);
-  bool fits = end <= writer->limit;
-  if (LIKELY(fits)) {
-    uint64_t *out = (uint64_t *)(writer->origin + writer->head);
-    __builtin_prefetch(out + 64, 1); /* they are in the cache of the recorder's core */
-    out[0] = header.word;
-    for (unsigned i = 0; i < record_fields[type]; i++)
-      ((volatile uint64_t *)out)[2 + i] = fields[i]; /* not a memcpy: see copy_out in the preload */
-    uint64_t time = out[1] = probe_time();
-    writer->head = end;
-    atomic_store_explicit(&writer->ring->head, end, memory_order_release);
-    if (type == RECORD_WAIT)
-      atomic_store_explicit(&writer->ring->polled_at, time, memory_order_relaxed);
-    if (type == RECORD_ENTER || type == RECORD_LEAVE || type == RECORD_WAIT || type == RECORD_WAKE)
-      atomic_store_explicit(&writer->ring->busy_since, type == RECORD_ENTER ? time : 0,
-                            memory_order_relaxed);
-  }
-  atomic_signal_fence(memory_order_seq_cst);
-  this_thread.writing = 0;
-  return fits;
-}
-
-/* Emits an ENTER, LEAVE, WAIT or WAKE record. An ENTER starts the recorder's watch for a
- * stall, and the others end it. */
-static inline __attribute__((always_inline)) void emit_small(const uv_loop_t *loop,
-                                                             enum record_type type, unsigned flags,
-                                                             uint64_t a, uint64_t b, uint64_t c) {
-  if (!emit_directly(type, this_thread.depth, flags, (uint64_t[]){a, b, c}))
-    emit_small_slowly(loop, type, flags, a, b, c);
 }

@@ -1,5 +1,5 @@
 /* Finds the real functions behind the wrappers, and decides whether their libuv can be traced. */
-#include "probe/probe.h"
+#include "probe/host.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -50,6 +50,10 @@ static void find_libuv(void) {
                                       probe.refusal, sizeof probe.refusal);
     if (dladdr1((void *)probe.real[API_uv_run], &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
       probe.run_code = (struct code_range){info.dli_saddr, symbol->st_size};
+    struct dl_find_object file;
+    if (_dl_find_object(version, &file) == 0 && *file.dlfo_link_map->l_name)
+      probe.libuv_code = (struct code_range){
+          file.dlfo_map_start, (size_t)((char *)file.dlfo_map_end - (char *)file.dlfo_map_start)};
   }
   (void)dlerror();
 }
@@ -58,8 +62,7 @@ void resolve_announce(void) {
   struct record record = {
       .type = RECORD_LIBUV, .flags = (uint16_t)probe.libuv_flags, .libuv.version = probe.version};
   emit(NULL, &record, NULL);
-  if (this_thread.writers[0].ring)
-    this_thread.writers[0].ring->has_libuv = true;
+  host_found_libuv();
 }
 
 bool resolve_libuv(void) {

@@ -1,16 +1,8 @@
 /* The functions that take libuv's names, made from the table in event/functions.h. */
-#include "probe/probe.h"
+#include "probe/callback.h"
+#include "probe/host.h"
 
 #include <limits.h>
-#include <string.h>
-
-/* Not inline: a hundred copies would be a twentieth of the library. */
-static __attribute__((noinline)) function wrap(const struct call *call, enum kind kind,
-                                               function callback) {
-  if (callback != call->callback)
-    announce_module((const void *)callback);
-  return callback_thunk(kind, callback);
-}
 
 static uint64_t size_of_datagrams(unsigned count, uv_buf_t *buffers[], const unsigned counts[]) {
   uint64_t size = 0;
@@ -20,43 +12,87 @@ static uint64_t size_of_datagrams(unsigned count, uv_buf_t *buffers[], const uns
   return size;
 }
 
-#define REAL(name) ((__typeof__(&name))probe.real[API_##name])
-#define END(kind, cb) (call.by_user ? (__typeof__(cb))wrap(&call, KIND_##kind, FN(cb)) : (cb))
-#define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
+/* The ways in which a wrapper evaluates its arguments. */
+enum way {
+  TESTING, /* only to learn whether each callback's thunk is in its first slot */
+  USUAL,   /* and it was */
+  BY_USER,
+  BY_LIBUV, /* which gets its own callbacks back unwrapped */
+};
 
-/* When one wrapped function calls another, as uv_write does uv_write2, the second wrapper need only
- * be a jump. A build for size leaves that out; call_begin then comes to the same result. */
-static inline bool can_skip_wrapper(void) {
-#ifdef __OPTIMIZE_SIZE__
-  return false;
-#else
-  return this_thread.in_libuv && !this_thread.active_run &&
-         atomic_load_explicit(&probe.resolved, memory_order_acquire);
-#endif
+struct wrapping {
+  enum way way;
+  bool are_thunks_at_home;
+  function found[2];
+};
+
+static inline struct wrapping wrapping_of(const struct call *call) {
+  return (struct wrapping){call->by_user ? BY_USER : BY_LIBUV};
 }
 
-/* Declared here too, for the functions that are newer than the uv.h of this build. */
-#define DEFINE_INT(name, parameters, arguments, ...) \
-  EXPORT int name parameters; \
-  int name parameters { \
-    if (can_skip_wrapper()) { \
-      const struct call call __attribute__((unused)) = {.by_user = false}; \
-      return REAL(name) arguments; \
-    } \
-    struct call call = {.api = API_##name, .site = CALLER_SITE(), __VA_ARGS__}; \
-    call_begin(&call, CALLER_FRAME()); \
-    return call_end(&call, REAL(name) arguments); \
+ALWAYS_INLINE function wrap(struct wrapping *wrapping, enum kind kind, function callback) {
+  /* A CALL record has only the second of a function's two callbacks. */
+  bool is_first_of_two = kind == KIND_ALLOC || kind == KIND_WORK;
+  function *found = &wrapping->found[is_first_of_two];
+  if (wrapping->way == TESTING) {
+    *found = thunk_at_home(kind, callback);
+    wrapping->are_thunks_at_home &= *found != NULL;
   }
-#define DEFINE_VOID(name, parameters, arguments, ...) \
+  if (wrapping->way == TESTING || wrapping->way == BY_LIBUV)
+    return callback;
+  if (is_first_of_two)
+    host_announce_code((const void *)callback);
+  return wrapping->way == USUAL ? *found : callback_thunk(kind, callback);
+}
+
+static inline void evaluate(const void *first, ...) {}
+
+#define REAL(name) ((__typeof__(&name))probe.real[API_##name])
+#define END(kind, cb) (__typeof__(cb))wrap(&wrapping, KIND_##kind, FN(cb))
+#define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
+
+/* The first way through is for the usual call, and calls nothing but the real function. In the
+ * second, one wrapped function is calling another, as uv_write does uv_write2. The third serves all
+ * others, uv_run's own too, in case a signal handler has jumped out of that run. `store` is `result
+ * =`, or nothing. */
+#define WRAPPER_BODY(is_hot, store, name, its_role, its_object, shown, given, ...) \
+  const struct row row = {API_##name, ROLE_##its_role, OBJECT_##its_object, ARGUMENTS_##shown}; \
+  struct call usual = {.site = CALLER_SITE(), __VA_ARGS__}; \
+  struct wrapping wrapping = {TESTING, (is_hot) && row.role > ROLE_RUN}; \
+  int result = 0; \
+  if (wrapping.are_thunks_at_home) \
+    evaluate given; \
+  if (LIKELY(wrapping.are_thunks_at_home && host_begin_usual_call(row, &usual, CALLER_FRAME()))) { \
+    wrapping.way = USUAL; \
+    store REAL(name) given; \
+    host_end_usual_call(row, &usual, result); \
+  } else if ((is_hot) && this_thread.in_libuv && !this_thread.active_run) { \
+    wrapping.way = BY_LIBUV; \
+    store REAL(name) given; \
+  } else { \
+    struct call call = {.api = row.api, .site = CALLER_SITE(), __VA_ARGS__}; \
+    call_begin(&call, CALLER_FRAME()); \
+    wrapping = wrapping_of(&call); \
+    store REAL(name) given; \
+    call_end(&call, result); \
+  }
+
+/* Each is declared here too, for the functions that are newer than the uv.h of this build. */
+#define DEFINE_VOID(name, role, object, shown, parameters, ...) \
   EXPORT void name parameters { \
-    struct call call = {.api = API_##name, .site = CALLER_SITE(), __VA_ARGS__}; \
-    call_begin(&call, CALLER_FRAME()); \
-    REAL(name) arguments; \
-    call_end(&call, 0); \
+    WRAPPER_BODY(true, , name, role, object, shown, __VA_ARGS__) \
   }
+#define DEFINE_VALUE(is_hot, attributes, name, role, object, shown, parameters, ...) \
+  EXPORT attributes int name parameters; \
+  int name parameters { \
+    WRAPPER_BODY(is_hot, result =, name, role, object, shown, __VA_ARGS__) \
+    return result; \
+  }
+#define DEFINE_INT(...) DEFINE_VALUE(true, , __VA_ARGS__)
+#define DEFINE_COSTLY(...) DEFINE_VALUE(false, __attribute__((cold)), __VA_ARGS__)
 #define DEFINE_OWN_INT(...)
 
-#define X(name, form, role, creates, detail, ...) DEFINE_##form(name, __VA_ARGS__)
+#define X(name, form, ...) DEFINE_##form(name, __VA_ARGS__)
 FUNCTION_MAP(X)
 #undef X
 
@@ -67,11 +103,13 @@ EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
   struct call call = {.api = API_uv_run,
                       .site = CALLER_SITE(),
                       .loop = loop,
-                      .a = (unsigned)mode <= UV_RUN_NOWAIT ? mode : UV_RUN_DEFAULT,
-                      .b = loop_state(loop, NULL)};
-  note_stdout_position(); /* or that text would go to the first callback */
+                      .numbers.run_mode = (unsigned)mode <= UV_RUN_NOWAIT ? mode : UV_RUN_DEFAULT,
+                      .numbers.loop_state = loop_state(loop, NULL)};
+  host_before_run();
   call_begin(&call, CALLER_FRAME());
-  return call_end(&call, run_loop(&call, loop, mode, CALLER_FRAME(), ARCH_RETURN_ADDRESS_SLOT()));
+  int result = run_loop(&call, loop, mode, CALLER_FRAME(), ARCH_RETURN_ADDRESS_SLOT());
+  call_end(&call, result);
+  return result;
 }
 
 static uv_loop_t *make_loop(enum api api, uintptr_t site, uintptr_t frame) {
@@ -105,7 +143,9 @@ EXPORT int uv_async_send(uv_async_t *handle) {
   struct call call = {
       .api = API_uv_async_send, .site = CALLER_SITE(), .handle = handle, .by_user = true};
   call_begin(&call, CALLER_FRAME());
-  return call_end(&call, REAL(uv_async_send)(handle));
+  int result = REAL(uv_async_send)(handle);
+  call_end(&call, result);
+  return result;
 }
 
 /* Only the call that reaches the end is an event, because that one frees the listing. */
@@ -117,16 +157,8 @@ EXPORT int uv_fs_scandir_next(uv_fs_t *request, uv_dirent_t *entry) {
   if (result != UV_EOF)
     return result;
   call_begin(&call, CALLER_FRAME());
-  return call_end(&call, result);
-}
-
-static void check_environment(char **variables) {
-  static atomic_flag told = ATOMIC_FLAG_INIT;
-  while (*variables && strncmp(*variables, SESSION_VARIABLE "=", strlen(SESSION_VARIABLE "=")) != 0)
-    variables++;
-  if (!*variables && !atomic_flag_test_and_set(&told))
-    emit_notice(
-        "a child was given an environment without uvtrace's variables, so it is not traced");
+  call_end(&call, result);
+  return result;
 }
 
 EXPORT int uv_spawn(uv_loop_t *loop, uv_process_t *handle, const uv_process_options_t *options) {
@@ -137,11 +169,13 @@ EXPORT int uv_spawn(uv_loop_t *loop, uv_process_t *handle, const uv_process_opti
                       .callback = FN(options->exit_cb),
                       .text = options->file};
   call_begin(&call, CALLER_FRAME());
-  if (probe.session && options->env)
-    check_environment(options->env);
+  host_before_spawn(options);
+  struct wrapping wrapping = wrapping_of(&call);
   uv_process_options_t copy = *options;
   copy.exit_cb = END(EXIT, options->exit_cb);
-  return call_end(&call, REAL(uv_spawn)(loop, handle, &copy));
+  int result = REAL(uv_spawn)(loop, handle, &copy);
+  call_end(&call, result);
+  return result;
 }
 
 #define X(name, ...) FN(name),

@@ -5,10 +5,10 @@
 
 struct tally {
   uint64_t key;
+  UT_hash_handle hh;
   uint64_t count;
   bool is_error, is_output;
   struct buffer words;
-  UT_hash_handle hh;
 };
 
 /* Whether the batch's output, with that which is counted already, is of few different lines. More

@@ -1,20 +1,6 @@
 /* The phrases that every view uses, so that all of them say a thing the same way. */
 #include "text/words.h"
 
-void append_name(struct buffer *out, enum object_type type, uint64_t number, const char *label) {
-  if (label) {
-    append_safe(out, label);
-    return;
-  }
-  append(out, object_type_names[type]);
-  append(out, "#");
-  append_unsigned(out, number);
-}
-
-void append_object(struct buffer *out, const struct object *object) {
-  append_name(out, object->type, object->number, object->label);
-}
-
 void append_version(struct buffer *out, unsigned version) {
   append_format(out, "%u.%u.%u", version >> 16, version >> 8 & 0xff, version & 0xff);
 }

@@ -4,8 +4,11 @@
 
 #include "model/model.h"
 
+/* names.c */
 void append_name(struct buffer *out, enum object_type type, uint64_t number, const char *label);
 void append_object(struct buffer *out, const struct object *object);
+
+/* words.c */
 void append_version(struct buffer *out, unsigned version);
 void append_error(struct buffer *out, int64_t error); /* EBUSY (resource busy or locked) */
 void append_signal(struct buffer *out, int signal);

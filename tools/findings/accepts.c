@@ -18,11 +18,11 @@ static const struct rule rules[] = {
 /* A listener whose last connection has not been accepted. */
 struct owed {
   uint64_t key;
+  UT_hash_handle hh;
   int pid;
   uint64_t server, number; /* its address, and its number in case that is used again */
   uint64_t time, iteration;
   const struct code *callback;
-  UT_hash_handle hh;
 };
 
 /* A listener's view data. */
@@ -43,7 +43,7 @@ static uint64_t key_of(const struct event *event, uint64_t server) {
 static const struct object *server_of(const struct event *event, const struct owed *owed) {
   const struct object *server = NULL;
   if (owed->pid == event->thread->process->pid)
-    KEY_FIND(event->thread->process->objects, owed->server, server);
+    server = process_find_object(event->thread->process, owed->server);
   return server && server->number == owed->number && server->loop ? server : NULL;
 }
 
@@ -62,7 +62,7 @@ static void settle(struct checker *checker, const struct event *event, struct ow
     append(&finding->message, " stopped listening, and later clients wait for ever.");
     add_history(finding, server);
   }
-  HASH_DEL(*table_of(checker), owed);
+  KEY_REMOVE(*table_of(checker), owed);
   free(owed);
 }
 

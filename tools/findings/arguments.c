@@ -68,7 +68,7 @@ static void on_call(void *view, const struct event *event) {
   const struct call_span *call = event->call;
   const struct object *server = NULL, *client = call->object;
   if (call->operands.server)
-    KEY_FIND(event->thread->process->objects, call->operands.server, server);
+    server = process_find_object(event->thread->process, call->operands.server);
   if (!server || !client || !server->loop || !client->loop || server->loop == client->loop)
     return;
   struct finding *finding = add_breach(

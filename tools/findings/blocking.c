@@ -16,9 +16,9 @@ enum { MANY_CALLS = 1000 };
  * such as open, read and close, so only those like the first are counted. */
 struct script_line {
   uint64_t key;
+  UT_hash_handle hh;
   enum api first_api;
   uint64_t count, total;
-  UT_hash_handle hh;
 };
 
 struct blocking {

@@ -100,7 +100,7 @@ static void check_shared(struct checker *checker, const struct event *event) {
   const struct hazard *hazard = event->hazard;
   const struct call_span *call = as_call(event->thread->top);
   const struct object *handle = hazard->object, *other;
-  KEY_FIND(event->thread->process->objects, hazard->other, other);
+  other = process_find_object(event->thread->process, hazard->other);
   if (!call || !handle || !other || is_request(other->type) || other->closing ||
       is_blamed(checker, other))
     return;

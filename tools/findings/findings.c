@@ -154,7 +154,7 @@ struct finding *add_occurrence(struct checker *checker, const struct event *even
 void confirm_tentative(struct checker *checker, struct finding **table) {
   struct finding *finding, *next, *known;
   HASH_ITER (hh, *table, finding, next) {
-    HASH_DEL(*table, finding);
+    KEY_REMOVE(*table, finding);
     KEY_FIND(checker->findings->all, finding->key, known);
     if (known) {
       known->count += finding->count;

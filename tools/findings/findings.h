@@ -23,6 +23,7 @@ struct other_thread {
 /* All occurrences of one rule at one place. The details are those of the worst. */
 struct finding {
   uint64_t key;
+  UT_hash_handle hh;
   const struct rule *rule;
   enum severity severity;
   uint64_t count, weight, time;
@@ -40,7 +41,6 @@ struct finding {
   const char *state;      /* of a stalled thread */
   unsigned repeat;        /* how many of its rule come before it in a report */
   unsigned position;      /* of its rule among all rules */
-  UT_hash_handle hh;
 };
 
 /* With a `stall_ns` of 0, the limit is the recording's own. Views that were made before this get an

@@ -157,7 +157,7 @@ static void on_output(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   struct object *handle = NULL;
   if (recent->failed_pid == process->pid)
-    KEY_FIND(process->objects, recent->failed_address, handle);
+    handle = process_find_object(process, recent->failed_address);
   union fate fate = handle ? fate_of(view, handle) : (union fate){0};
   if (!fate.error || fate.is_told)
     return;

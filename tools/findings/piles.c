@@ -21,11 +21,11 @@ enum {
 
 struct pile {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *site;
   const struct code *last_callback; /* of a spent one */
   enum object_type type;
   uint64_t open, spent, made_in_loop, first_at;
-  UT_hash_handle hh;
 };
 
 static struct pile **piles_of(const struct checker *checker, const struct event *event) {
@@ -138,7 +138,7 @@ static void on_process_ending(void *view, const struct event *event) {
   struct checker *checker = view;
   struct pile **piles = piles_of(checker, event);
   for (const struct object *object = event->thread->process->objects; object;
-       object = object->hh.next)
+       object = object->next_in_process)
     if (!is_request(object->type) && !object->closing && !checker->model->lost)
       add_to_pile(checker, event, object);
   for (const struct pile *pile = *piles; pile; pile = pile->hh.next)

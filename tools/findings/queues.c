@@ -26,12 +26,12 @@ enum { SLOW_WRITE_LIMITS = 10, BACKLOG_BYTES = 1 << 20, HUGE_BACKLOG_BYTES = 64 
 /* For each process: the longest recent job, which is what the queue waited for. */
 struct pool_state {
   uint64_t key;
+  UT_hash_handle hh;
   uint64_t duration, ended;
   const struct code *site;
   struct buffer name;     /* with the call that made it */
   unsigned running[2];    /* other jobs, and look-ups */
   bool was_last_a_lookup; /* the job that ended last */
-  UT_hash_handle hh;
 };
 
 static struct pool_state **pools_of(const struct checker *checker) {
@@ -191,7 +191,7 @@ static void on_written(void *view, const struct event *event) {
 
 static void on_process_ending(void *view, const struct event *event) {
   for (const struct object *object = event->thread->process->objects; object;
-       object = object->hh.next)
+       object = object->next_in_process)
     if (object->type == OBJECT_WRITE && object->handle)
       check_backlog(view, event, object, object->handle->bytes, false);
 }
@@ -200,7 +200,7 @@ static void on_process_end(void *view, const struct event *event) {
   struct checker *checker = view;
   struct pool_state *pool = pool_of(checker, event);
   if (pool) {
-    HASH_DEL(*pools_of(checker), pool);
+    KEY_REMOVE(*pools_of(checker), pool);
     buffer_free(&pool->name);
     free(pool);
   }

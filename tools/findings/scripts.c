@@ -59,7 +59,7 @@ static bool is_starving(const struct drain *drain) {
 static const struct object *find_waiting(const struct process *process) {
   const struct object *object = process->objects;
   while (object && !(keeps_loop_alive(object) && object->loop && object->loop->is_default))
-    object = object->hh.next;
+    object = object->next_in_process;
   return object;
 }
 

@@ -67,7 +67,7 @@ static void check_pool(struct checker *checker, const struct event *event,
                        struct seen_queues *state) {
   uint64_t queued = 0, queued_lookups = 0;
   const struct object *job;
-  for (job = event->thread->process->objects; job; job = job->hh.next) {
+  for (job = event->thread->process->objects; job; job = job->next_in_process) {
     bool is_queued = is_pool_request(job->type) && !job->work.worker && !job->work.ended;
     queued += is_queued;
     queued_lookups += is_queued && is_lookup(job);
@@ -75,7 +75,7 @@ static void check_pool(struct checker *checker, const struct event *event,
   bool is_full = state->busy == state->workers;
   if (!queued || (!is_full && (!queued_lookups || state->lookups < (state->workers + 1) / 2)))
     return;
-  KEY_FIND(event->thread->process->objects, state->job, job);
+  job = process_find_object(event->thread->process, state->job);
   /* A batch of quick jobs queues behind itself by design. */
   struct finding *finding =
       add_occurrence_of(checker, event, "pool-wait",

@@ -237,8 +237,7 @@ static bool report_spin(struct checker *checker, const struct event *event,
                                                   [DRIVER_TIMER] = state->timer,
                                                   [DRIVER_WRITABLE] = state->writable,
                                                   [DRIVER_READABLE] = state->readable};
-  const struct object *handle;
-  KEY_FIND(event->thread->process->objects, suspects[driver], handle);
+  const struct object *handle = process_find_object(event->thread->process, suspects[driver]);
   /* The kernel does not count the bytes of datagrams. */
   bool may_be_serving = state->has_datagrams || (state->has_streams && moves_bytes(record));
   if (!is_spin(state, record) || (!handle && may_be_serving))

@@ -13,7 +13,8 @@
 enum { CODE_MAX = 8 << 10, RUN_MAX = 4 << 10, WORKER_MAX = 1 << 10, DATA_MAX = 1 << 20 };
 
 struct code_file {
-  uint64_t key;   /* where it begins */
+  uint64_t key; /* where it begins */
+  UT_hash_handle hh;
   uint64_t index; /* its .eh_frame_hdr, from which `entries` count */
   struct index_entry {
     int32_t function, description;
@@ -21,7 +22,6 @@ struct code_file {
   size_t count;
   bool is_systems;
   struct thunk_table thunks; /* if it holds uvtrace's probe */
-  UT_hash_handle hh;
 };
 
 static void read_index(struct inspection *inspection, struct code_file *file) {
@@ -125,7 +125,7 @@ void functions_free(struct inspection *inspection) {
 }
 
 uint32_t function_name(struct inspection *inspection, uint64_t address) {
-  return namer_name_function(inspection->namer, address, inspection->time);
+  return namer_name(inspection->namer, address, inspection->time);
 }
 
 uint64_t callback_behind(struct inspection *inspection, uint64_t pointer) {
@@ -140,7 +140,7 @@ uint64_t callback_behind(struct inspection *inspection, uint64_t pointer) {
   while (arch_thunk_offset(number) < offset)
     number++;
   return READ(inspection, ADDRESS(file->thunks.slots) + number * sizeof slot, slot)
-             ? slot & ((UINT64_C(1) << THUNK_KIND_SHIFT) - 1)
+             ? slot & THUNK_ADDRESS_MASK
              : 0;
 }
 
@@ -228,8 +228,8 @@ const struct function *function_of_frame(struct inspection *inspection, const st
   if (function)
     return function;
   function = NEW(struct function);
-  *function =
-      (struct function){start, file->key, .is_systems = file->is_systems, .step = STEP_NONE};
+  *function = (struct function){start, .module = file->key, .is_systems = file->is_systems,
+                                .step = STEP_NONE};
   KEY_ADD(inspection->functions, function);
   if (!file->is_systems)
     classify(inspection, function,

@@ -114,7 +114,7 @@ static bool walk_once(struct walk *walk) {
 static void merge_into(struct found_handle **all, struct found_handle **more) {
   struct found_handle *handle, *next, *known;
   HASH_ITER (hh, *more, handle, next) {
-    HASH_DEL(*more, handle);
+    KEY_REMOVE(*more, handle);
     KEY_FIND(*all, handle->key, known);
     if (known)
       free_handle(handle);

@@ -24,13 +24,13 @@ struct inspector {
 /* A function with a frame on some stack. */
 struct function {
   uint64_t key; /* its address */
+  UT_hash_handle hh;
   uint64_t module;
   bool has_name, is_libuvs, is_probes, is_systems;
   bool is_run, is_worker; /* uv_run, and the body of the pool's threads */
   bool is_idle_wait;      /* what a worker with no job may be in */
   bool is_step_inferred;
   enum step step; /* the phase that it is, when uv_run calls it */
-  UT_hash_handle hh;
 };
 
 struct system_call {
@@ -87,6 +87,7 @@ struct found_thread {
 
 struct found_handle {
   uint64_t key; /* its address */
+  UT_hash_handle hh;
   enum object_type type;
   unsigned state; /* SAVED_ACTIVE, SAVED_REF and SAVED_CLOSING */
   unsigned flags; /* SEEN_HANDLE's */
@@ -101,11 +102,11 @@ struct found_handle {
   uint64_t inode;             /* of a socket */
   uint64_t connect, shutdown; /* requests */
   char *text, *peer;
-  UT_hash_handle hh;
 };
 
 struct request {
   uint64_t key; /* its address */
+  UT_hash_handle hh;
   struct found_loop *loop;
   enum object_type type;
   enum api api;
@@ -113,7 +114,6 @@ struct request {
   uint64_t work; /* the function that a worker runs for uv_queue_work */
   bool is_done;  /* it awaits its callback */
   char *text;
-  UT_hash_handle hh;
 };
 
 struct found_loop {

@@ -7,9 +7,9 @@
 /* The handles that have one callback, or that have any callback in one phase. */
 struct callback_use {
   uint64_t key;
+  UT_hash_handle hh;
   const struct found_handle *first;
   bool has_others, has_other_callbacks;
-  UT_hash_handle hh;
 };
 
 static uint64_t use_key(uint64_t callback, enum step step) {

@@ -87,10 +87,11 @@ static struct request *add_pool_request(struct inspection *inspection, uint64_t 
         (is_fs && (operation >= COUNT_OF(fs_apis) || !fs_apis[operation])))
       continue;
     struct request *request = add_request(
-        inspection, (struct request){start, loop_found_at(inspection, work->loop), type->type,
-                                     is_fs ? fs_apis[operation] : type->api,
-                                     .callback = callback_behind(
-                                         inspection, word_at(inspection, start + type->callback))});
+        inspection,
+        (struct request){
+            start, .loop = loop_found_at(inspection, work->loop), .type = type->type,
+            .api = is_fs ? fs_apis[operation] : type->api,
+            .callback = callback_behind(inspection, word_at(inspection, start + type->callback))});
     if (request && type->type == OBJECT_WORK)
       request->work =
           callback_behind(inspection, word_at(inspection, start + offsetof(uv_work_t, work_cb)));
@@ -193,16 +194,18 @@ static void add_stream_requests(struct inspection *inspection, struct found_loop
   uv_shutdown_t shutdown;
   if (handle->connect && READ(inspection, handle->connect, connect) &&
       ADDRESS(connect.handle) == handle->key)
-    add_request(
-        inspection,
-        (struct request){handle->connect, loop, OBJECT_CONNECT,
-                         handle->type == OBJECT_TCP ? API_uv_tcp_connect : API_uv_pipe_connect,
-                         handle->key, callback_behind(inspection, ADDRESS(connect.cb))});
+    add_request(inspection,
+                (struct request){handle->connect, .loop = loop, .type = OBJECT_CONNECT,
+                                 .api = handle->type == OBJECT_TCP ? API_uv_tcp_connect
+                                                                   : API_uv_pipe_connect,
+                                 .handle = handle->key,
+                                 .callback = callback_behind(inspection, ADDRESS(connect.cb))});
   if (handle->shutdown && READ(inspection, handle->shutdown, shutdown) &&
       ADDRESS(shutdown.handle) == handle->key)
     add_request(inspection,
-                (struct request){handle->shutdown, loop, OBJECT_SHUTDOWN, API_uv_shutdown,
-                                 handle->key, callback_behind(inspection, ADDRESS(shutdown.cb))});
+                (struct request){handle->shutdown, .loop = loop, .type = OBJECT_SHUTDOWN,
+                                 .api = API_uv_shutdown, .handle = handle->key,
+                                 .callback = callback_behind(inspection, ADDRESS(shutdown.cb))});
 }
 
 void requests_read(struct inspection *inspection) {

@@ -8,8 +8,8 @@
 
 struct socket {
   uint64_t key; /* its inode */
-  char address[INET6_ADDRSTRLEN + 8], peer[INET6_ADDRSTRLEN + 8];
   UT_hash_handle hh;
+  char address[INET6_ADDRSTRLEN + 8], peer[INET6_ADDRSTRLEN + 8];
 };
 
 /* The kernel prints each four bytes of the address as a number, and then the port. */

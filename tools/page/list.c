@@ -5,8 +5,8 @@
 
 struct list_entry {
   uint64_t key;
-  unsigned index;
   UT_hash_handle hh;
+  unsigned index;
 };
 
 unsigned list_add(struct list *list, const struct buffer *value) {

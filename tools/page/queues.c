@@ -51,12 +51,12 @@ bool queues_change(struct queues *queues, const struct task *task) {
     if (entry && from == to)
       return false;
     if (entry)
-      HASH_DEL(queues->tasks[from], entry);
+      KEY_REMOVE(queues->tasks[from], entry);
   }
   free(entry);
   if (!has_left) {
     entry = NEW(struct scheduled_task);
-    entry->task = *task;
+    *entry = (struct scheduled_task){task->key, .task = *task};
     KEY_ADD(queues->tasks[to], entry);
   }
   return true;

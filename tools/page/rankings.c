@@ -7,10 +7,10 @@ enum { CALLBACKS_LISTED = 10 };
 
 struct callback_total {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *function;
   enum object_type type;
   uint64_t count, time, worst;
-  UT_hash_handle hh;
 };
 
 void rank_callback(struct rankings *rankings, struct iteration *iteration, const struct span *span,

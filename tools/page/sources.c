@@ -8,10 +8,10 @@ enum { FIRST_FILES = 8, FIRST_BYTES = 4 << 20, LATER_BYTES = 3 << 20, NAME_SHOWN
 
 struct source_file {
   uint64_t key;
+  UT_hash_handle hh;
   unsigned index;
   bool is_too_large;
   struct buffer path, text;
-  UT_hash_handle hh;
 };
 
 void append_source_place(struct buffer *out, struct page *page, const struct code *code) {

@@ -9,11 +9,11 @@ enum { QUEUE_STEPS_MAX = 1500, QUEUES_BYTES = 2 << 20 };
 
 struct state {
   uint64_t key;
+  UT_hash_handle hh;
   unsigned index;
   bool is_known, has_objects, has_queues;
   uint64_t printed;
   unsigned objects, queues; /* places in the lists of those */
-  UT_hash_handle hh;
 };
 
 struct states {

@@ -150,7 +150,7 @@ static void on_gc(void *view, const struct event *event) {
 static void on_process_ending(void *view, const struct event *event) {
   struct timeline *timeline = view;
   for (const struct object *object = event->thread->process->objects; object;
-       object = object->hh.next) {
+       object = object->next_in_process) {
     if (!object->ended && is_queued(timeline->page, object)) {
       add_queued(timeline, event->thread, object->created_at, event->time);
       add_job(timeline, event->thread, object, -1, event->time);

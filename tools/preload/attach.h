@@ -2,7 +2,7 @@
 #pragma once
 
 #include "preload/loaded.h"
-#include "probe/probe.h"
+#include "preload/state.h"
 
 enum { REASON_MAX = 256 };
 

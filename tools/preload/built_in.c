@@ -186,6 +186,6 @@ bool built_in_attach(const struct loaded *object, const struct libuv_copy *copy,
   for (int api = 0; done && api < API_COUNT; api++)
     resolve_function((enum api)api,
                      copy->functions[api].start ? (void *)patches[index[api]].original : NULL);
-  probe.attach_return = (uintptr_t)attach_return;
+  preload.attach_return = (uintptr_t)attach_return;
   return done;
 }

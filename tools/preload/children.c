@@ -1,6 +1,6 @@
 /* Announces a process, and keeps each of its children off its rings.
  *
- * A child with memory of its own finds `*probe.pid` zeroed by the kernel, however it was made. A
+ * A child with memory of its own finds `*preload.pid` zeroed by the kernel, however it was made. A
  * child of vfork or clone(CLONE_VM), called a guest here, has its parent's memory and thread-local
  * storage. The parent marks its thread beforehand, and the kernel is then asked who is running. */
 #include "preload/preload.h"
@@ -20,14 +20,14 @@ static struct {
 
 enum guests { GUESTS_NONE, GUESTS_WHILE_SUSPENDED, GUESTS_AT_ANY_TIME };
 
-static _Thread_local struct {
+static THREAD_LOCAL struct {
   int pid, tid; /* this thread's, when they were last known */
   enum guests guests;
   uint64_t fork_serial; /* of the FORK record that a child is to refer to, or 0 */
   bool is_spawning;
-} lineage __attribute__((tls_model("initial-exec")));
+} lineage;
 
-static int last_known_pid; /* unlike *probe.pid, a child inherits it */
+static int last_known_pid; /* unlike *preload.pid, a child inherits it */
 
 static void describe_process(int argc, char **argv) {
   char *text = description.text;
@@ -59,7 +59,7 @@ static void announce_child(int parent, uint64_t fork_serial) {
 }
 
 void announce_memory_guest(void) {
-  announce_child(*probe.pid, 0);
+  announce_child(*preload.pid, 0);
 }
 
 /* glibc keeps each thread's id, and a thread's CPU clock is named after it. */
@@ -70,14 +70,14 @@ static int tid_from_libc(void) {
 
 struct identity current_identity(void) {
   if (!lineage.tid)
-    lineage.tid = probe.is_sandboxed ? tid_from_libc() : gettid();
-  return (struct identity){*probe.pid, *probe.pid < 0 ? 0 : lineage.tid};
+    lineage.tid = preload.is_sandboxed ? tid_from_libc() : gettid();
+  return (struct identity){*preload.pid, *preload.pid < 0 ? 0 : lineage.tid};
 }
 
 /* A child's first thread has the child's pid as its id. After a raw clone, libc still has the
  * parent thread's; -1 then stands for the pid, and the child's records are counted as lost. */
 static int find_child_pid(void) {
-  if (!probe.is_sandboxed)
+  if (!preload.is_sandboxed)
     return getpid();
   int tid = tid_from_libc();
   return lineage.tid && tid != lineage.tid ? tid : -1;
@@ -85,15 +85,15 @@ static int find_child_pid(void) {
 
 static __attribute__((noinline)) void begin_in_this_process(void) {
   int saved = errno, parent = last_known_pid;
-  bool is_first = !*probe.pid;
+  bool is_first = !*preload.pid;
   if (is_first)
-    last_known_pid = *probe.pid = find_child_pid();
+    last_known_pid = *preload.pid = find_child_pid();
   if (lineage.pid) { /* this is the thread that forked */
-    memset(this_thread.writers, 0, sizeof this_thread.writers);
-    lineage.tid = *probe.pid;
+    memset(preload_thread.writers, 0, sizeof preload_thread.writers);
+    lineage.tid = *preload.pid;
     lineage.guests = GUESTS_NONE;
   }
-  this_thread.writers_pid = lineage.pid = *probe.pid;
+  preload_thread.writers_pid = lineage.pid = *preload.pid;
   if (is_first) {
     output_after_fork();
     if (!lineage.is_spawning)
@@ -104,7 +104,7 @@ static __attribute__((noinline)) void begin_in_this_process(void) {
 }
 
 void notice_fork(void) {
-  if (!LIKELY(lineage.pid && lineage.pid == *probe.pid))
+  if (!LIKELY(lineage.pid && lineage.pid == *preload.pid))
     begin_in_this_process();
 }
 
@@ -120,14 +120,23 @@ void before_fork(void) {
     emit(NULL, &(struct record){.type = RECORD_FORK, .fork.serial = lineage.fork_serial}, NULL);
 }
 
+void check_environment(char **variables) {
+  static atomic_flag told = ATOMIC_FLAG_INIT;
+  while (*variables && strncmp(*variables, SESSION_VARIABLE "=", strlen(SESSION_VARIABLE "=")) != 0)
+    variables++;
+  if (!*variables && !atomic_flag_test_and_set(&told))
+    emit_notice(
+        "a child was given an environment without uvtrace's variables, so it is not traced");
+}
+
 static void after_fork_in_parent(void) {
   lineage.fork_serial = 0;
   lineage.is_spawning = false;
 }
 
 static void after_fork_in_child(void) {
-  if (*probe.pid == lineage.pid && !probe.is_sandboxed && *probe.pid != getpid())
-    *probe.pid = 0; /* emulators accept MADV_WIPEONFORK and ignore it */
+  if (*preload.pid == lineage.pid && !preload.is_sandboxed && *preload.pid != getpid())
+    *preload.pid = 0; /* emulators accept MADV_WIPEONFORK and ignore it */
   notice_fork();
 }
 
@@ -135,12 +144,12 @@ static void after_fork_in_child(void) {
  * the lesser evil under a seccomp filter, where asking who is running might end the program. */
 void before_sharing_memory(bool is_suspended) {
   notice_fork();
-  if (is_suspended && probe.is_sandboxed)
+  if (is_suspended && preload.is_sandboxed)
     return;
   current_identity();
   if (lineage.guests != GUESTS_AT_ANY_TIME)
     lineage.guests = is_suspended ? GUESTS_WHILE_SUSPENDED : GUESTS_AT_ANY_TIME;
-  this_thread.writers_pid = INT_MIN;
+  preload_thread.writers_pid = INT_MIN;
 }
 
 bool is_memory_guest(struct identity *guest) {
@@ -153,7 +162,7 @@ bool is_memory_guest(struct identity *guest) {
   }
   if (lineage.guests == GUESTS_WHILE_SUSPENDED) { /* the parent runs, so the guest has left */
     lineage.guests = GUESTS_NONE;
-    this_thread.writers_pid = lineage.pid;
+    preload_thread.writers_pid = lineage.pid;
   }
   return false;
 }
@@ -164,8 +173,8 @@ bool children_prepare(void) {
   if (page == MAP_FAILED)
     return false;
   madvise(page, size, MADV_WIPEONFORK);
-  probe.pid = page;
-  last_known_pid = *probe.pid = getpid();
+  preload.pid = page;
+  last_known_pid = *preload.pid = getpid();
   return true;
 }
 

@@ -66,8 +66,8 @@ static void stand_in(int number) {
 }
 
 static struct crash_slot *claim_slot(void) {
-  for (struct crash_slot *slot = probe.session->crashes;
-       slot < probe.session->crashes + CRASH_SLOTS; slot++) {
+  for (struct crash_slot *slot = preload.session->crashes;
+       slot < preload.session->crashes + CRASH_SLOTS; slot++) {
     uint32_t expected = CRASH_SLOT_FREE;
     if (atomic_compare_exchange_strong(&slot->state, &expected, CRASH_SLOT_CLAIMED))
       return slot;
@@ -97,7 +97,7 @@ static void show_to_recorder(const siginfo_t *info, const ucontext_t *context, b
   slot->is_handled = is_handled;
   arch_context_registers(context, slot->registers);
   slot->state = CRASH_SLOT_FILLED;
-  if (getppid() == probe.session->recorder)
+  if (getppid() == preload.session->recorder)
     kill(getppid(), SIGCHLD); /* only wakes it */
   while (slot->state == CRASH_SLOT_FILLED && slot->pid == getpid() && wait_a_little(began))
     continue;

@@ -23,7 +23,7 @@ static _Atomic unsigned descriptors_end; /* none from here on has ever led to a 
 
 /* A child of vfork has descriptors of its own, but runs in its parent's memory. It must leave the
  * table alone, which is then wrong for it. */
-static _Thread_local int guest_with_own_descriptors __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL int guest_with_own_descriptors;
 
 bool descriptors_are_unknown(void) {
   struct identity guest;
@@ -216,8 +216,8 @@ void descriptors_start(void) {
     struct stat file;
     if (fstat(fd, &file) != 0)
       continue;
-    bool is_stdout = is_stream(fd, &file, &probe.session->streams[0]);
-    if (is_stream(fd, &file, &probe.session->streams[1]) && (fd == STDERR_FILENO || !is_stdout))
+    bool is_stdout = is_stream(fd, &file, &preload.session->streams[0]);
+    if (is_stream(fd, &file, &preload.session->streams[1]) && (fd == STDERR_FILENO || !is_stdout))
       set_stream(fd, OUTPUT_STDERR);
     else if (is_stdout)
       set_stream(fd, OUTPUT_STDOUT);

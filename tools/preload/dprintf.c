@@ -44,7 +44,7 @@ static __attribute__((noinline)) bool print_to_stream(int *result, int fd, int f
     return true;
   }
   int saved = errno;
-  char *large = probe.is_sandboxed
+  char *large = preload.is_sandboxed
                     ? MAP_FAILED
                     : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   errno = saved; /* for %m */

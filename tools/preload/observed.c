@@ -42,10 +42,10 @@ static void before_seccomp(bool is_strict) {
     return;
   ring_prepare();
   crashes_stop();
-  probe.is_sandboxed = true;
+  preload.is_sandboxed = true;
   if (is_strict) {
     probe.has_no_fine_clock = true;
-    probe.counts_cycles = false;
+    preload.counts_cycles = false;
   }
 }
 

@@ -30,7 +30,7 @@ static void emit_output(unsigned flags, const void *text, size_t length) {
 
 /* Under `run` the bytes can reach the recorder's pipe before their record reaches the ring. */
 static void begin_write(unsigned flags) {
-  if (probe.session->takes_output)
+  if (preload.session->takes_output)
     emit_output(flags | NOTE_WRITE_BEGINS, NULL, 0);
 }
 
@@ -46,7 +46,7 @@ static inline __attribute__((always_inline)) void emit_part(unsigned flags, cons
                                                             size_t size, size_t *left) {
   enum { CHUNK = 16 << 10 };
   /* /dev/null accepts bytes without reading them, so they need not exist. */
-  if (size && probe.session->streams[flags & OUTPUT_STDERR ? 1 : 0].is_null &&
+  if (size && preload.session->streams[flags & OUTPUT_STDERR ? 1 : 0].is_null &&
       !all_is_readable(bytes, MIN(size, *left))) {
     *left -= MIN(size, *left);
     return;
@@ -96,7 +96,7 @@ EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
 
 EXPORT int isatty(int fd) {
   int result = NEXT(isatty)(fd);
-  if (!result && stream_of(fd) == OUTPUT_STDOUT && probe.session->stdout_is_terminal)
+  if (!result && stream_of(fd) == OUTPUT_STDOUT && preload.session->stdout_is_terminal)
     emit_output(NOTE_ASKED_FOR_TERMINAL, NULL, 0);
   return result;
 }
@@ -119,7 +119,7 @@ void output_note_buffer(void) {
     emit_output(NOTE_BUFFER_GREW, &position, sizeof position);
     noted_size = size;
   }
-  atomic_store_explicit(&probe.recorded_position, file->_IO_write_ptr, memory_order_relaxed);
+  atomic_store_explicit(&preload.recorded_position, file->_IO_write_ptr, memory_order_relaxed);
 }
 
 /* Without this, text that is printed next would be taken for the text that is dropped. */
@@ -130,7 +130,7 @@ EXPORT void __fpurge(FILE *file) {
 }
 
 /* For putchar_unlocked and its like, which put bytes in the buffer without a call. */
-static void note_buffer_unless_busy(void) {
+void output_note_buffer_unless_busy(void) {
   if (ftrylockfile(watched_stdout) == 0) {
     output_note_buffer();
     funlockfile(watched_stdout);
@@ -199,10 +199,9 @@ void output_start(void) {
   /* Unlike a stream that another library may have put in `stdout`, this one is never freed. */
   FILE *file = watched_stdout = dlsym(RTLD_DEFAULT, "_IO_2_1_stdout_");
   /* libc would have chosen this itself, had `run` not put a pipe in the terminal's place. */
-  if (probe.session->stdout_is_terminal && stream_of(file->_fileno) && !file->_IO_buf_base)
+  if (preload.session->stdout_is_terminal && stream_of(file->_fileno) && !file->_IO_buf_base)
     setvbuf(file, NULL, _IOLBF, 0);
-  probe.record_output = note_buffer_unless_busy;
-  probe.stdout_position = &file->_IO_write_ptr;
+  preload.stdout_position = &file->_IO_write_ptr;
 }
 
 void output_after_fork(void) {

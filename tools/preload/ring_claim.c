@@ -13,7 +13,7 @@ static bool has_thread_end;
 
 /* Not nanosleep, which is a cancellation point. */
 static void nap(void) {
-  if (probe.is_sandboxed)
+  if (preload.is_sandboxed)
     arch_pause();
   else
     syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
@@ -25,7 +25,7 @@ static bool may_go_on_waiting(uint64_t began) {
 
 static struct ring *take_free_ring(uint32_t from, uint32_t to) {
   for (uint32_t i = from; i < to && i < RING_LIMIT; i++) {
-    struct ring *ring = &probe.session->rings[i];
+    struct ring *ring = &preload.session->rings[i];
     uint32_t expected = RING_FREE;
     if (ring->state == RING_FREE &&
         atomic_compare_exchange_strong(&ring->state, &expected, RING_CLAIMED))
@@ -53,7 +53,7 @@ static char *map_ring(struct ring *ring) {
 }
 
 static bool claim_own_ring(struct writer *writer) {
-  struct ring *ring = take_free_ring(RESERVE_RING_COUNT, probe.session->ring_count);
+  struct ring *ring = take_free_ring(RESERVE_RING_COUNT, preload.session->ring_count);
   if (!ring)
     return false;
   char *data = map_ring(ring);
@@ -68,7 +68,7 @@ static bool claim_own_ring(struct writer *writer) {
 
 static void use_reserve_ring(struct writer *writer, struct ring *ring) {
   *writer = (struct writer){.ring = ring,
-                            .data = probe.session->reserve_data[ring - probe.session->rings],
+                            .data = preload.session->reserve_data[ring - preload.session->rings],
                             .size = RESERVE_RING_SIZE,
                             .head = ring->head};
 }
@@ -84,14 +84,14 @@ static bool claim_reserve_ring(struct writer *writer) {
 static bool try_claim(struct writer *writer, enum ring_choice choice, bool is_last_try) {
   if (choice != PREFER_OWN_RING && claim_reserve_ring(writer))
     return true;
-  bool may_map = choice != ONLY_RESERVE_RING && !probe.is_sandboxed && !writer->cannot_map;
+  bool may_map = choice != ONLY_RESERVE_RING && !preload.is_sandboxed && !writer->cannot_map;
   if (may_map && claim_own_ring(writer))
     return true;
   return (!may_map || is_last_try) && claim_reserve_ring(writer);
 }
 
 bool ring_claim(struct writer *writer, struct identity owner, enum ring_choice choice) {
-  struct session *session = probe.session;
+  struct session *session = preload.session;
   if (!owner.tid || recorder_is_gone())
     return false;
   bool was_dropping = writer->is_dropping;
@@ -118,8 +118,8 @@ bool ring_claim(struct writer *writer, struct identity owner, enum ring_choice c
 }
 
 bool ring_find_reserved(struct writer *writer, struct identity owner) {
-  for (struct ring *ring = probe.session->rings; ring < probe.session->rings + RESERVE_RING_COUNT;
-       ring++) {
+  for (struct ring *ring = preload.session->rings;
+       ring < preload.session->rings + RESERVE_RING_COUNT; ring++) {
     if (ring->state == RING_OPEN && ring->pid == owner.pid && ring->tid == owner.tid) {
       use_reserve_ring(writer, ring);
       return true;
@@ -133,17 +133,18 @@ static void release_rings(void *unused) {
   int saved = errno;
   notice_fork();
   for (uint8_t i = WRITER_COUNT; i-- > 0;) {
-    this_thread.writing = WRITER_COUNT; /* keeps signal handlers away from a half-cleared writer */
+    preload_thread.writing =
+        WRITER_COUNT; /* keeps signal handlers away from a half-cleared writer */
     atomic_signal_fence(memory_order_seq_cst);
-    struct writer writer = this_thread.writers[i];
-    this_thread.writers[i] = (struct writer){0};
+    struct writer writer = preload_thread.writers[i];
+    preload_thread.writers[i] = (struct writer){0};
     atomic_signal_fence(memory_order_seq_cst);
-    this_thread.writing = 0;
+    preload_thread.writing = 0;
     if (!writer.ring)
       continue;
     writer.ring->busy_since = 0;
     writer.ring->is_released = true;
-    if (writer.size == RING_SIZE && !probe.is_sandboxed)
+    if (writer.size == RING_SIZE && !preload.is_sandboxed)
       shmdt(writer.data);
   }
   signal_stack_remove();
@@ -157,7 +158,7 @@ EXPORT int mlockall(int flags) {
   int saved = errno;
   signal_stack_remove();
   int result = NEXT(mlockall)(flags);
-  if (!probe.session || probe.is_sandboxed)
+  if (!preload.session || preload.is_sandboxed)
     return result;
   if (result != 0 && errno == ENOMEM) {
     release_rings(NULL);
@@ -166,9 +167,9 @@ EXPORT int mlockall(int flags) {
   }
   if (result != 0)
     return result;
-  munlock(probe.session, sizeof *probe.session);
-  if (this_thread.writers[0].size == RING_SIZE)
-    munlock(this_thread.writers[0].data, RING_SIZE);
+  munlock(preload.session, sizeof *preload.session);
+  if (preload_thread.writers[0].size == RING_SIZE)
+    munlock(preload_thread.writers[0].data, RING_SIZE);
   return 0;
 }
 

@@ -8,8 +8,8 @@
 
 /* The mutex's word is read directly, because trying the lock would make this thread its owner. */
 bool recorder_is_gone(void) {
-  int lock = __atomic_load_n(&probe.session->recorder_alive.__data.__lock, __ATOMIC_RELAXED);
-  if (!probe.session->closed && !(lock & FUTEX_OWNER_DIED))
+  int lock = __atomic_load_n(&preload.session->recorder_alive.__data.__lock, __ATOMIC_RELAXED);
+  if (!preload.session->closed && !(lock & FUTEX_OWNER_DIED))
     return false;
   probe.sinks &= ~(unsigned)SINK_RING;
   return true;
@@ -47,7 +47,7 @@ static void copy_out(char *to, const char *from, size_t size) {
 static void publish(struct writer *writer, struct record *record, const void *text) {
   char *out = (char *)(writer->origin + writer->head);
   size_t fixed = record_size(record->type, 0);
-  record->time = probe_time();
+  record->time = is_untimed(record->type, record->flags) ? 0 : probe_time();
   copy_out(out, (const char *)record, fixed);
   copy_out(out + fixed, text, record->length);
   writer->head += record_size(record->type, record->length);
@@ -59,7 +59,7 @@ static void report_gap(struct writer *writer, uint64_t waited) {
   uint64_t lost = atomic_exchange(&writer->ring->lost, 0);
   if (lost) {
     struct record record = {.type = RECORD_LOST, .lost.count = lost};
-    const struct run *run = run_innermost();
+    const struct run *run = this_thread.run;
     if (run) {
       record.depth = run->depth;
       record.lost.loop = (uintptr_t)run->loop;
@@ -93,7 +93,7 @@ static bool wait_for_room(struct writer *writer, size_t size) {
 static void write_or_count(struct writer *writer, struct record *record, const void *text) {
   size_t size = record_size(record->type, record->length);
   if (!writer->ring)
-    probe.session->lost++;
+    preload.session->lost++;
   else if (writer->head + size <= writer->limit || wait_for_room(writer, size))
     publish(writer, record, text);
   else
@@ -106,10 +106,10 @@ static __attribute__((noinline)) void write_as_guest(struct identity guest, stru
   struct writer writer = {0};
   if (!ring_find_reserved(&writer, guest)) {
     if (!ring_claim(&writer, guest, ONLY_RESERVE_RING)) {
-      probe.session->lost++;
+      preload.session->lost++;
       return;
     }
-    if (guest.pid != *probe.pid)
+    if (guest.pid != *preload.pid)
       announce_memory_guest();
     ring_find_reserved(&writer, guest);
   }
@@ -127,12 +127,12 @@ static __attribute__((noinline)) void write_as_guest(struct identity guest, stru
 /* A signal handler that interrupts a write takes the second writer. That is rare enough for a
  * reserve ring, which costs no system call. */
 static struct writer *begin_writing(void) {
-  struct writer *writer = &this_thread.writers[this_thread.writing++];
+  struct writer *writer = &preload_thread.writers[preload_thread.writing++];
   atomic_signal_fence(memory_order_seq_cst);
-  if (!writer->ring && writer == this_thread.writers) {
+  if (!writer->ring && writer == preload_thread.writers) {
     ring_claim(writer, current_identity(), PREFER_OWN_RING);
   } else if (!writer->ring) {
-    const struct ring *first = this_thread.writers[0].ring;
+    const struct ring *first = preload_thread.writers[0].ring;
     bool is_known = first && first->state == RING_OPEN;
     ring_claim(writer, is_known ? (struct identity){first->pid, first->tid} : current_identity(),
                PREFER_RESERVE_RING);
@@ -142,7 +142,7 @@ static struct writer *begin_writing(void) {
 
 static void end_writing(void) {
   atomic_signal_fence(memory_order_seq_cst);
-  this_thread.writing--;
+  preload_thread.writing--;
 }
 
 void ring_write(struct record *record, const void *text) {
@@ -151,8 +151,8 @@ void ring_write(struct record *record, const void *text) {
   notice_fork();
   if (is_memory_guest(&guest)) {
     write_as_guest(guest, record, text);
-  } else if (this_thread.writing == WRITER_COUNT) {
-    probe.session->lost++;
+  } else if (preload_thread.writing == WRITER_COUNT) {
+    preload.session->lost++;
   } else {
     write_or_count(begin_writing(), record, text);
     end_writing();
@@ -162,13 +162,13 @@ void ring_write(struct record *record, const void *text) {
 
 void ring_mark_busy(bool is_busy) {
   struct identity guest;
-  struct ring *ring = this_thread.writers[0].ring;
+  struct ring *ring = preload_thread.writers[0].ring;
   if (ring && !is_memory_guest(&guest))
     atomic_store_explicit(&ring->busy_since, is_busy ? probe_time() : 0, memory_order_relaxed);
 }
 
 void ring_prepare(void) {
-  if (!this_thread.writing) {
+  if (!preload_thread.writing) {
     begin_writing();
     end_writing();
   }

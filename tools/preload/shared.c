@@ -47,19 +47,27 @@ static uintptr_t choose_wrapper(const char *name, uintptr_t bound, const void *c
   return bound;
 }
 
-static void rebind_to_wrappers(const struct loaded *object, void *replaced) {
-  rebind(object, choose_wrapper, replaced);
+struct redirection {
+  const struct loaded *owner; /* of the functions */
+  uintptr_t replaced[API_COUNT];
+};
+
+/* libuv's calls of itself are not recorded, so those that are bound already need no detour. */
+static void rebind_to_wrappers(const struct loaded *object, void *context) {
+  const struct redirection *redirection = context;
+  if (object->segments != redirection->owner->segments)
+    rebind(object, choose_wrapper, redirection->replaced);
 }
 
 bool shared_redirect(const struct loaded *object) {
-  uintptr_t replaced[API_COUNT];
+  struct redirection redirection = {object};
   for (int api = 0; api < API_COUNT; api++) {
     ElfW(Sym) *symbol = loaded_export(object, apis[api].name);
-    replaced[api] = (uintptr_t)code_of(object, symbol).start;
+    redirection.replaced[api] = (uintptr_t)code_of(object, symbol).start;
     if (symbol && !loaded_write(object, &symbol->st_value, (uintptr_t)wrappers[api] - object->bias))
       return false;
   }
-  loaded_each(rebind_to_wrappers, replaced); /* for what has been bound already */
+  loaded_each(rebind_to_wrappers, &redirection); /* for what has been bound already */
   return true;
 }
 

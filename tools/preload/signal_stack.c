@@ -1,7 +1,7 @@
 /* Gives a thread a stack for signals, since no handler can run on one that has overflowed.
  * The program is told that the thread has none, and can set its own. */
 #include "preload/crashes.h"
-#include "probe/probe.h"
+#include "preload/state.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -9,11 +9,11 @@
 /* A handler of the program's that asks for SA_ONSTACK runs here too, so there is room to spare. */
 enum { GUARD_SIZE = 64 << 10, STACK_SIZE = 256 << 10 };
 
-static _Thread_local char *own_stack __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL char *own_stack;
 
 void signal_stack_add(void) {
   stack_t current;
-  if (own_stack || probe.is_sandboxed || NEXT(sigaltstack)(NULL, &current) != 0 ||
+  if (own_stack || preload.is_sandboxed || NEXT(sigaltstack)(NULL, &current) != 0 ||
       !(current.ss_flags & SS_DISABLE))
     return;
   char *memory = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -27,7 +27,7 @@ void signal_stack_add(void) {
 
 void signal_stack_remove(void) {
   stack_t current;
-  if (!own_stack || probe.is_sandboxed || NEXT(sigaltstack)(NULL, &current) != 0)
+  if (!own_stack || preload.is_sandboxed || NEXT(sigaltstack)(NULL, &current) != 0)
     return;
   if (current.ss_sp == own_stack && NEXT(sigaltstack)(&(stack_t){.ss_flags = SS_DISABLE}, NULL))
     return; /* the thread is ending in a handler that runs on it */

@@ -7,10 +7,6 @@
 #include <unistd.h>
 #include <unwind.h>
 
-/* A stack costs some microseconds. Each thread has this budget for handles, and another for
- * requests, so that a busy server pays well under 1%. */
-static const struct stack_budget native_budget = {.burst = 256, .interval = 1 << 23};
-
 enum { FRAMES = 24 };
 
 extern void *__libc_stack_end;
@@ -25,7 +21,7 @@ struct walk {
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *data) {
   struct walk *walk = data;
   uintptr_t address = _Unwind_GetIP(context);
-  const struct run *run = run_innermost();
+  const struct run *run = this_thread.run;
   walk->end.pc = 0;
   if (!address || walk->count == FRAMES || (run && _Unwind_GetCFA(context) >= run->frame))
     return _URC_END_OF_STACK;
@@ -39,7 +35,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *data) {
 
 /* glibc keeps a thread's own data at the top of its stack, except for the main thread's. */
 static uintptr_t top_of_stack(uintptr_t inside) {
-  const struct run *run = run_innermost();
+  const struct run *run = this_thread.run;
   uintptr_t thread = (uintptr_t)pthread_self();
   return run ? run->frame : thread > inside ? thread : (uintptr_t)__libc_stack_end;
 }
@@ -54,20 +50,7 @@ static unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]) {
   return runtime_probe->add_frames(&walk.end, frames, walk.count);
 }
 
-bool stack_is_within_budget(uint64_t *spent_until, struct stack_budget budget) {
-  /* The start of the running callback will do for the time, and costs nothing to read. */
-  const struct ring *ring = this_thread.writers[0].ring;
-  uint64_t now = ring ? atomic_load_explicit(&ring->busy_since, memory_order_relaxed) : 0;
-  now = now ? now : probe_time();
-  if (*spent_until < now)
-    *spent_until = now;
-  if (*spent_until - now > budget.burst * budget.interval)
-    return false;
-  *spent_until += budget.interval;
-  return true;
-}
-
-__attribute__((noinline)) void stack_take_now(uintptr_t site) {
+void stack_take_now(uintptr_t site) {
   int saved = errno;
   uint64_t frames[STACK_MAX];
   unsigned count = stack_walk(site, frames);
@@ -79,8 +62,16 @@ __attribute__((noinline)) void stack_take_now(uintptr_t site) {
   errno = saved;
 }
 
+bool stack_is_within_budget(uint64_t *spent_until, struct stack_budget budget) {
+  uint64_t now = callback_began_at();
+  now = now ? now : probe_time();
+  if (is_spent(*spent_until, now, budget))
+    return false;
+  *spent_until = (*spent_until > now ? *spent_until : now) + budget.interval;
+  return true;
+}
+
 void stack_take(bool for_request, uintptr_t site) {
-  if (probe_sinks() & SINK_RING &&
-      stack_is_within_budget(&this_thread.stack_budget_spent_until[for_request], native_budget))
+  if (stack_is_within_budget(&preload_thread.stack_budget_spent_until[for_request], native_budget))
     stack_take_now(site);
 }

@@ -11,6 +11,9 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+THREAD_LOCAL struct preload_thread preload_thread;
+struct preload_state preload;
+
 static bool join_session(void) {
   char *rest = getenv(SESSION_VARIABLE);
   if (!rest)
@@ -26,26 +29,17 @@ static bool join_session(void) {
   madvise(session, sizeof *session, MADV_DONTDUMP);
   /* If this process has just run exec, its old program is no longer in a callback, or in libuv. */
   for (uint32_t i = 0; i < session->ring_count && i < RING_LIMIT; i++) {
-    if (session->rings[i].pid == *probe.pid) {
+    if (session->rings[i].pid == *preload.pid) {
       session->rings[i].busy_since = 0;
       session->rings[i].has_libuv = false;
     }
   }
-  probe.session = session;
-  probe.counts_cycles = session->counts_cycles;
-  probe.write_to_ring = ring_write;
-  probe.mark_busy = ring_mark_busy;
+  preload.session = session;
+  preload.counts_cycles = session->counts_cycles;
   ring_claims_start();
   observed_start();
   probe.sinks |= SINK_RING;
   return true;
-}
-
-static void after_setup(const struct call *call) {
-  if (call->api == API_uv_spawn)
-    probe.session->last_spawned = ((const uv_process_t *)call->handle)->pid;
-  if (runtime_probe)
-    runtime_probe->after_setup(call);
 }
 
 /* The linker gathers every use of NEXT between these two. */
@@ -64,18 +58,15 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
   find_next_functions();
   if (join_session()) {
     unsigned flags = runtime_probe_find();
-    checks_memory = probe.session->checks_memory;
+    checks_memory = preload.session->checks_memory;
+    preload.has_no_usual_calls = checks_memory || (runtime_probe && preload.session->has_tasks);
     bool sees_frees = checks_memory && heap_start();
     children_start(argc, argv,
                    flags | (checks_memory ? PROCESS_MEMORY_CHECKED : 0) |
                        (sees_frees ? PROCESS_FREES_SEEN : 0));
     checks_start();
-    if (runtime_probe) {
+    if (runtime_probe)
       runtime_probe->start();
-      probe.before_call = runtime_probe->before_call;
-    }
-    probe.take_stack = stack_take;
-    probe.after_setup = after_setup;
     output_start();
     crashes_start();
     attach_start();

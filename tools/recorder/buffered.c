@@ -27,7 +27,7 @@ struct filling *filling_take(struct filling **table, const struct held *held) {
   struct filling *filling;
   KEY_FIND(*table, (uint64_t)held->thread.pid, filling);
   if (filling)
-    HASH_DEL(*table, filling);
+    KEY_REMOVE(*table, filling);
   return filling;
 }
 

@@ -6,13 +6,13 @@
 
 /* One filling of a buffer, from empty until it is written or dropped. */
 struct filling {
-  uint64_t key;           /* the pid */
+  uint64_t key; /* the pid */
+  UT_hash_handle hh;
   uint64_t serial;        /* the place of its first PRINTED record; see held_take_serial */
   uint64_t last_serial;   /* and of its last */
   size_t size, inherited; /* in bytes; the inherited ones were printed by a parent */
   bool has_callback_text;
   bool has_holes; /* records were lost, so the PRINTED ones do not cover all of it */
-  UT_hash_handle hh;
 };
 
 /* Records that the current thread has printed into the buffer. */

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/install.h"
 #include "event/record.h"
-#include "event/session.h"
+#include "preload/session.h"
 #include "recorder/placer.h"
 #include "recorder/segments.h"
 

@@ -7,25 +7,26 @@
 
 struct known_file {
   uint64_t key;
+  UT_hash_handle hh;
   const struct runtime_recorder *runtime;
   struct buffer name, map_url;
   struct script_file file;
-  UT_hash_handle hh;
 };
 
 struct known_place {
-  uint64_t key, file;
+  uint64_t key;
+  UT_hash_handle hh;
+  uint64_t file;
   int line, column;
   bool is_function_start;
   char *function;
-  UT_hash_handle hh;
 };
 
 struct script_process {
   uint64_t key;
+  UT_hash_handle hh;
   struct known_file *files;
   struct known_place *places;
-  UT_hash_handle hh;
 };
 
 /* A reader may send a file again once it has forgotten it. */
@@ -104,7 +105,7 @@ void scripts_forget(struct scripts *scripts, int pid) {
   struct script_process *process;
   KEY_FIND(scripts->processes, (uint64_t)pid, process);
   if (process) {
-    HASH_DEL(scripts->processes, process);
+    KEY_REMOVE(scripts->processes, process);
     free_process(process);
   }
 }

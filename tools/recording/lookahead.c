@@ -19,11 +19,11 @@ static const uint64_t RECORDER_LAG_NS = 10000000000;
 
 struct flushed_text {
   uint64_t key; /* the serial */
+  UT_hash_handle hh;
   enum { TEXT_SOUGHT, TEXT_FOUND, TEXT_PLACED, TEXT_LATE } state;
   unsigned stream;
   uint64_t printed_at;
   struct buffer bytes;
-  UT_hash_handle hh;
 };
 
 static struct flushed_text *add_text(struct lookahead *ahead, uint64_t serial) {
@@ -146,7 +146,7 @@ static void add_flushed(struct lookahead *ahead, const struct record *record, co
     ahead->sink.add(ahead->sink.context, record, bytes);
   if (text && !(record->flags & FLUSHED_CONTINUES)) {
     ahead->size -= sizeof *text + text->bytes.capacity;
-    HASH_DEL(ahead->texts, text);
+    KEY_REMOVE(ahead->texts, text);
     free_text(text);
   }
 }

@@ -21,6 +21,7 @@ struct row {
 /* One thread's rows. They are kept in a scratch file, because they can be many. */
 struct thread_rows {
   uint64_t key;
+  UT_hash_handle hh;
   unsigned process, thread; /* counted in order of appearance */
   unsigned later_threads;   /* in a process's first: how many came after it */
   struct buffer name, pending;
@@ -28,7 +29,6 @@ struct thread_rows {
   size_t chunk_count, chunk_capacity, next_chunk, at;
   struct buffer reading;
   uint64_t iteration;
-  UT_hash_handle hh;
 };
 
 struct rows {

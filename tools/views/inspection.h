@@ -19,9 +19,9 @@ struct shown_handle {
 /* The share of one function in a loop's samples. */
 struct function_share {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *function;
   uint64_t ns;
-  UT_hash_handle hh;
 };
 
 /* What a thread was doing when it was last looked at. */
@@ -35,6 +35,7 @@ struct shown_thread {
 
 struct shown_loop {
   uint64_t key; /* its address */
+  UT_hash_handle hh;
   char name[LABEL_MAX + 1];
   bool is_default, is_hidden;
   unsigned flags; /* SEEN_* */
@@ -50,7 +51,6 @@ struct shown_loop {
   uint64_t samples, sampled_ns, activity_ns[ACTIVITY_COUNT], phase_ns[STEP_NONE + 1];
   struct function_share *functions;
   uint64_t elapsed_ns, cpu_ns, iterations;
-  UT_hash_handle hh;
 };
 
 struct shown_worker {

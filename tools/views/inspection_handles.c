@@ -7,11 +7,11 @@ enum { LISTED_MAX = 4, LINES_MAX = 24, STATE_COLUMN = 20, DETAILS_COLUMN = 36 };
 
 struct group {
   uint64_t key;
+  UT_hash_handle hh;
   size_t count;
   const struct shown_handle *listed[LISTED_MAX];
   int64_t soonest_ms, latest_ms;
   uint64_t write_queue;
-  UT_hash_handle hh;
 };
 
 static void add_to_group(struct group **groups, const struct shown_handle *handle) {

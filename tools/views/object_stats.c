@@ -21,7 +21,7 @@ static void on_written(void *view, const struct event *event) {
 static void on_process_ending(void *view, const struct event *event) {
   struct object_stats *stats = view;
   for (const struct object *handle = event->thread->process->objects; handle;
-       handle = handle->hh.next) {
+       handle = handle->next_in_process) {
     const struct code *site = made_at(handle);
     struct open_handles *row;
     if (is_request(handle->type) || (event->thread->process->runtime && !is_users(site)))

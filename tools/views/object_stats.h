@@ -7,18 +7,18 @@
 
 struct write_stats {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *site;
   struct histogram times;
   struct buffer slowest, peer; /* the stream that had the worst, and its peer if that is known */
-  UT_hash_handle hh;
 };
 
 struct open_handles {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *site;
   enum object_type type;
   uint64_t count, active;
-  UT_hash_handle hh;
 };
 
 struct object_stats {

@@ -7,9 +7,9 @@
 /* A function's time includes the runtime's and the packages' functions that it called. */
 struct function_stats {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *line; /* where most of its samples were; NULL for the runtime's own work */
   uint64_t line_lead, samples, ns;
-  UT_hash_handle hh;
 };
 
 struct script_stats {

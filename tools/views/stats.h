@@ -8,29 +8,29 @@
 
 struct callback_stats {
   uint64_t key;
+  UT_hash_handle hh;
   const struct code *function;
   enum kind kind;
   struct histogram times;
-  UT_hash_handle hh;
 };
 
 struct pool_stats {
   uint64_t key;
+  UT_hash_handle hh;
   enum api api;
   bool is_uring;
   const char *words; /* what a runtime uses uv_queue_work for here, or NULL */
   struct histogram queued, running, delivery;
-  UT_hash_handle hh;
 };
 
 struct error_stats {
   uint64_t key;
+  UT_hash_handle hh;
   enum api api;
   bool in_callback;
   int error;
   const struct code *site;
   uint64_t count;
-  UT_hash_handle hh;
 };
 
 struct loop_stats {

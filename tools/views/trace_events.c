@@ -228,8 +228,11 @@ static bool append_span(struct timeline *timeline, const struct event *event, co
     leave_other_phase(timeline, event->thread);
     use_phase(timeline, event->thread, span->start, event->time);
   }
-  struct buffer *out =
-      begin_slice(timeline, event->thread, span->start, event->time, level_of(span));
+  /* A call that takes no time cannot be cut short, so it is moved instead. */
+  uint64_t start = event->type == EVENT_CALL_END
+                       ? MIN(span->start, event->time - MIN(event->time, level_of(span)))
+                       : span->start;
+  struct buffer *out = begin_slice(timeline, event->thread, start, event->time, level_of(span));
   /* DevTools binds a flow only to slices of the flow's own category. */
   bool is_on_flow = flow_of(timeline, summary->object) &&
                     (as_callback(span) || apis[event->call->api].role == ROLE_REQUEST);

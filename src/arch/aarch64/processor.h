@@ -1,6 +1,7 @@
 /* What uvtrace knows about arm64. The same file for x86_64 explains each name. */
 #pragma once
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,6 +17,14 @@
 static inline uint64_t arch_read_cycles(void) {
   return 0;
 }
+
+static inline void arch_prefetch_to_write(const char *address) {
+  __builtin_prefetch(address, 1);
+}
+
+typedef jmp_buf arch_jump_buffer;
+#define ARCH_SET_JUMP(buffer) _setjmp(buffer)
+#define ARCH_JUMP(buffer) _longjmp(buffer, 1)
 
 static inline void arch_pause(void) {
   __asm__ volatile("yield");

@@ -22,6 +22,17 @@ static inline void arch_pause(void) {
   __builtin_ia32_pause();
 }
 
+/* Asks for a cache line that is about to be written. Without -mprfchw, the compiler's own prefetch
+ * would fetch it only for reading. */
+static inline void arch_prefetch_to_write(const char *address) {
+  __asm__("prefetchw %0" : : "m"(*address));
+}
+
+/* The cheapest setjmp and longjmp. The compiler's own keep three words, and need no call. */
+typedef void *arch_jump_buffer[5];
+#define ARCH_SET_JUMP(buffer) __builtin_setjmp(buffer)
+#define ARCH_JUMP(buffer) __builtin_longjmp(buffer, 1)
+
 /* Where on the stack the current function's return address is kept. */
 #define ARCH_RETURN_ADDRESS_SLOT() ((const uintptr_t *)__builtin_dwarf_cfa() - 1)
 

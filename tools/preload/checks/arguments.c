@@ -45,10 +45,11 @@ static enum bad_argument find_bad_value(const struct call *call) {
   case API_uv_udp_try_send:
     return call->count && call->buffers ? BAD_ARGUMENT_COUNT : BAD_NO_BUFFERS;
   case API_uv_poll_start:
-    return call->a & ~(uint64_t)POLL_EVENTS ? BAD_POLL_EVENTS : BAD_ARGUMENT_COUNT;
+    return call->numbers.poll_events & ~(uint64_t)POLL_EVENTS ? BAD_POLL_EVENTS
+                                                              : BAD_ARGUMENT_COUNT;
   case API_uv_signal_start:
   case API_uv_signal_start_oneshot:
-    return is_fault(call->a) ? BAD_FAULT_SIGNAL : BAD_ARGUMENT_COUNT;
+    return is_fault(call->numbers.signal) ? BAD_FAULT_SIGNAL : BAD_ARGUMENT_COUNT;
   case API_uv_fs_req_cleanup: /* of zeroes, it is harmless */
     return could_be_object(request) && request->type != UV_FS && (request->ptr || request->bufs)
                ? BAD_UNUSED_REQUEST
@@ -79,13 +80,6 @@ static void check_memory(struct call *call, uintptr_t site) {
                      object_sizes[info->creates], site, 0);
   if (call->handle && info->role != ROLE_INIT && !is_marked(call->handle))
     call->has_wild_handle = !is_readable(call->handle, sizeof(uv_handle_t));
-}
-
-bool has_plain_arguments(enum api api) {
-  enum role role = apis[api].role;
-  enum argument_form form = apis[api].arguments;
-  return role >= ROLE_INIT && role <= ROLE_CLOSE &&
-         (form == ARGUMENTS_NONE || form == ARGUMENTS_TIMER);
 }
 
 void check_arguments(struct call *call, uintptr_t site) {

@@ -5,10 +5,8 @@
 #include "event/hazard.h"
 #include "preload/preload.h"
 
-#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 /* hooks.c */
-extern bool checks_memory;
+extern HIDDEN bool checks_memory;
 void checks_start(void);
 
 struct hazard_report {
@@ -26,7 +24,6 @@ enum { SMALLEST_PAGE = 4096 };
 bool is_readable(const void *start, size_t size);
 
 /* arguments.c */
-bool has_plain_arguments(enum api api); /* only its loop and handle can be wrong */
 void check_arguments(struct call *call, uintptr_t site);
 
 /* heap.c */

@@ -53,7 +53,7 @@ static void hold_loops_own(const uv_loop_t *loop) {
 
 static bool is_closed(int fd) {
   int saved = errno;
-  bool is_bad = !probe.is_sandboxed && fcntl(fd, F_GETFD) < 0;
+  bool is_bad = !preload.is_sandboxed && fcntl(fd, F_GETFD) < 0;
   errno = saved;
   return is_bad;
 }
@@ -79,7 +79,7 @@ static void hold_handles(const struct call *call, int result) {
   bool is_given = apis[call->api].arguments == ARGUMENTS_FD;
   int fd = result >= 0           ? fd_of(handle)
            : result != UV_EEXIST ? -1
-           : is_given            ? (int)call->a
+           : is_given            ? (int)call->numbers.fd
                                  : fd_of(handle);
   if (fd < 0 || !holds_lock())
     return;
@@ -108,10 +108,10 @@ static void hold_handles(const struct call *call, int result) {
 }
 
 static void hold_requests(const struct call *call, int result) {
-  if (result < 0 || !call->callback || (int)call->a < 0 || !holds_lock())
+  if (result < 0 || !call->callback || (int)call->numbers.fd < 0 || !holds_lock())
     return;
   holds_remove_owner(call->request, true);
-  hold_add(&(struct hold){FD_ADDRESS((int)call->a), call->request, .type = OBJECT_FS,
+  hold_add(&(struct hold){FD_ADDRESS((int)call->numbers.fd), call->request, .type = OBJECT_FS,
                           .is_descriptor = true});
   holds_unlock();
 }

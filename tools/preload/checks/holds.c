@@ -46,7 +46,7 @@ bool holds_lock(void) {
       is_locking = false;
       return false;
     }
-    if (++spins < SPINS || probe.is_sandboxed)
+    if (++spins < SPINS || preload.is_sandboxed)
       arch_pause();
     else
       sched_yield();
@@ -62,7 +62,7 @@ void holds_unlock(void) {
 
 static void *map(size_t size) {
   int saved = errno;
-  void *memory = probe.is_sandboxed
+  void *memory = preload.is_sandboxed
                      ? MAP_FAILED
                      : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   errno = saved;

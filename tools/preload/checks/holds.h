@@ -60,7 +60,8 @@ void holds_report_gone(uintptr_t start, size_t size, enum hazard_type how, uintp
 /* A bit for each granule in which a hold begins, so that free need not take the lock. Distant
  * addresses share a bit, so only a zero is certain. None of these needs the lock. */
 extern uint8_t granule_marks[GRANULE_MARKS / 8 + sizeof(uint64_t)];
-extern size_t memory_holds, buffer_holds; /* how many are not of descriptors; and are of buffers */
+extern HIDDEN size_t memory_holds,
+    buffer_holds; /* how many are not of descriptors; and are of buffers */
 bool holds_marked_slowly(uintptr_t start, size_t size);
 
 /* The marks of MARKS_REACH bytes from this address, and of a few before and after. */

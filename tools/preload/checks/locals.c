@@ -119,7 +119,7 @@ uintptr_t locals_watch(uintptr_t address, uintptr_t site) {
   known = frame_at(owner.high - 1);
   if (!known && locals.count == FRAMES_KEPT)
     return 0;
-  owner.is_in_callback = this_thread.run_count && address < run_innermost()->frame;
+  owner.is_in_callback = this_thread.run && address < this_thread.run->frame;
   owner.low = known && known->low < owner.low ? known->low : owner.low;
   *(known ? known : &locals.frames[locals.count++]) = owner;
   pthread_setspecific(thread_end_key, &locals);
@@ -147,7 +147,7 @@ void locals_check_call(const struct call *call, uintptr_t frame) {
   bool is_reuse =
       apis[call->api].creates && is_marked(call->request ? call->request : call->handle);
   if (is_above_a_frame(frame) || (is_reuse && may_walk()) ||
-      ((!this_thread.run_count || locals_are_in_callback()) &&
+      ((!this_thread.run || locals_are_in_callback()) &&
        !is_same_place(&locals.last_call, call->site, frame) && may_walk()))
     check_frames();
 }

@@ -41,7 +41,7 @@ struct isolate {
   struct v8_reader reader;
 };
 
-static _Thread_local struct isolate *isolate __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL struct isolate *isolate;
 
 static bool read_directly(void *context, uint64_t address, void *into, size_t size) {
   memcpy(into, (const void *)address, size);
@@ -109,8 +109,8 @@ static void watch_isolate(void *address) {
   size_t builtins_size;
   v8.builtins_range(address, &builtins, &builtins_size);
   isolate->code_size -= MIN(isolate->code_size, 2 * builtins_size);
-  if (this_thread.writers[0].ring)
-    this_thread.writers[0].ring->runs_scripts = true;
+  if (preload_thread.writers[0].ring)
+    preload_thread.writers[0].ring->runs_scripts = true;
   v8.add_prologue(address, before_collection, V8_ALL_PAUSES);
   v8.add_epilogue(address, after_collection, V8_ALL_PAUSES);
   agent_load(address);
@@ -126,7 +126,7 @@ static void after_setup(const struct call *call) {
 static void before_call(struct call *call) {
   if (!isolate)
     return;
-  if (probe.session->has_tasks)
+  if (preload.session->has_tasks)
     tasks_before_call(call);
   origins_before_call(call);
   requests_before_call(call);

@@ -9,7 +9,7 @@
  * blocking calls be counted by line. */
 static const struct stack_budget blocking_budget = {.burst = 1 << 15, .interval = 1 << 20};
 
-static _Thread_local uint64_t budget_spent_until __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL uint64_t budget_spent_until;
 
 static void record_script_stack(void) {
   uint64_t frames[STACK_MAX];
@@ -40,7 +40,7 @@ void requests_before_call(struct call *call) {
     return;
   if (call->api == API_uv_queue_work)
     name_job(call);
-  else if (this_thread.run_count && is_synchronous(call->api, call->callback) &&
+  else if (this_thread.run && is_synchronous(call->api, call->callback) &&
            stack_is_within_budget(&budget_spent_until, blocking_budget))
     record_script_stack();
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "event/tasks.h"
-#include "probe/probe.h"
+#include "preload/state.h"
 #include "runtimes/node/agent/napi.h"
 
 /* load.c: call it inside the isolate, after Node's bootstrap and before any script. */

@@ -13,7 +13,7 @@ enum { FRAME_RECEIVER = 16, FRAME_FIRST_ARGUMENT = 24, FRAME_SECOND_ARGUMENT = 3
   ((struct v8_stack){(const char *)CALLER_FRAME(), CALLER_FRAME(), UINT64_MAX})
 
 /* It holds 0 while no script is on the stack. */
-static _Thread_local const uint64_t *exit_frame __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL const uint64_t *exit_frame;
 
 /* The offset differs in each version of V8, so it is found by what it must hold just now. */
 bool callers_calibrate(void *isolate) {

@@ -12,11 +12,11 @@ static const unsigned char script[] = {
 };
 
 static bool is_building_snapshot;
-static _Thread_local struct {
+static THREAD_LOCAL struct {
   void *isolate;
   napi_value require;
   bool has_started;
-} loading __attribute__((tls_model("initial-exec")));
+} loading;
 
 /* Node takes '_' for '-' in an option's name. */
 static bool starts_with_option(const char *argument, const char *option) {
@@ -63,7 +63,7 @@ static napi_value start(napi_env env, napi_value natives) {
   add_natives(env, natives, promise_natives);
   add_natives(env, natives, origin_natives);
   napi_value source, agent, result;
-  napi_value arguments[] = {loading.require, natives, new_number(env, probe.session->has_tasks)};
+  napi_value arguments[] = {loading.require, natives, new_number(env, preload.session->has_tasks)};
   loading.has_started =
       napi_create_string_utf8(env, (const char *)script, sizeof script, &source) == 0 &&
       napi_run_script(env, source, &agent) == 0 &&

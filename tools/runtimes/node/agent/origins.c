@@ -1,10 +1,10 @@
 /* Records which line of a script had Node make each handle. */
 #include "runtimes/node/agent/agent.h"
 
-static _Thread_local const void *last_listening __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL const void *last_listening;
 
 /* The first async handle that Node makes on a thread. It refs it whenever a Worker starts. */
-static _Thread_local const void *nodes_async __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL const void *nodes_async;
 
 static void emit_origin(unsigned flags, const void *object, uint64_t site, uint64_t innermost) {
   if (site)
@@ -17,7 +17,7 @@ static void emit_origin(unsigned flags, const void *object, uint64_t site, uint6
 
 void origins_before_call(const struct call *call) {
   enum role role = apis[call->api].role;
-  bool is_request_wanted = role == ROLE_REQUEST && call->callback && probe.session->has_tasks;
+  bool is_request_wanted = role == ROLE_REQUEST && call->callback && preload.session->has_tasks;
   if (call->api == API_uv_listen)
     last_listening = call->handle;
   if (call->api == API_uv_async_init && !nodes_async)

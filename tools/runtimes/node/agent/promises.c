@@ -15,10 +15,10 @@ static napi_value promise_state(napi_env env, napi_callback_info info) {
 /* v8::PromiseHookType */
 enum hook_event { HOOK_INIT, HOOK_RESOLVE, HOOK_BEFORE, HOOK_AFTER, HOOK_EVENT_COUNT };
 
-static _Thread_local struct {
+static THREAD_LOCAL struct {
   napi_env env; /* NULL once Node has begun to free it */
   void *listeners[HOOK_EVENT_COUNT];
-} hook __attribute__((tls_model("initial-exec")));
+} hook;
 
 /* Returns 0 if the listener throws, as it does on a full stack. */
 static int64_t call_listener(napi_env env, enum hook_event event, size_t count,

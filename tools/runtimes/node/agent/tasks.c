@@ -1,16 +1,17 @@
 /* The native functions through which the agent records tasks. types.d.ts describes each. */
+#include "probe/host.h"
 #include "runtimes/node/agent/agent.h"
 #include "runtimes/node/probe.h"
 #include "runtimes/node/v8/heap.h"
 
 #include <limits.h>
 
-static _Thread_local struct {
+static THREAD_LOCAL struct {
   uint64_t last_id;
   uint16_t depth;   /* of what happens inside the task that began last; 0 once that has ended */
   uint64_t entered; /* its function, if it was found by notice_entry */
   bool has_begun_any;
-} tasks __attribute__((tls_model("initial-exec")));
+} tasks;
 
 /* The end of a libuv callback ends the task in it, without a word to the agent. */
 static bool is_task_open(void) {
@@ -25,7 +26,7 @@ static void end_task(void) {
 
 static inline void emit_task_record(struct record record) {
   record.depth = this_thread.depth;
-  if (!emit_directly(record.type, record.depth, record.flags, record.field))
+  if (!host_write_directly(NULL, record.type, record.depth, record.flags, record.field))
     emit(NULL, &record, NULL);
 }
 
@@ -41,12 +42,12 @@ static void begin_task(unsigned flags, uint64_t id, uint64_t function_place) {
 /* Node calls listeners and I/O callbacks from a hundred places, and nothing announces that. So such
  * a function is noticed on the stack, when it first prints, schedules a task or calls libuv. */
 static void notice_entry(void) {
-  if (!probe.session->has_tasks || (is_task_open() && !tasks.entered))
+  if (!preload.session->has_tasks || (is_task_open() && !tasks.entered))
     return;
   uint64_t entered = find_entered_function();
   if (!entered || (is_task_open() && entered == tasks.entered))
     return;
-  bool is_main = !tasks.has_begun_any && !this_thread.run_count;
+  bool is_main = !tasks.has_begun_any && !this_thread.run;
   begin_task((is_main ? TASK_SCRIPT : TASK_IO) | TASK_NOTICED_LATE, 0, entered);
   tasks.entered = entered;
 }
