@@ -123,6 +123,15 @@ static inline bool is_common_record(unsigned type) {
   return type == RECORD_LEAVE || (type >= RECORD_CALL && type <= RECORD_WAKE);
 }
 
+#define COMMON_RECORD_MAP(X) X(ENTER) X(LEAVE) X(CALL) X(RETURN) X(WAIT) X(WAKE)
+
+/* Common records without text, one after another as in a ring. */
+struct record_run {
+  const struct record *first;
+  size_t count; /* at most RECORD_RUN_MAX */
+};
+enum { RECORD_RUN_MAX = 128 };
+
 /* Where records go next. `text` has `record->length` bytes and no terminator. */
 struct record_sink {
   void (*add)(void *context, const struct record *record, const char *text);

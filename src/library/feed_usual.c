@@ -42,8 +42,10 @@ static inline bool is_up_to_date(const struct watch *watch) {
 }
 
 ALWAYS_INLINE void name_and_add(const struct watch *watch, struct record *record) {
-  namer_name_common_record(watch->namer, record);
-  model_add_record(watch->model, record, NULL);
+  if (LIKELY(namer_try_common_record(watch->namer, record)))
+    model_add_record(watch->model, record, NULL);
+  else
+    namer_add_record(watch->namer, record, NULL);
 }
 
 /* A function of its own, since the one that sets a guard keeps nothing in registers. */

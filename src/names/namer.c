@@ -183,7 +183,7 @@ static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64
   return known;
 }
 
-uint32_t namer_name_slowly(struct namer *namer, uint64_t address, uint64_t time) {
+uint32_t namer_name(struct namer *namer, uint64_t address, uint64_t time) {
   return id_of(names_of(namer, address, time));
 }
 
@@ -210,8 +210,11 @@ static __attribute__((noinline)) void name_stack(struct namer *namer, struct rec
 void namer_add_record(struct namer *namer, struct record *record, const char *text) {
   switch (record->type) {
   case RECORD_ENTER:
+    record->enter.function = namer_name(namer, record->enter.function, record->time);
+    break;
   case RECORD_CALL:
-    namer_name_common_record(namer, record);
+    record->call.site = namer_name(namer, record->call.site | RETURN_ADDRESS, record->time);
+    record->call.callback = namer_name(namer, record->call.callback, record->time);
     break;
   case RECORD_SCHEDULE:
     record->schedule.site = namer_name(namer, record->schedule.site, record->time);

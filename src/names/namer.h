@@ -50,28 +50,36 @@ static inline size_t recent_place_of(uint64_t address) {
   return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_NAME_BITS);
 }
 
-uint32_t namer_name_slowly(struct namer *namer, uint64_t address, uint64_t time);
-
 /* The id of the function that begins at this address, or of the call that returns to it; 0 for
  * NULL. Where a wrapper was inlined into the user's function, it is the user's line. */
-static inline uint32_t namer_name(struct namer *namer, uint64_t address, uint64_t time) {
+uint32_t namer_name(struct namer *namer, uint64_t address, uint64_t time);
+
+/* The id of an address that was named lately, or else 0. */
+static inline uint32_t namer_recall(const struct namer *namer, uint64_t address) {
   const struct recent_names *recent = (const struct recent_names *)namer;
   const struct recent_name *name = &recent->at[recent_place_of(address)];
-  if (!address)
-    return 0;
-  return __builtin_expect(name->address == address && name->space == recent->space, 1)
-             ? name->id
-             : namer_name_slowly(namer, address, time);
+  if (__builtin_expect(name->address != address, 0))
+    name = &recent->at[recent_place_of(address) ^ 1];
+  return name->address == address && name->space == recent->space ? name->id : 0;
 }
 
-/* For a record of which is_common_record holds. The caller passes it on. */
-static inline void namer_name_common_record(struct namer *namer, struct record *record) {
-  if (record->type == RECORD_ENTER) {
-    record->enter.function = namer_name(namer, record->enter.function, record->time);
+/* Names a common record, which the caller then passes on. Returns false, having changed nothing, if
+ * it takes namer_add_record, because a NAME record may have to go ahead. */
+static inline bool namer_try_common_record(const struct namer *namer, struct record *record) {
+  if (record->type == RECORD_ENTER && record->enter.function) {
+    uint32_t id = namer_recall(namer, record->enter.function);
+    if (!id)
+      return false;
+    record->enter.function = id;
   } else if (record->type == RECORD_CALL) {
-    record->call.site = namer_name(namer, record->call.site | RETURN_ADDRESS, record->time);
-    record->call.callback = namer_name(namer, record->call.callback, record->time);
+    uint32_t site = namer_recall(namer, record->call.site | RETURN_ADDRESS);
+    uint32_t callback = record->call.callback ? namer_recall(namer, record->call.callback) : 0;
+    if (!site || (record->call.callback && !callback))
+      return false;
+    record->call.site = site;
+    record->call.callback = callback;
   }
+  return true;
 }
 
 /* Changes the record in place and passes it on. Only its own fields need to be there. */

@@ -15,6 +15,13 @@ struct source {
   UT_hash_handle hh;
 };
 
+/* Turns ticks into nanoseconds, for the collection that is being merged. */
+struct tick_clock {
+  struct moment anchor; /* the previous cut */
+  uint64_t cut_ticks;
+  double ns_per_tick;
+};
+
 struct merger {
   pthread_t thread;
   pthread_mutex_t lock;
@@ -29,10 +36,8 @@ struct merger {
   struct scripts scripts;
   struct source *sources;
   struct chunk *chunks;
-  struct moment anchor; /* the previous cut; ticks are turned into nanoseconds from there */
-  double ns_per_tick;
+  struct tick_clock clock;
   uint64_t time;                                    /* of the last record written, in nanoseconds */
-  uint64_t cut_ticks;                               /* of the collection being merged */
   uint64_t search, last_search_of_ring[RING_LIMIT]; /* these count calls of find_oldest */
   int pid, tid;                                     /* of the last record written */
   struct outcome outcome;
@@ -112,6 +117,42 @@ static void note_process(struct merger *merger, const struct record *record, con
     merger->pid = -1; /* so that the next record selects its process in the namer again */
 }
 
+/* Times never go back, so a record that its thread published late gets the latest time so far. */
+static inline uint64_t to_ns(const struct tick_clock *clock, uint64_t ticks, uint64_t latest) {
+  int64_t elapsed = (int64_t)(MIN(ticks, clock->cut_ticks) - clock->anchor.ticks);
+  uint64_t ns =
+      clock->anchor.ns + (uint64_t)(int64_t)((double)MAX(elapsed, 0) * clock->ns_per_tick);
+  return MAX(ns, latest);
+}
+
+/* Writes the common records that come next in one go, past the placer, and returns whether there
+ * were any. That is nearly all of a busy program's. */
+static bool merge_run(struct merger *merger, struct chunk *chunk, uint64_t bound) {
+  const struct tick_clock clock = merger->clock;
+  const struct namer *namer = merger->namer;
+  struct record_run run = {head_of(chunk)};
+  uint64_t time = merger->time, types = 0;
+  char *at = chunk->data + chunk->at, *end = chunk->data + chunk->size;
+  for (; run.count < RECORD_RUN_MAX && end - at >= RECORD_HEADER; run.count++) {
+    struct record *record = (struct record *)(void *)at;
+    unsigned type = record->type;
+    if (!is_common_record(type) || record->length || record->time >= bound ||
+        record_size(type, 0) > (size_t)(end - at) || !namer_try_common_record(namer, record))
+      break;
+    record->time = time = to_ns(&clock, record->time, time);
+    types |= UINT64_C(1) << type;
+    at += record_size(type, 0);
+  }
+  if (!run.count)
+    return false;
+  chunk->at = (size_t)(at - chunk->data);
+  merger->time = time;
+  merger->outcome.saw_call |= types >> RECORD_CALL & 1;
+  placer_note_bypass(merger->placer, time, types >> RECORD_WAIT & 1);
+  writer_add_run(merger->writer, run);
+  return true;
+}
+
 /* Passes on the chunk's next record, and then those that are older than `bound`. */
 static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bound) {
   if (chunk->pid != merger->pid || chunk->tid != merger->tid) {
@@ -124,14 +165,12 @@ static void merge_chunk(struct merger *merger, struct chunk *chunk, uint64_t bou
                       NULL);
   }
   do {
+    if (placer_holds_nothing(merger->placer) && merge_run(merger, chunk, bound))
+      continue;
     struct record *record = head_of(chunk);
     const char *text = (const char *)record + record_size(record->type, 0);
     chunk->at += record_size(record->type, record->length);
-    /* Times never go back: a record that its thread published late gets the latest time so far. */
-    int64_t ticks = (int64_t)(MIN(record->time, merger->cut_ticks) - merger->anchor.ticks);
-    uint64_t ns =
-        merger->anchor.ns + (uint64_t)(int64_t)((double)MAX(ticks, 0) * merger->ns_per_tick);
-    record->time = merger->time = MAX(merger->time, ns);
+    record->time = merger->time = to_ns(&merger->clock, record->time, merger->time);
     merger->outcome.saw_call |= record->type == RECORD_CALL;
     if (chunk->sample)
       merge_sample(merger, record, chunk->sample);
@@ -177,10 +216,10 @@ static void merge(struct merger *merger, struct collection *collection) {
     buffer_free(&collection->piped[i]);
   }
   DL_CONCAT(merger->chunks, collection->chunks);
-  merger->cut_ticks = collection->cut.ticks;
-  if (collection->cut.ticks > merger->anchor.ticks)
-    merger->ns_per_tick = (double)(collection->cut.ns - merger->anchor.ns) /
-                          (double)(collection->cut.ticks - merger->anchor.ticks);
+  merger->clock.cut_ticks = collection->cut.ticks;
+  if (collection->cut.ticks > merger->clock.anchor.ticks)
+    merger->clock.ns_per_tick = (double)(collection->cut.ns - merger->clock.anchor.ns) /
+                                (double)(collection->cut.ticks - merger->clock.anchor.ticks);
   for (;;) {
     uint64_t bound = cut;
     struct chunk *oldest = find_oldest(merger, &bound);
@@ -188,11 +227,11 @@ static void merge(struct merger *merger, struct collection *collection) {
       break;
     merge_chunk(merger, oldest, bound);
   }
-  merger->anchor = collection->cut;
+  merger->clock.anchor = collection->cut;
 }
 
 static void *work(void *context) {
-  enum { IDLE_FLUSH_NS = 50000000 };
+  enum { FLUSH_NS = 50000000 };
   struct merger *merger = context;
   uint64_t flushed_at = 0;
   for (bool is_last = false; !is_last;) {
@@ -206,7 +245,9 @@ static void *work(void *context) {
     merge(merger, collection);
     uint64_t placed_until = placer_catch_up(merger->placer, collection->cut.ns);
     merger->outcome.missed_terminal = placer_missed_terminal(merger->placer);
-    if (merger->time > flushed_at || collection->cut.ns - flushed_at > IDLE_FLUSH_NS) {
+    /* Small blocks cost more, so only a reader that is waiting gets one for every collection. */
+    if ((merger->progress && merger->time > flushed_at) ||
+        collection->cut.ns - flushed_at > FLUSH_NS) {
       flushed_at = collection->cut.ns;
       writer_flush(merger->writer, placed_until);
       if (merger->progress)
@@ -229,7 +270,7 @@ struct merger *merger_start(struct file_writer *writer, struct moment origin, se
   merger->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   merger->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
   merger->writer = writer;
-  merger->anchor = origin;
+  merger->clock.anchor = origin;
   merger->progress = progress;
   merger->placer = placer_new((struct record_sink){writer_add_record, writer}, output);
   merger->namer = namer_new((struct record_sink){placer_add_record, merger->placer},
@@ -269,7 +310,7 @@ void merger_finish(struct merger *merger, struct moment end) {
   merger_give(merger, collection);
   pthread_join(merger->thread, NULL);
   placer_free(merger->placer);
-  writer_close(merger->writer, merger->anchor.ns);
+  writer_close(merger->writer, merger->clock.anchor.ns);
   scripts_free(&merger->scripts);
   TABLE_DESTROY(merger->sources, free);
   namer_free(merger->namer);

@@ -242,6 +242,15 @@ static void end_thread(struct placer *placer, bool ends_process) {
     filling_abandon(take_filling(placer), &placer->held);
 }
 
+bool placer_holds_nothing(const struct placer *placer) {
+  return !placer->held.gaps;
+}
+
+void placer_note_bypass(struct placer *placer, uint64_t time, bool has_wait) {
+  placer->held.time = MAX(placer->held.time, time);
+  placer->ran_loop |= has_wait;
+}
+
 void placer_add_record(void *context, const struct record *record, const char *text) {
   struct placer *placer = context;
   unsigned type = record->type;

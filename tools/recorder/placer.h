@@ -14,6 +14,11 @@ void placer_free(struct placer *placer); /* passes on all that it holds */
 /* A `record_sink`. */
 void placer_add_record(void *placer, const struct record *record, const char *text);
 
+/* While the placer holds nothing back, common records may go straight to its sink. It is then told
+ * the time of the last, and whether a wait was among them. */
+bool placer_holds_nothing(const struct placer *placer);
+void placer_note_bypass(struct placer *placer, uint64_t time, bool has_wait);
+
 /* Takes bytes from the pipe of stdout (0) or stderr (1), before the records of their writes. */
 void placer_add_piped(struct placer *placer, int stream, const char *bytes, size_t size);
 

@@ -3,19 +3,26 @@
 
 #include <stdatomic.h>
 
-enum { BLOCK_SIZE = 1024, BLOCKS_KEPT = 64 };
+enum { BLOCK_SIZE = 1024, BLOCKS_KEPT = 1024 };
 
 struct script_stack {
   struct remote remote; /* first, so that read_through_blocks finds the rest */
   bool (*read_process)(const struct remote *remote, uint64_t address, void *into, size_t size);
-  struct block {
-    uint64_t address;
-    char bytes[BLOCK_SIZE];
-  } * blocks;
   struct known_reader *reader;
   struct buffer records; /* each a whole `struct record`, and then its text */
   struct script_frames frames;
 };
+
+/* What has been read of the thread that stands still. One is read at a time. Blocks are used in
+ * order, so that few pages are ever touched. */
+static struct blocks {
+  uint16_t places[BLOCKS_KEPT]; /* by a hash of the address; each is an index plus 1, or 0 */
+  size_t count;
+  struct block {
+    uint64_t address;
+    char bytes[BLOCK_SIZE];
+  } at[BLOCKS_KEPT];
+} blocks;
 
 /* The readers of the processes that were sampled last. */
 static struct known_reader {
@@ -64,7 +71,12 @@ static bool read_through_blocks(const struct remote *remote, uint64_t address, v
   uint64_t start = address - address % BLOCK_SIZE;
   if (!start || address - start + size > BLOCK_SIZE)
     return stack->read_process(remote, address, into, size);
-  struct block *block = &stack->blocks[mix(0, start) % BLOCKS_KEPT];
+  uint16_t *place = &blocks.places[mix(0, start) % BLOCKS_KEPT];
+  if (!*place) {
+    *place = (uint16_t)++blocks.count;
+    blocks.at[*place - 1].address = 0;
+  }
+  struct block *block = &blocks.at[*place - 1];
   if (block->address != start && !stack->read_process(remote, start, block->bytes, BLOCK_SIZE))
     return false;
   block->address = start;
@@ -75,14 +87,13 @@ static bool read_through_blocks(const struct remote *remote, uint64_t address, v
 void script_stack_read(struct script_stack *stack, const struct stopped_thread *thread) {
   if (!stack)
     return;
-  stack->blocks = allocate(BLOCKS_KEPT * sizeof *stack->blocks);
+  memset(&blocks, 0, offsetof(struct blocks, at));
   stack->read_process = stack->remote.read;
   stack->remote.read = read_through_blocks;
   stack->reader->runtime->read_frames(stack->reader->state, &stack->remote, thread,
                                       (struct record_sink){keep_record, &stack->records},
                                       &stack->frames);
   stack->remote.read = stack->read_process;
-  free(stack->blocks);
 }
 
 void script_stack_send_sample(struct script_stack *stack, struct scripts *scripts,

@@ -3,14 +3,14 @@
 
 #include "base/errors.h"
 
-enum { VARINT_MAX = 10, SLOT_PROBES = 4 };
+enum { VARINT_MAX = 10, HEADER_MAX = 6 * VARINT_MAX, SLOT_PROBES = 4 };
 
 /* Below 0, zstd builds no Huffman table. For the small blocks of a server, that is most of its
  * time. */
 enum { COMPRESSION_LEVEL = -5 };
 
 static inline char *write_varint(char *at, uint64_t number) {
-  for (; number >= 0x80; number >>= 7)
+  for (; __builtin_expect(number >= 0x80, 0); number >>= 7)
     *at++ = (char)(number | 0x80);
   *at++ = (char)number;
   return at;
@@ -19,6 +19,8 @@ static inline char *write_varint(char *at, uint64_t number) {
 /* The slot that has this key, or else a free one, or else one to take over. */
 static inline unsigned find_slot(const struct encoder *encoder, uint64_t key) {
   unsigned home = (unsigned)(key * UINT64_C(0x9e3779b97f4a7c15) >> 57);
+  if (__builtin_expect(encoder->keys[home] == key, 1))
+    return home;
   for (unsigned i = 0; i < SLOT_PROBES; i++) {
     unsigned slot = (home + i) % SLOT_COUNT;
     if (encoder->keys[slot] == key || !encoder->keys[slot])
@@ -27,42 +29,90 @@ static inline unsigned find_slot(const struct encoder *encoder, uint64_t key) {
   return home;
 }
 
-static inline void encode_time(struct encoder *encoder, uint64_t time) {
-  uint64_t gap = time - MIN(time, encoder->time);
-  encoder->time += gap;
-  char *end = write_varint(buffer_room(&encoder->times, VARINT_MAX), gap);
-  encoder->times.length = (size_t)(end - encoder->times.data);
+/* Where the two parts of the open block go on. It is kept in registers over a run of records. */
+struct position {
+  char *records, *times;
+  uint64_t time;
+};
+
+static inline struct position make_room(struct encoder *encoder, size_t for_records,
+                                        size_t for_times) {
+  return (struct position){buffer_room(&encoder->records, for_records),
+                           buffer_room(&encoder->times, for_times), encoder->time};
 }
 
-void encode_record(struct encoder *encoder, const struct record *record, const char *text) {
-  uint64_t key = record->type | (uint64_t)record->depth << 16 | (uint64_t)record->flags << 32;
-  unsigned slot = find_slot(encoder, key), field_count = record_fields[record->type];
-  uint64_t *last = encoder->fields[slot], mask = record->length ? MASK_TEXT : 0;
-  if (encoder->keys[slot] != key) {
+static inline void keep_position(struct encoder *encoder, struct position at) {
+  encoder->records.length = (size_t)(at.records - encoder->records.data);
+  encoder->times.length = (size_t)(at.times - encoder->times.data);
+  encoder->time = at.time;
+}
+
+/* Takes at most VARINT_MAX bytes for each field, the text, and HEADER_MAX. Returns the record's
+ * size. */
+static inline __attribute__((always_inline)) size_t
+encode(struct encoder *encoder, struct position *at, const struct record *record, unsigned type,
+       const char *text, size_t length) {
+  uint64_t gap = record->time - MIN(record->time, at->time);
+  at->time += gap;
+  at->times = write_varint(at->times, gap);
+
+  uint64_t key = record_header(type, record->depth, record->flags);
+  unsigned slot = find_slot(encoder, key);
+  uint64_t *last = encoder->fields[slot], mask = length ? MASK_TEXT : 0;
+  if (__builtin_expect(encoder->keys[slot] != key, 0)) {
     encoder->keys[slot] = key;
     memset(last, 0, sizeof encoder->fields[slot]);
     mask |= MASK_NEW_HEADER;
   }
-  for (unsigned i = 0; i < field_count; i++)
+  for (unsigned i = 0; i < record_fields[type]; i++)
     mask |= (uint64_t)(record->field[i] != last[i]) << (MASK_FIELD_SHIFT + i);
-  encode_time(encoder, record->time);
 
-  char *at =
-      buffer_room(&encoder->records, (size_t)VARINT_MAX * (field_count + 6) + record->length);
-  *at++ = (char)(slot | (mask ? TAG_CHANGED : 0));
+  char *out = at->records;
+  *out++ = (char)(slot | (mask ? TAG_CHANGED : 0));
   if (mask) {
-    at = write_varint(at, mask);
+    out = write_varint(out, mask);
     if (mask & MASK_NEW_HEADER)
-      at = write_varint(write_varint(write_varint(at, record->type), record->depth), record->flags);
+      out = write_varint(write_varint(write_varint(out, type), record->depth), record->flags);
     for (uint64_t rest = mask >> MASK_FIELD_SHIFT; rest; rest &= rest - 1) {
       int i = __builtin_ctzll(rest);
-      at = write_varint(at, to_zigzag(record->field[i] - last[i]));
+      out = write_varint(out, to_zigzag(record->field[i] - last[i]));
       last[i] = record->field[i];
     }
-    if (mask & MASK_TEXT)
-      at = mempcpy(write_varint(at, record->length), text, record->length);
+    if (length)
+      out = mempcpy(write_varint(out, length), text, length);
   }
-  encoder->records.length = (size_t)(at - encoder->records.data);
+  at->records = out;
+  return record_size(type, 0);
+}
+
+void encode_record(struct encoder *encoder, const struct record *record, const char *text) {
+  struct position at = make_room(
+      encoder, HEADER_MAX + (size_t)VARINT_MAX * record_fields[record->type] + record->length,
+      VARINT_MAX);
+  encode(encoder, &at, record, record->type, text, record->length);
+  keep_position(encoder, at);
+}
+
+/* Each type has a case of its own, in which the compiler knows the number of fields. */
+void encode_run(struct encoder *encoder, struct record_run run) {
+  struct position at =
+      make_room(encoder, run.count * (HEADER_MAX + (size_t)VARINT_MAX * record_fields[RECORD_CALL]),
+                run.count * VARINT_MAX);
+  const char *next = (const char *)run.first;
+  for (size_t i = 0; i < run.count; i++) {
+    const struct record *record = (const struct record *)(const void *)next;
+    switch (record->type) {
+#define X(id) \
+  case RECORD_##id: \
+    next += encode(encoder, &at, record, RECORD_##id, NULL, 0); \
+    break;
+      COMMON_RECORD_MAP(X)
+#undef X
+    default:
+      __builtin_unreachable();
+    }
+  }
+  keep_position(encoder, at);
 }
 
 /* The contents end with the length of their records, which is where their times begin. */

@@ -18,6 +18,7 @@ struct encoder {
 };
 
 void encode_record(struct encoder *encoder, const struct record *record, const char *text);
+void encode_run(struct encoder *encoder, struct record_run run);
 
 /* Before compression. */
 static inline size_t open_block_size(const struct encoder *encoder) {

@@ -92,6 +92,13 @@ void writer_add_record(void *context, const struct record *record, const char *t
     write_block(writer);
 }
 
+void writer_add_run(struct file_writer *writer, struct record_run run) {
+  encode_run(&writer->encoder, run);
+  writer->open_records += run.count;
+  if (open_block_size(&writer->encoder) >= writer->block_target)
+    write_block(writer);
+}
+
 void writer_flush(struct file_writer *writer, uint64_t now) {
   write_block(writer);
   for (struct destination *to = writer->destinations; to < writer->end; to++) {

@@ -12,6 +12,7 @@ bool writer_add_spool(struct file_writer *writer, int fd);
 
 /* A `record_sink`. After a write has failed, records are only counted. */
 void writer_add_record(void *writer, const struct record *record, const char *text);
+void writer_add_run(struct file_writer *writer, struct record_run run);
 
 /* Makes everything up to `now` visible to readers. */
 void writer_flush(struct file_writer *writer, uint64_t now);
