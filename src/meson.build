@@ -80,6 +80,7 @@ core = static_library(
   dependencies: core_dependencies,
   link_with: events,
   gnu_symbol_visibility: 'hidden',
+  override_options: lto_options,
 )
 
 # The probe goes into programs that have no sanitizer runtime, and runs before one is ready. It

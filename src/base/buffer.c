@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-void buffer_grow(struct buffer *buffer, size_t more) {
+__attribute__((noinline)) void buffer_grow(struct buffer *buffer, size_t more) {
   size_t capacity = MAX(2 * buffer->capacity, buffer->length + more + 64);
   buffer->data = resize(buffer->data, capacity);
   buffer->capacity = capacity;
@@ -45,7 +45,7 @@ static inline uint64_t eight_digits(uint32_t number) {
 }
 
 /* Exports write tens of millions of numbers, and printf would be most of their time. */
-void append_unsigned(struct buffer *buffer, uint64_t number) {
+__attribute__((noinline)) static void append_long_number(struct buffer *buffer, uint64_t number) {
   enum { GROUP = 100000000 };
   bool is_long = number >= GROUP;
   if (is_long)
@@ -53,8 +53,23 @@ void append_unsigned(struct buffer *buffer, uint64_t number) {
   uint64_t digits = eight_digits((uint32_t)(is_long ? number % GROUP : number));
   unsigned zeros = is_long ? 0 : (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
   uint64_t text = htole64((digits | '0' * UINT64_C(0x0101010101010101)) >> 8 * zeros);
-  memcpy(buffer_room(buffer, sizeof text), &text, sizeof text);
+  char *at = buffer_room(buffer, sizeof text);
   buffer->length += sizeof text - zeros;
+  memcpy(at, &text, sizeof text);
+}
+
+void append_unsigned(struct buffer *buffer, uint64_t number) {
+  if (number >= 1000) {
+    append_long_number(buffer, number);
+    return;
+  }
+  uint32_t small = (uint32_t)number, zeros = (small < 10) + (small < 100);
+  uint32_t hundreds = small * 41 >> 12, tens = small * 205 >> 11; /* exact below 1,000 */
+  uint32_t digits = hundreds | (tens - 10 * hundreds) << 8 | (small - 10 * tens) << 16;
+  uint32_t text = htole32((digits | '0' * 0x010101) >> 8 * zeros);
+  char *at = buffer_room(buffer, sizeof text);
+  buffer->length += 3 - zeros;
+  memcpy(at, &text, sizeof text);
 }
 
 void append_signed(struct buffer *buffer, int64_t number) {
@@ -140,9 +155,7 @@ void append_visible(struct buffer *buffer, const char *text, size_t length) {
     append_bytes(buffer, text + plain, length - plain);
 }
 
-/* Whether each byte takes one column: there is no escape, and nothing but ASCII. It may say no to
- * other control characters too. */
-static bool is_one_byte_a_column(const char *text, size_t length) {
+bool is_one_byte_a_column(const char *text, size_t length) {
   const uint64_t ones = UINT64_C(0x0101010101010101);
   uint64_t word = ' ' * ones, found = 0;
   if (length < sizeof word) {

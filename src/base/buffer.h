@@ -6,6 +6,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* Inline, a constant text is copied with no call at all. A build for size does without that. */
+#ifdef __OPTIMIZE_SIZE__
+#define APPEND_INLINE static inline
+#else
+#define APPEND_INLINE static inline __attribute__((always_inline))
+#endif
+
 struct buffer {
   char *data;
   size_t length, capacity;
@@ -15,20 +22,20 @@ void buffer_grow(struct buffer *buffer, size_t more);
 void buffer_free(struct buffer *buffer);
 
 /* Makes room for `more` bytes and a terminator, and returns where they go. */
-static inline char *buffer_room(struct buffer *buffer, size_t more) {
-  if (buffer->capacity - buffer->length <= more)
+APPEND_INLINE char *buffer_room(struct buffer *buffer, size_t more) {
+  if (__builtin_expect(buffer->capacity - buffer->length <= more, 0))
     buffer_grow(buffer, more);
   return buffer->data + buffer->length;
 }
 
-static inline void append_bytes(struct buffer *buffer, const void *bytes, size_t length) {
+APPEND_INLINE void append_bytes(struct buffer *buffer, const void *bytes, size_t length) {
   char *at = buffer_room(buffer, length);
+  buffer->length += length;
   if (length)
     memcpy(at, bytes, length);
-  buffer->length += length;
 }
 
-static inline void append(struct buffer *buffer, const char *text) {
+APPEND_INLINE void append(struct buffer *buffer, const char *text) {
   append_bytes(buffer, text, strlen(text));
 }
 
@@ -42,12 +49,24 @@ static inline struct buffer *buffer_clear(struct buffer *buffer) {
   return buffer;
 }
 
-static inline void append_spaces(struct buffer *buffer, size_t count) {
+APPEND_INLINE void append_spaces(struct buffer *buffer, size_t count) {
   enum { STEP = 16 }; /* constant sizes need no call */
   char *at = buffer_room(buffer, count + STEP);
+  buffer->length += count;
   for (size_t i = 0; i < count; i += STEP)
     memcpy(at + i, "                ", STEP);
-  buffer->length += count;
+}
+
+/* A short text is copied with what follows it, since a copy of constant size needs no call. */
+APPEND_INLINE void append_buffer(struct buffer *buffer, const struct buffer *text) {
+  enum { SHORT_TEXT = 32 };
+  if (text->length > SHORT_TEXT || text->capacity < SHORT_TEXT) {
+    append_bytes(buffer, text->data, text->length);
+    return;
+  }
+  char *at = buffer_room(buffer, SHORT_TEXT);
+  buffer->length += text->length;
+  memcpy(at, text->data, SHORT_TEXT);
 }
 
 void buffer_write(struct buffer *buffer, FILE *out); /* and clears it */
@@ -69,6 +88,10 @@ __attribute__((nonnull)) static inline void append_safe(struct buffer *buffer, c
 
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t utf8_length(const char *text, size_t available);
+
+/* Whether each byte takes one column: there is no escape, and nothing but ASCII. It may say no to
+ * other control characters too. */
+bool is_one_byte_a_column(const char *text, size_t length);
 
 /* Pads the line that began at `start` to `column` characters, with at least two spaces. */
 void pad_to(struct buffer *buffer, size_t start, size_t column);

@@ -124,6 +124,17 @@ static void find_objects(struct model *model, struct call_span *call, const stru
   }
 }
 
+static inline void emit_call(struct model *model, enum event_type type,
+                             const struct call_span *call) {
+  const struct listener *listener = model->listeners[type];
+  if (!listener)
+    return;
+  const struct event event = {type, model->time, model->thread, .call = call};
+  for (unsigned role = 1U << apis[call->api].role; listener; listener = listener->next)
+    if (!(listener->skipped_roles & role))
+      listener->handle(listener->view, &event);
+}
+
 void call_open(struct model *model, const struct record *record, const char *text) {
   unsigned api = record->flags & CALL_API_MASK;
   struct thread *thread = model->thread;
@@ -150,13 +161,13 @@ void call_open(struct model *model, const struct record *record, const char *tex
   call->path = span_keep_text(&call->span, text, record->length);
   decode_arguments(&call->arguments, api, numbers_of(record));
   find_objects(model, call, record);
-  EMIT(model, EVENT_CALL, .call = call); /* while the call's stack is still the thread's */
+  emit_call(model, EVENT_CALL, call); /* while the call's stack is still the thread's */
   if (thread->stack)
     stack_attach(thread, call->object);
 }
 
 void call_close(struct model *model, struct call_span *call) {
-  EMIT(model, EVENT_CALL_END, .call = call);
+  emit_call(model, EVENT_CALL_END, call);
   object_release(call->object);
   object_release(call->handle);
   loop_release(call->loop);

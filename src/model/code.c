@@ -17,6 +17,7 @@ struct stack *stack_of(const struct model *model, const char *text, size_t lengt
 static void prepare_for_showing(struct code *code) {
   struct buffer *place = &code->shown_place;
   append_safe(&code->shown_function, code->words ? code->words : code->function);
+  code->is_ascii = is_one_byte_a_column(code->shown_function.data, code->shown_function.length);
   if (!code->file || code->words)
     return;
   bool is_built_in = code->flags & NAME_SCRIPT && *code->file != '/'; /* a runtime's own module */

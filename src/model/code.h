@@ -19,6 +19,7 @@ struct code {
 
   /* As a trace shows them: escaped, and the place as "idle.c:18". It is empty without a line. */
   struct buffer shown_function, shown_place;
+  bool is_ascii; /* `shown_function` is */
 
   uint16_t length;
   char text[]; /* of its NAME record; the strings above point into it */

@@ -26,6 +26,13 @@ unsigned model_add_view(struct model *model, const event_handler handlers[EVENT_
   return slot;
 }
 
+void model_narrow_calls(struct model *model, enum event_type type, const void *view,
+                        unsigned roles) {
+  for (struct listener *listener = model->listeners[type]; listener; listener = listener->next)
+    if (listener->view == view)
+      listener->skipped_roles = ~roles;
+}
+
 void listeners_remove(struct model *model, const void *view) {
   for (int type = 0; type < EVENT_COUNT; type++) {
     struct listener *listener, *next;

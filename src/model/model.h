@@ -30,6 +30,7 @@ struct model {
     event_handler handle;
     void *view;
     struct listener *next;
+    unsigned skipped_roles; /* for the events of calls */
   } * listeners[EVENT_COUNT];
 };
 
@@ -41,6 +42,12 @@ void model_listen(struct model *model, const event_handler handlers[EVENT_COUNT]
 /* Listens, and returns the view's slot for VIEW_DATA. More than MODEL_VIEWS is a fatal error.
  * A view that keeps data in objects must be added before the first record. */
 unsigned model_add_view(struct model *model, const event_handler handlers[EVENT_COUNT], void *view);
+
+#define ROLE_BIT(role) (1U << ROLE_##role)
+
+/* Spares a view's handler of EVENT_CALL or EVENT_CALL_END all calls but those with these roles. */
+void model_narrow_calls(struct model *model, enum event_type type, const void *view,
+                        unsigned roles);
 
 void model_remove_view(struct model *model, unsigned slot);
 

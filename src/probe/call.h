@@ -71,6 +71,8 @@ ALWAYS_INLINE struct outcome_of_call find_outcome(struct row row, const struct c
   unsigned flags = row.api == API_uv_async_send ? RETURN_OF_SEND : 0;
   if (UNLIKELY(result < 0))
     return (struct outcome_of_call){flags, {(uint64_t)result}};
+  if (row.api == API_uv_update_time)
+    flags = RETURN_AT_ONCE;
   if (handle)
     flags = (handle->flags & HANDLE_ACTIVE ? RETURN_ACTIVE : 0) |
             (handle->flags & HANDLE_REF ? RETURN_REF : 0) |

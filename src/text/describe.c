@@ -105,10 +105,10 @@ static void append_callback(struct buffer *out, const struct batch *batch,
     append(out, ": ");
     append_status(out, line->callback.kind, line->callback.status);
   }
-  append(out, line->callback.is_phase_inferred ? " (phase inferred)" : "");
-  append(out, never_finished(line)          ? unfinished(line)
-              : line->type == LINE_RETURNED ? " returned"
-                                            : "");
+  if (line->callback.is_phase_inferred)
+    append(out, " (phase inferred)");
+  if (never_finished(line) || line->type == LINE_RETURNED)
+    append(out, never_finished(line) ? unfinished(line) : " returned");
 }
 
 static void append_task(struct buffer *out, const struct line *line) {

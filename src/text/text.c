@@ -34,9 +34,12 @@ static inline void pad_ascii(struct buffer *out, size_t start, size_t column) {
 }
 
 /* A blank line comes between threads, and between a uv_run and the code around it. */
-static void begin_section(struct text *text, const struct thread_lines *own, bool is_outside,
-                          bool is_top) {
+static inline void begin_section(struct text *text, const struct thread_lines *own, bool is_outside,
+                                 bool is_top) {
   bool is_new_speaker = text->speaker != own;
+  if (!is_new_speaker && !is_top && is_outside == text->in_section && text->has_printed &&
+      !text->has_status)
+    return; /* as for nearly every line */
   bool is_main = own->thread->number == 1 && own->thread->process->number == 1;
   if (text->has_status)
     append(&text->buffer, "\r\033[K");
@@ -69,6 +72,13 @@ static bool has_line(const struct code *code) {
   return code && code->file && !code->words;
 }
 
+/* True for most lines, which then need not be read back to count their columns. */
+static bool is_ascii(const struct line *line) {
+  return (line->type == LINE_CALL || line->type == LINE_CALLBACK || line->type == LINE_POLL) &&
+         !line->is_error && !line->length && !line->object.label && !line->handle.label &&
+         (!line->function || line->function->is_ascii);
+}
+
 static void append_right_column(struct text *text, const struct line *line, size_t start) {
   struct buffer *out = &text->buffer;
   bool is_callback = line->type == LINE_CALLBACK || line->type == LINE_RETURNED;
@@ -82,7 +92,10 @@ static void append_right_column(struct text *text, const struct line *line, size
   bool shows_function = line->type == LINE_CALLBACK && has_line(line->function);
   if (!is_timed && !shows_site && !shows_function)
     return;
-  pad_to(out, start, RIGHT_COLUMN);
+  if (!text->colour && is_ascii(line))
+    pad_ascii(out, start, RIGHT_COLUMN);
+  else
+    pad_to(out, start, RIGHT_COLUMN);
   paint(text, COLOUR_DIM);
   size_t column = out->length;
   if (line->type == LINE_POLL)
@@ -165,9 +178,10 @@ static void print_line(struct text *text, struct thread_lines *own, const struct
   }
   size_t start = out->length;
   append_margin(text, own, line);
-  paint(text, colour_of(line));
+  const char *colour = text->colour ? colour_of(line) : NULL;
+  paint(text, colour);
   append_line(out, batch, line, false);
-  paint(text, colour_of(line) ? COLOUR_OFF : NULL);
+  paint(text, colour ? COLOUR_OFF : NULL);
   append_right_column(text, line, start);
   append(out, "\n");
 }

@@ -52,7 +52,7 @@ void append_thread(struct buffer *out, const struct thread *thread) {
 
 void append_function(struct buffer *out, const struct code *code) {
   if (code)
-    append_bytes(out, code->shown_function.data, code->shown_function.length);
+    append_buffer(out, &code->shown_function);
   else
     append(out, "no callback");
 }
@@ -81,7 +81,7 @@ void append_place(struct buffer *out, const struct code *code) {
   if (!code) {
     append(out, "an unknown place");
   } else if (code->shown_place.length) {
-    append_bytes(out, code->shown_place.data, code->shown_place.length);
+    append_buffer(out, &code->shown_place);
   } else {
     append_function(out, code);
   }

@@ -23,6 +23,15 @@ START_TEST(numbers_match_printf)
       snprintf(expected, sizeof expected, "%" PRId64, number);
       WRITES(expected, append_signed, number);
     }
+    /* Small numbers, and each group of four digits, have arithmetic of their own. */
+    for (uint64_t small = 0; small <= 10000; small++) {
+      const uint64_t numbers[] = {small, small * 10000, small * 100000000 + small,
+                                  UINT64_MAX - small};
+      for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        snprintf(expected, sizeof expected, "%" PRIu64, numbers[i]);
+        WRITES(expected, append_unsigned, numbers[i]);
+      }
+    }
   }
 END_TEST
 

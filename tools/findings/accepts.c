@@ -147,8 +147,11 @@ static void free_state(void *state) {
   TABLE_DESTROY(*(struct owed **)state, free);
 }
 
-const struct checks accept_checks = {RULES(rules), .uses_slot = true,
-                                     .state_size = sizeof(struct owed *), .free_state = free_state,
+const struct checks accept_checks = {RULES(rules),
+                                     .call_roles = ROLE_BIT(HANDLE) | ROLE_BIT(CLOSE),
+                                     .uses_slot = true,
+                                     .state_size = sizeof(struct owed *),
+                                     .free_state = free_state,
                                      .handlers = {[EVENT_CALLBACK_END] = on_callback_end,
                                                   [EVENT_CALL] = on_call,
                                                   [EVENT_WAIT] = on_wait,

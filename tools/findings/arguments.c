@@ -106,7 +106,8 @@ static void on_crash(void *view, const struct event *event) {
     missing->severity = SEVERITY_ERROR;
 }
 
-const struct checks argument_checks = {RULES(rules), .uses_slot = true,
+const struct checks argument_checks = {RULES(rules), .call_roles = ROLE_BIT(HANDLE),
+                                       .call_end_roles = ROLE_BIT(START), .uses_slot = true,
                                        .handlers = {[EVENT_HAZARD] = on_hazard,
                                                     [EVENT_CALL] = on_call,
                                                     [EVENT_CALL_END] = on_call_end,

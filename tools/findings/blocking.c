@@ -118,6 +118,7 @@ static void free_state(void *state) {
   TABLE_DESTROY(((struct blocking *)state)->lines, free);
 }
 
-const struct checks blocking_checks = {RULES(rules), .state_size = sizeof(struct blocking),
-                                       .free_state = free_state,
-                                       .handlers = {[EVENT_CALL_END] = on_call_end}};
+const struct checks blocking_checks = {
+    RULES(rules), .call_end_roles = ROLE_BIT(INIT) | ROLE_BIT(REQUEST),
+    .state_size = sizeof(struct blocking), .free_state = free_state,
+    .handlers = {[EVENT_CALL_END] = on_call_end}};

@@ -20,6 +20,8 @@ struct checks {
   const struct rule *rules;
   size_t rule_count;
   event_handler handlers[EVENT_COUNT];
+  unsigned call_roles,
+      call_end_roles; /* ROLE_BITs of the calls that those handlers get; 0 is all */
   bool uses_slot;
   size_t state_size;
   void (*free_state)(void *state); /* frees what the state points to; may be NULL */

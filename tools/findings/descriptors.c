@@ -180,6 +180,6 @@ static void on_call(void *view, const struct event *event) {
 }
 
 const struct checks descriptor_checks = {
-    RULES(rules), .uses_slot = true,
+    RULES(rules), .call_roles = ROLE_BIT(LOOP_CLOSE), .uses_slot = true,
     .handlers = {
         [EVENT_HAZARD] = on_hazard, [EVENT_CALL] = on_call, [EVENT_CALL_END] = on_call_end}};

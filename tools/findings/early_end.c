@@ -226,7 +226,8 @@ static void on_loop_end(void *view, const struct event *event) {
   VIEW_DATA(event->loop, ((struct checker *)view)->slot) = NULL;
 }
 
-const struct checks early_end_checks = {RULES(rules), .uses_slot = true,
+const struct checks early_end_checks = {RULES(rules), .call_roles = ROLE_BIT(HANDLE),
+                                        .uses_slot = true,
                                         .handlers = {
                                             [EVENT_CALL] = on_call,
                                             [EVENT_CALLBACK] = on_callback,

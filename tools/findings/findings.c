@@ -21,6 +21,10 @@ struct findings *findings_new(struct model *model, uint64_t stall_ns) {
       checker->slot = model_add_view(model, checks->handlers, checker);
     else
       model_listen(model, checks->handlers, checker);
+    if (checks->call_roles)
+      model_narrow_calls(model, EVENT_CALL, checker, checks->call_roles);
+    if (checks->call_end_roles)
+      model_narrow_calls(model, EVENT_CALL_END, checker, checks->call_end_roles);
     rules += (unsigned)checks->rule_count;
   }
   return findings;

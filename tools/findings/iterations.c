@@ -55,7 +55,10 @@ static struct share *share_of(struct stretch *stretch, const struct callback_spa
   for (struct share *share = least; share < stretch->shares + FUNCTIONS_KEPT; share++) {
     if (share->function == callback->function)
       return share;
-    least = share->total < least->total ? share : least;
+    if (!share->function || share->total < least->total)
+      least = share;
+    if (!share->function)
+      break;
   }
   *least = (struct share){callback->function, callback->object->type};
   return least;

@@ -202,7 +202,8 @@ static void on_process_ending(void *view, const struct event *event) {
   check_left_uncleaned(view, event);
 }
 
-const struct checks lifetime_checks = {RULES(rules), .uses_slot = true,
+const struct checks lifetime_checks = {RULES(rules), .call_end_roles = ROLE_BIT(LOOP_CLOSE),
+                                       .uses_slot = true,
                                        .handlers = {
                                            [EVENT_LIBUV] = on_libuv,
                                            [EVENT_CALL_END] = on_call_end,

@@ -54,4 +54,5 @@ static void on_call(void *view, const struct event *event) {
 }
 
 const struct checks request_checks = {
-    RULES(rules), .handlers = {[EVENT_CALL] = on_call, [EVENT_REPLACED] = on_replaced}};
+    RULES(rules), .call_roles = ROLE_BIT(FOLLOW_UP),
+    .handlers = {[EVENT_CALL] = on_call, [EVENT_REPLACED] = on_replaced}};

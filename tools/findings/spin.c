@@ -242,11 +242,13 @@ static void on_thread_end(void *view, const struct event *event) {
   free(spin);
 }
 
-const struct checks spin_checks = {RULES(rules), .uses_slot = true,
-                                   .handlers = {
-                                       [EVENT_POLL] = on_poll,
-                                       [EVENT_RUN_END] = on_run_end,
-                                       [EVENT_CALLBACK_END] = on_callback_end,
-                                       [EVENT_CALL_END] = on_call_end,
-                                       [EVENT_THREAD_END] = on_thread_end,
-                                   }};
+const struct checks spin_checks = {
+    RULES(rules), .call_end_roles = ROLE_BIT(START) | ROLE_BIT(HANDLE) | ROLE_BIT(REQUEST),
+    .uses_slot = true,
+    .handlers = {
+        [EVENT_POLL] = on_poll,
+        [EVENT_RUN_END] = on_run_end,
+        [EVENT_CALLBACK_END] = on_callback_end,
+        [EVENT_CALL_END] = on_call_end,
+        [EVENT_THREAD_END] = on_thread_end,
+    }};

@@ -41,7 +41,7 @@ struct gap *held_open_gap(struct held *held) {
 static void select_thread(struct held *held, struct gap *gap, struct thread_id thread) {
   struct record record = {.type = RECORD_THREAD,
                           .thread = {(uint64_t)thread.pid, (uint64_t)thread.tid}};
-  add_to(held, gap, &record, NULL);
+  add_to(held, gap, &record, "");
 }
 
 void held_insert(struct held *held, struct gap *gap, struct thread_id thread, struct record *record,

@@ -231,7 +231,7 @@ static void merge(struct merger *merger, struct collection *collection) {
 }
 
 static void *work(void *context) {
-  enum { FLUSH_NS = 50000000 };
+  enum { FLUSH_NS = 50000000, BUSY_SIZE = 64 << 10 };
   struct merger *merger = context;
   uint64_t flushed_at = 0;
   for (bool is_last = false; !is_last;) {
@@ -245,9 +245,9 @@ static void *work(void *context) {
     merge(merger, collection);
     uint64_t placed_until = placer_catch_up(merger->placer, collection->cut.ns);
     merger->outcome.missed_terminal = placer_missed_terminal(merger->placer);
-    /* Small blocks cost more, so only a reader that is waiting gets one for every collection. */
-    if ((merger->progress && merger->time > flushed_at) ||
-        collection->cut.ns - flushed_at > FLUSH_NS) {
+    /* A busy program fills blocks fast enough by itself, and whole blocks cost less. */
+    bool is_prompt = merger->progress || collection->size < BUSY_SIZE;
+    if ((is_prompt && merger->time > flushed_at) || collection->cut.ns - flushed_at > FLUSH_NS) {
       flushed_at = collection->cut.ns;
       writer_flush(merger->writer, placed_until);
       if (merger->progress)

@@ -61,12 +61,13 @@ static void on_callback_end(void *view, const struct event *event) {
 
   uint64_t own = own_time(&callback->span);
   uint64_t key = (uint64_t)callback->function->id << 8 | callback->kind;
-  if (!sums->last_callback || sums->last_callback->key != key) {
-    KEY_FIND_OR_ADD(sums->callbacks, key, sums->last_callback);
-    sums->last_callback->function = callback->function;
-    sums->last_callback->kind = callback->kind;
+  struct callback_stats **last = &sums->last_of_kind[callback->kind];
+  if (!*last || (*last)->key != key) {
+    KEY_FIND_OR_ADD(sums->callbacks, key, *last);
+    (*last)->function = callback->function;
+    (*last)->kind = callback->kind;
   }
-  histogram_add(&sums->last_callback->times, own);
+  histogram_add(&(*last)->times, own);
   sums->phases[step_phase(run->step)].count++;
   sums->phases[step_phase(run->step)].ns += own;
   /* libuv's milliseconds are on the recording's clock. */

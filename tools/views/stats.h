@@ -43,7 +43,7 @@ struct loop_stats {
   } phases[UVTRACE_PHASE_NONE];
   uint64_t instant_polls; /* in a row */
   struct histogram lateness;
-  struct callback_stats *callbacks, *last_callback;
+  struct callback_stats *callbacks, *last_of_kind[KIND_COUNT];
   struct pool_stats *pool;
   struct error_stats *errors;
   struct loop_stats *prev, *next;

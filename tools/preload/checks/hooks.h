@@ -30,6 +30,8 @@ ALWAYS_INLINE bool is_usual(struct row row, const struct call *call) {
     WITH_DESCRIPTOR = 1 << UV_TCP | 1 << UV_NAMED_PIPE | 1 << UV_TTY | 1 << UV_UDP | 1 << UV_POLL
   };
   const uv_handle_t *handle = call->handle;
+  if (row.api == API_uv_update_time)
+    return could_be_object(call->loop);
   if (!has_plain_arguments(row, call) || !could_be_object(handle))
     return false;
   if (row.role == ROLE_INIT)
