@@ -3,9 +3,7 @@
  * A blocked thread is never stopped: /proc gives its stack pointer, and its stack stands still. */
 #include "inspect/internal.h"
 
-#include <sys/uio.h>
-
-enum { STACK_COPY_MAX = 1 << 20, FRAMES_MAX = 8192, WORDS_KEPT = 4096 };
+enum { FRAMES_MAX = 8192, WORDS_KEPT = 4096 };
 
 /* How long a thread that could run may take to get a core. */
 static const uint64_t PATIENCE_NS = 200 * MS, MAPS_LIFETIME_NS = 200 * MS;
@@ -43,21 +41,11 @@ static void copy_rest_of_stack(const struct inspection *inspection, struct sampl
   uint64_t from = sample->registers[ARCH_STACK_POINTER] + sample->stack.length;
   const struct remote_mapping *mapping =
       remote_mapping_at(&inspection->remote, sample->registers[ARCH_STACK_POINTER]);
-  size_t size =
-      mapping ? MIN(mapping->end - MIN(from, mapping->end), STACK_COPY_MAX) : STACK_COPY_MAX;
-  ssize_t copied =
-      !size
-          ? 0
-          : process_vm_readv(sample->tid, &(struct iovec){buffer_room(&sample->stack, size), size},
-                             1, &(struct iovec){(void *)from, size}, 1, 0);
-  sample->stack.length += copied > 0 ? (size_t)copied : 0;
+  sample_append_stack(sample, from, mapping ? mapping->end : UINT64_MAX);
 }
 
 static void read_script(struct inspection *inspection, struct sample *sample) {
-  script_stack_read(sample->script, &(struct stopped_thread){
-                                        sample->tid, sample->registers[ARCH_PROGRAM_COUNTER],
-                                        sample->registers[ARCH_STACK_POINTER],
-                                        sample->registers[ARCH_FRAME_POINTER], &sample->stack});
+  sample_read_script(sample);
   script_stack_merge(sample->script, &inspection->inspector->scripts, (uint64_t[STACK_MAX]){0}, 0);
 }
 

@@ -3,9 +3,7 @@
 #include "recorder/remote.h"
 #include "recorder/sample.h"
 
-#include <sys/uio.h>
-
-enum { STACK_COPY_MAX = 1 << 20, OVERSHOOT_MAX = 64 << 20, RED_ZONE = 4096, MESSAGE_MAX = 1024 };
+enum { OVERSHOOT_MAX = 64 << 20, RED_ZONE = 4096, MESSAGE_MAX = 1024 };
 
 /* The lowest address, from `address` up, that can be written; 0 if there is none. */
 static uint64_t next_writable(const struct buffer *maps, uint64_t address) {
@@ -24,10 +22,11 @@ static void copy_stack(struct sample *sample) {
   if (!start || start - pointer > OVERSHOOT_MAX)
     return;
   size_t gap = start - pointer;
-  char *bytes = memset(buffer_room(&sample->stack, gap + STACK_COPY_MAX), 0, gap);
-  ssize_t size = process_vm_readv(sample->tid, &(struct iovec){bytes + gap, STACK_COPY_MAX}, 1,
-                                  &(struct iovec){(void *)start, STACK_COPY_MAX}, 1, 0);
-  sample->stack.length = size > 0 ? gap + (size_t)size : 0;
+  memset(buffer_room(&sample->stack, gap), 0, gap);
+  sample->stack.length = gap;
+  sample_append_stack(sample, start, UINT64_MAX);
+  if (sample->stack.length == gap)
+    buffer_clear(&sample->stack);
 }
 
 /* The fault is at the stack pointer, or between that and the end of the stack. */
@@ -67,10 +66,7 @@ static void add_crash(struct rings *rings, struct collection *collection,
     arch_undo_call(registers, top);
   copy_stack(sample);
   sample->script = script_stack_open(crash->pid, &sample->maps, false);
-  script_stack_read(sample->script,
-                    &(struct stopped_thread){crash->tid, registers[ARCH_PROGRAM_COUNTER],
-                                             registers[ARCH_STACK_POINTER],
-                                             registers[ARCH_FRAME_POINTER], &sample->stack});
+  sample_read_script(sample);
   sample->problem = sample->stack.length ? NULL : "the process could not be read";
   sample->flags = SNAPSHOT_OF_CRASH;
 

@@ -49,7 +49,7 @@ struct ring_reader {
     uint64_t polled_at, began, next_sample_age;
   } stretch; /* of callbacks with no poll between them */
   struct profile {
-    uint64_t looked_at, gap_ns;
+    uint64_t looked_at, gap_ns, polled_at;
     bool has_looped;
   } profile;
   struct quiet_watch {
@@ -69,6 +69,12 @@ struct rings {
   uint32_t next_to_sample; /* the ring at which the search for stalls begins */
   uint64_t stall_ns, swept_at;
   struct moment origin;
+  struct turn {                   /* what the last turn found */
+    uint64_t ended_at, ns;        /* `ns` is since the one before */
+    double fill;                  /* of the fullest ring, from 0 to 1 */
+    uint64_t longest_callback_ns; /* of those that are running */
+    bool has_new_thread;
+  } turn;
   struct ring_reader readers[RING_LIMIT];
 };
 
@@ -82,6 +88,9 @@ enum survivors { SURVIVORS_NONE, SURVIVORS_SOME, SURVIVORS_WITH_LIBUV };
 enum survivors rings_find_survivors(const struct rings *rings);
 struct chunk *collection_add(struct collection *collection, int pid, int tid, struct record record,
                              const void *text);
+
+/* pace.c: in milliseconds. */
+int pace_next_sleep(const struct rings *rings, int last_ms);
 
 /* profile.c */
 void rings_sample_scripts(struct rings *rings, struct collection *collection);

@@ -4,6 +4,7 @@ tool_sources += files(
   'held.c',
   'launch.c',
   'merge.c',
+  'pace.c',
   'placer.c',
   'profile.c',
   'quiet.c',

@@ -13,10 +13,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* A ring holds about 10 ms of the busiest loop. Each tick takes a core from someone. */
-enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 8, PIPE_TICK_MS = 1 };
-
 enum { PIPE_SIZE = 64 << 10 }; /* unless the program has changed it */
+enum { PIPE_TICK_MS = 1 };
 
 static const uint64_t GRACE_NS = 500000000;
 
@@ -27,7 +25,8 @@ struct recorder {
   struct merger *merger;
   struct signals signals;
   int interrupts;
-  bool is_calm, has_ended, follows_survivors;
+  int sleep_ms; /* before the next turn */
+  bool has_ended, follows_survivors;
   bool watches_terminal; /* for signs that the program needs it */
   bool pipes_are_busy;   /* the last turn found text in them, but left them far from full */
   bool is_unwanted;      /* a signal has asked for the end */
@@ -102,7 +101,7 @@ static void take_turn(struct recorder *recorder) {
                          {lets_pipes_fill ? -1 : recorder->child.output[0], POLLIN},
                          {lets_pipes_fill ? -1 : recorder->child.output[1], POLLIN},
                          {recorder->child.output[0] >= 0 ? STDOUT_FILENO : -1}};
-  int tick = lets_pipes_fill ? PIPE_TICK_MS : recorder->is_calm ? IDLE_TICK_MS : BUSY_TICK_MS;
+  int tick = lets_pipes_fill ? PIPE_TICK_MS : recorder->sleep_ms;
   if (poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
     pass_signals_on(recorder);
   if (is_behind)
@@ -119,7 +118,7 @@ static void take_turn(struct recorder *recorder) {
     suggest_record(recorder);
   if (fds[3].revents)
     close_output(recorder);
-  recorder->is_calm = collection->size <= RING_SIZE / 8 && recorder->options.stall_ns >= STALL_NS;
+  recorder->sleep_ms = pace_next_sleep(&recorder->rings, recorder->sleep_ms);
   merger_give(recorder->merger, collection);
 }
 
@@ -243,6 +242,7 @@ int record_program(char **words, const char *target, struct recorder_options opt
   struct recorder *recorder = NEW(struct recorder);
   struct new_file file;
   recorder->options = options;
+  recorder->sleep_ms = PIPE_TICK_MS;
   recorder->options.stall_ns = recorder->rings.stall_ns =
       options.stall_ns ? options.stall_ns : STALL_NS;
   signals_take(&recorder->signals, target);

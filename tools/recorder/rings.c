@@ -44,6 +44,7 @@ static void supply_rings(struct rings *rings) {
     }
   }
   uint32_t claimed = rings->spare_count - MIN(spare, rings->spare_count);
+  rings->turn.has_new_thread = claimed > 0;
   rings->demand = MAX(4 * claimed, rings->demand * 15 / 16);
   uint32_t wanted = MAX(SPARE_RINGS, rings->demand);
   for (uint32_t i = RESERVE_RING_COUNT; i < rings->limit && spare < wanted; i++) {
@@ -95,6 +96,7 @@ void rings_create(struct rings *rings) {
   rings->limit = (uint32_t)MIN(RESERVE_RING_COUNT + space.rlim_cur / 8 / RING_SIZE, RING_LIMIT);
   supply_rings(rings);
   rings->origin = rings_now(rings);
+  rings->turn.ended_at = rings->origin.ns;
 }
 
 struct moment rings_now(const struct rings *rings) {
@@ -133,6 +135,7 @@ static void empty_ring(struct rings *rings, int index, struct collection *collec
   if (head == tail)
     return;
   uint64_t capacity = ring_size((uint32_t)index);
+  rings->turn.fill = MAX(rings->turn.fill, (double)(head - tail) / (double)capacity);
   while (tail < head && head - tail <= capacity) {
     size_t size = MIN(head - tail, capacity - tail % capacity);
     memcpy(add_chunk(collection, index, ring->pid, ring->tid, size)->data,
@@ -208,12 +211,12 @@ enum survivors rings_find_survivors(const struct rings *rings) {
 }
 
 /* A ring that is still mapped has a writer, whatever its ids say: they mean something else in
- * another pid namespace. */
+ * another pid namespace. That is also the cheaper question. */
 static bool has_lost_its_writer(const struct rings *rings, uint32_t index) {
   const struct ring *ring = &rings->session->rings[index];
-  return has_ended(ring->pid, ring->tid) &&
-         (is_reserve_ring(index) || ring->is_released ||
-          !segment_is_mapped_elsewhere(rings->readers[index].segment.id));
+  return (is_reserve_ring(index) || ring->is_released ||
+          !segment_is_mapped_elsewhere(rings->readers[index].segment.id)) &&
+         has_ended(ring->pid, ring->tid);
 }
 
 static void report_shortage(struct rings *rings, struct collection *collection) {
@@ -233,6 +236,9 @@ static void report_shortage(struct rings *rings, struct collection *collection) 
 
 void rings_empty(struct rings *rings, struct collection *collection) {
   collection->cut = rings_now(rings);
+  rings->turn.ns = collection->cut.ns - rings->turn.ended_at;
+  rings->turn.ended_at = collection->cut.ns;
+  rings->turn.fill = 0;
   bool sweeps = collection->cut.ns - rings->swept_at > SWEEP_NS;
   if (sweeps) {
     rings->swept_at = collection->cut.ns;
@@ -276,6 +282,7 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
   double ns_per_tick =
       (double)(now.ns - rings->origin.ns + 1) / (double)(now.ticks - rings->origin.ticks + 1);
   uint32_t first = rings->next_to_sample;
+  rings->turn.longest_callback_ns = 0;
   for (uint32_t step = 0; step < rings->count; step++) {
     uint32_t i = (first + step) % rings->count;
     struct ring *ring = &rings->session->rings[i];
@@ -289,6 +296,7 @@ void rings_sample_stalls(struct rings *rings, struct collection *collection) {
         since && since < now.ticks ? (uint64_t)((double)(now.ticks - since) * ns_per_tick) : 0;
     if (!since || !is_open(rings, i))
       continue;
+    rings->turn.longest_callback_ns = MAX(rings->turn.longest_callback_ns, age);
     if (age >= reader->next_sample_age)
       reader->next_sample_age = age + age / 2;
     else if (ring->runs_scripts || !is_stretch_due(reader, ring, now.ns, rings->stall_ns))

@@ -29,16 +29,25 @@ bool read_thread_file(int pid, int tid, const char *name, struct buffer *into) {
   return read_file(path, into, 16 << 20);
 }
 
-static void copy_stack(struct sample *sample) {
-  struct iovec local = {buffer_room(&sample->stack, STACK_COPY_MAX), STACK_COPY_MAX};
-  struct iovec remote = {(void *)sample->registers[ARCH_STACK_POINTER], STACK_COPY_MAX};
-  ssize_t size = process_vm_readv(sample->tid, &local, 1, &remote, 1, 0);
-  sample->stack.length = size > 0 ? (size_t)size : 0;
-  /* A script's frames point into its heap, which changes as soon as the thread goes on. */
+void sample_append_stack(struct sample *sample, uint64_t from, uint64_t end) {
+  size_t size = MIN(end - MIN(from, end), STACK_COPY_MAX);
+  struct iovec local = {buffer_room(&sample->stack, size), size}, remote = {(void *)from, size};
+  ssize_t copied = size ? process_vm_readv(sample->tid, &local, 1, &remote, 1, 0) : 0;
+  sample->stack.length += copied > 0 ? (size_t)copied : 0;
+}
+
+void sample_read_script(struct sample *sample) {
   script_stack_read(sample->script, &(struct stopped_thread){
                                         sample->tid, sample->registers[ARCH_PROGRAM_COUNTER],
                                         sample->registers[ARCH_STACK_POINTER],
                                         sample->registers[ARCH_FRAME_POINTER], &sample->stack});
+}
+
+/* A script's frames point into its heap, which changes as soon as the thread goes on. */
+static void copy_stack(struct sample *sample) {
+  buffer_clear(&sample->stack);
+  sample_append_stack(sample, sample->registers[ARCH_STACK_POINTER], UINT64_MAX);
+  sample_read_script(sample);
 }
 
 /* These go on after a stop as if there had been none. Others, such as epoll_wait, a write that is
@@ -119,9 +128,10 @@ static bool read_blocked_call(struct sample *sample, long *call, unsigned long *
 static const char *capture(struct sample *sample, bool is_child, _Atomic uint64_t *busy_since) {
   long call = -1;
   unsigned long fd = 0;
-  /* A thread that is running now may still be in the middle of a long write. */
+  /* A thread that is running now may still be in the middle of a long write, unless it has just
+   * moved on from one callback to another. */
   bool is_blocked = read_blocked_call(sample, &call, &fd);
-  for (int look = 0; look < 4 && !is_blocked; look++) {
+  for (int look = 0; look < 4 && !is_blocked && *busy_since == sample->busy_since; look++) {
     usleep(100);
     is_blocked = read_blocked_call(sample, &call, &fd);
   }
@@ -139,6 +149,7 @@ static struct sample *take(int pid, int tid, bool is_child, _Atomic uint64_t *bu
   struct sample *sample = NEW(struct sample);
   sample->pid = pid;
   sample->tid = tid;
+  sample->busy_since = *busy_since;
   const char *after_name = read_thread_file(sample->pid, sample->tid, "stat", &sample->maps)
                                ? strrchr(sample->maps.data, ')')
                                : NULL;

@@ -23,6 +23,10 @@ struct sample *sample_take(int pid, int tid, bool is_child, _Atomic uint64_t *bu
 /* For a profile: the script's frames end at the user's, and a thread that is idle gives NULL too.
  */
 struct sample *sample_take_brief(int pid, int tid, bool is_child, _Atomic uint64_t *busy_since);
+/* Copies more of the thread's stack, as far as `end` or a megabyte. */
+void sample_append_stack(struct sample *sample, uint64_t from, uint64_t end);
+void sample_read_script(struct sample *sample); /* once it has its registers and stack */
+
 void sample_free(struct sample *sample);
 
 /* Reads a file of the thread's folder in /proc. */
