@@ -21,9 +21,11 @@ unit_tests = {
   'buffer': tool_dep,
   'model': tool_dep,
   'owner': tool_dep,
+  'pace': tool_dep,
   'recording': tool_dep,
   'summaries': tool_dep,
   'library': uvtrace_dep,
+  'feeding': uvtrace_dep,
   'hooks': uvtrace_dep,
   'no_memory': uvtrace_dep,
 }

@@ -169,7 +169,7 @@
   X(uv_fs_poll_start, COSTLY, START, UNKNOWN, PATH_AND_REPEAT, \
     (uv_fs_poll_t *h, uv_fs_poll_cb cb, const char *p, unsigned every), \
     (h, CB(FS_POLL, cb), p, every), .handle = h, .callback = FN(cb), .text = p, .numbers.interval_ms = every) \
-  ROW_USE(X, uv_fs_poll_stop, COSTLY, uv_fs_poll_t) \
+  ROW_USE(X, uv_fs_poll_stop, INT, uv_fs_poll_t) \
   \
   X(uv_queue_work, INT, REQUEST, WORK, NONE, \
     (uv_loop_t *l, uv_work_t *r, uv_work_cb work, uv_after_work_cb cb), \

@@ -1,10 +1,12 @@
 /* The functions of <uvtrace.h>. */
 #include "library/labels.h"
+#include "names/owner.h"
 
 #include <dlfcn.h>
 
 const struct probe_link *probe_link;
 const struct runtime *const runtimes[] = {NULL};
+const char *const runtime_package_directories[] = {NULL};
 
 /* Under `uvtrace run` the preload's copy of the probe comes first, and this one stays idle. */
 __attribute__((constructor)) static void find_probe(void) {

@@ -30,14 +30,13 @@ bool is_installed_binary(const char *path) {
       "/usr/bin/",   "/usr/sbin/",    "/usr/lib/",       "/usr/lib64/",
       "/usr/share/", "/usr/libexec/", "/usr/local/bin/", "/usr/local/lib/",
       "/snap/",      "/nix/store/",   "/gnu/store/",     NULL};
-  static const char *const package_directories[] = {"/node_modules/", "/site-packages/", NULL};
   static const char *const conda_directories[] = {"/bin/", "/lib/", NULL};
   static const char *const conda_marks[] = {"conda-meta/history", NULL};
   /* The vDSO and generated code have no path. */
   if (*path != '/' || starts_with_any(path, system_directories))
     return true;
   for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
-    if (starts_with_any(slash, package_directories) ||
+    if (starts_with_any(slash, runtime_package_directories) ||
         (starts_with_any(slash, conda_directories) &&
          holds_any(path, (size_t)(slash - path), conda_marks)))
       return true;
@@ -48,9 +47,8 @@ bool is_installed_binary(const char *path) {
  * includes it, it lies in a place for dependencies or in a tree with a licence of its own. */
 static bool is_from_other_project(const char *source, const char *compiled_file) {
   static const char *const dependency_directories[] = {
-      "/third_party/", "/third-party/",     "/3rdparty/",    "/vendor/",
-      "/deps/",        "/_deps/",           "/subprojects/", "/node_modules/",
-      "/.conan2/",     "/vcpkg_installed/", "/include/c++/", NULL};
+      "/third_party/", "/third-party/", "/3rdparty/",        "/vendor/",      "/deps/", "/_deps/",
+      "/subprojects/", "/.conan2/",     "/vcpkg_installed/", "/include/c++/", NULL};
   static const char *const project_marks[] = {"LICENSE", "LICENSE.md", "LICENSE.txt", "COPYING",
                                               NULL};
   const char *shared_end = source;
@@ -58,6 +56,7 @@ static bool is_from_other_project(const char *source, const char *compiled_file)
     shared_end = source[i] == '/' ? source + i : shared_end;
   for (const char *slash = shared_end; slash; slash = strchr(slash + 1, '/'))
     if (starts_with_any(slash, dependency_directories) ||
+        starts_with_any(slash, runtime_package_directories) ||
         (slash > shared_end && holds_any(source, (size_t)(slash - source), project_marks)))
       return true;
   return false;

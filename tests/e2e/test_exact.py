@@ -158,3 +158,14 @@ class Exact(Case):
                 with self.subTest(flags=flags, version=version):
                     self.judge(["--libuv", libuv(version), binary], f"{libuv(version)}/lib/libuv.so.1",
                                version, mode, 50, 2000)
+
+    def test_the_short_way_through_a_wrapper_records_what_the_long_way_does(self) -> None:
+        """With --check every call goes the long way. Without it most go the short way, once the first stacks are taken."""
+        load = self.compile("../bench/loads.c", "-O2", *pkg_config("--cflags", "--libs", "libuv"))
+
+        def facts(*options: str) -> list[dict[str, object]]:
+            return [{key: value for key, value in event.items() if not key.endswith("_ns") and key not in ("pid", "tid")}
+                    for event in self.trace(*options, load, "rounds", 1000) if event["event"] in ("call", "callback")]
+        short = facts()
+        self.assertEqual(len(of(short, "call", function="uv_write")), 1000)
+        self.assertEqual(short, facts("--check"))

@@ -122,7 +122,8 @@ class Lines(Case):
                 self.assertEqual(sorted(found), sorted(truth))
 
     def test_a_stall_is_at_the_line_where_the_time_went(self) -> None:
-        marks = {"addUp": "inlined", "matches": "regexp", "parse": "json", "sleep": "wait", "runChild": "child"}
+        marks = {"addUp": "inlined", "matches": "regexp", "parse": "json", "sleep": "wait", "runChild": "child",
+                 "countDown": "wasm"}
         expected = {(function, marked_line(SLOW, mark)) for function, mark in marks.items()}
         for name in SOME_NODES:
             with self.subTest(node=name):
@@ -133,6 +134,16 @@ class Lines(Case):
                 self.assertEqual([f for f in frames if f["function"] == "(anonymous)" and f.get("line_inferred")], [])
                 busiest = {(row["function"], row["line"]) for row in report["functions"]}
                 self.assertLessEqual(expected - {("runChild", marked_line(SLOW, "child"))}, busiest)
+
+    def test_an_unknown_v8_leaves_libuv_traced_and_one_line_on_what_is_missing(self) -> None:
+        """Node itself never reads this symbol, which says that V8 compresses its pointers."""
+        (self.dir / "other.c").write_text("int v8dbg_TaggedSize = 4;")
+        self.compile(self.dir / "other.c", "-shared", name="other.so")
+        events = self.trace("--tasks", "--", "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD ./other.so" exec "$@"', "sh",
+                            node(SHARED), "-e", "setTimeout(() => console.log('ran'), 1)", cwd=self.dir)
+        self.assertEqual(["does not know this Node" in notice["text"] for notice in of(events, "notice")], [True])
+        self.assertEqual([event["text"] for event in of(events, "output", phase="timers")], ["ran"])
+        self.assertEqual(of(events, "task"), [])
 
     def test_one_long_microtask_is_a_stall_and_not_starvation(self) -> None:
         self.record(*PATIENT, "--", need("node"), SLOW, "one-task")

@@ -51,11 +51,20 @@ function runChild() {
   childProcess.execSync(`sleep ${SLOW_MS / 1000}`); /* @child */
 }
 
+// A module whose one function, f, counts its argument down to 0.
+const COUNT_DOWN = "0061736d0100000001050160017f0003020100070501016600000a10010e000340200041016b22000d000b0b";
+const { WebAssembly } = /** @type {any} */ (globalThis);
+const wasm = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(COUNT_DOWN, "hex"))).exports;
+
+function countDown() {
+  wasm.f(5e7); /* @wasm */
+}
+
 /** Each of these runs in a callback of its own. */
 function stalls() {
   for (let i = 0; i < 1e5; i++) repeatSum(3);
   const text = JSON.stringify(Array.from({ length: 2e4 }, (_, i) => i + 0.5));
-  const steps = [() => repeatSum(3e7), () => matches("x".repeat(21)), () => parse(text), sleep, runChild];
+  const steps = [() => repeatSum(3e7), () => matches("x".repeat(21)), () => parse(text), sleep, runChild, countDown];
   (function next() {
     const step = steps.shift();
     const isOver = deadline(SLOW_MS);

@@ -1,9 +1,11 @@
 /* The runtimes that uvtrace knows. */
 #include "runtimes/runtimes.h"
 
+#include "names/owner.h"
 #include "runtimes/node/node.h"
 
 const struct runtime *const runtimes[] = {&node_runtime, NULL};
+const char *const runtime_package_directories[] = {NODE_PACKAGES, "/site-packages/", NULL};
 
 const struct runtime *runtime_of_script(const char *file) {
   const char *extension = strrchr(file, '.');

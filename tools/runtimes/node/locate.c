@@ -1,6 +1,7 @@
 /* Says which file and line a place in a script stands for, and whose code that is. */
 #include "runtimes/node/node.h"
 #include "runtimes/node/source_map.h"
+#include "runtimes/node/v8/v8.h"
 
 struct located_file {
   struct buffer path;
@@ -9,7 +10,7 @@ struct located_file {
 
 /* What follows the last node_modules is "name/..." or "@scope/name/...". */
 static void append_package(struct buffer *out, const char *path) {
-  static const char folder[] = "/node_modules/";
+  static const char folder[] = NODE_PACKAGES;
   const char *name = NULL;
   for (const char *at = path; (at = strstr(at, folder)); at++)
     name = at + strlen(folder);
@@ -33,8 +34,7 @@ void node_locate(struct script_file *script, int line, int column, struct place 
   append(&place->file, path);
   append_package(&place->package, path);
   place->line = line;
-  /* What has no name was made by eval or by V8 itself. */
-  place->is_installed = place->package.length || !*path || strncmp(path, "node:", 5) == 0;
+  place->is_installed = place->package.length || !is_script_of_program(path);
   free(real);
 }
 

@@ -188,8 +188,8 @@ static void start(void) {
            "_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEES2_") &&
       pthread_key_create(&release_key, release_isolate) == 0;
   if (!is_known)
-    emit_notice("uvtrace does not know this Node's V8, so stacks will not name JavaScript "
-                "functions, and garbage collection is not timed");
+    emit_notice("uvtrace does not know this Node's V8, so JavaScript's functions, lines, tasks "
+                "and garbage collection are not shown");
 }
 
 const struct runtime_probe node_probe = {PROCESS_NODE, is_here,     start,

@@ -152,9 +152,9 @@ static size_t copy_c_string(struct v8_reader *reader, const char *text) {
 
 /* Sends the name of a script, which is in the reader's text. */
 static uint64_t announce_name(struct v8_reader *reader, uint64_t key, size_t length) {
-  unsigned owner = !length || strncmp(reader->text, "node:", 5) == 0 ? 0
-                   : strstr(reader->text, "/node_modules/")          ? V8_PLACE_PACKAGES
-                                                                     : V8_PLACE_USERS;
+  unsigned owner = !is_script_of_program(reader->text)   ? 0
+                   : strstr(reader->text, NODE_PACKAGES) ? V8_PLACE_PACKAGES
+                                                         : V8_PLACE_USERS;
   struct record record = {.flags = SCRIPT_FILE,
                           .script = {.address = address_for(key) | owner, .runtime = PROCESS_NODE}};
   return announce(reader, &record, length);

@@ -7,6 +7,8 @@
 #include "event/record.h"
 #include "event/tasks.h"
 
+#include <string.h>
+
 /* Where V8 keeps things. Offsets are in bytes, and types are V8's instance types. */
 struct v8_layout {
   int version; /* 1103 for V8 11.3 */
@@ -109,6 +111,12 @@ uint64_t v8_place_from_text(struct v8_reader *reader, const char *function, cons
 
 /* The lowest bits of a place say whose script it is in. Node's own have neither. */
 enum { V8_PLACE_USERS = 1, V8_PLACE_PACKAGES = 2, V8_PLACE_OWNER = 3 };
+
+/* Whether a script of this name has source that somebody outside Node wrote. What has no name was
+ * made by eval or by V8 itself, and a WebAssembly module's name is only a hash. */
+static inline bool is_script_of_program(const char *name) {
+  return *name && strncmp(name, "node:", 5) != 0 && strncmp(name, "wasm://", 7) != 0;
+}
 
 static inline bool v8_place_is_users(uint64_t place) {
   return place & V8_PLACE_USERS;
