@@ -104,7 +104,7 @@ enum { RECORD_HEADER = offsetof(struct record, field) };
 
 /* The first eight bytes of a record that has no text. */
 static inline uint64_t record_header(unsigned type, unsigned depth, unsigned flags) {
-  return type | (uint32_t)depth << 16 | (uint64_t)flags << 32;
+  return type | (uint32_t)depth << 16 | flags * (UINT64_C(1) << 32);
 }
 
 /* Static, so that sizes are constants in the probe's hot path. */

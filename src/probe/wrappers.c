@@ -45,16 +45,19 @@ ALWAYS_INLINE function wrap(struct wrapping *wrapping, enum kind kind, function 
   return wrapping->way == USUAL ? *found : callback_thunk(kind, callback);
 }
 
+/* Takes a list of arguments only so that they are evaluated. */
 static inline void evaluate(const void *first, ...) {}
 
 #define REAL(name) ((__typeof__(&name))probe.real[API_##name])
 #define END(kind, cb) (__typeof__(cb))wrap(&wrapping, KIND_##kind, FN(cb))
 #define CB(kind, cb) ((cb) ? END(kind, cb) : NULL)
 
-/* The first way through is for the usual call, and calls nothing but the real function. In the
- * second, one wrapped function is calling another, as uv_write does uv_write2. The third serves all
- * others, uv_run's own too, in case a signal handler has jumped out of that run. `store` is `result
- * =`, or nothing. */
+/* A wrapper has three ways through:
+ * - the host's short one, for the usual call;
+ * - a jump, when one wrapped function calls another, as uv_write does uv_write2;
+ * - the long one, for all others. uv_run's own calls take it too, in case a signal handler has
+ *   jumped out of that run.
+ * `store` assigns to `result`, or is empty. */
 #define WRAPPER_BODY(is_hot, store, name, its_role, its_object, shown, given, ...) \
   const struct row row = {API_##name, ROLE_##its_role, OBJECT_##its_object, ARGUMENTS_##shown}; \
   struct call usual = {.site = CALLER_SITE(), __VA_ARGS__}; \

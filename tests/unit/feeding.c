@@ -22,7 +22,9 @@ static void log_event(const uvtrace_event *event, void *log) {
           event->timeout_ms, (long long)event->result, event->text ? event->text : "");
   const struct timer *timer = event->object;
   if (event->type == UVTRACE_EVENT_CALL && timer >= timers && timer < timers + TIMER_COUNT) {
-    ck_assert_int_eq(strtol(event->object_name + strlen("timer#"), NULL, 10), timer->number);
+    char name[32];
+    snprintf(name, sizeof name, "timer#%ld", timer->number);
+    ck_assert_pstr_eq(event->object_name, name);
     ck_assert_uint_eq(event->duration_ns, 0);
     ck_assert_uint_ge(event->time_ns, last_time);
     last_time = event->time_ns;
