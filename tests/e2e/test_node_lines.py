@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import random
+import re
 from pathlib import Path
 from typing import Any
 
@@ -144,6 +145,16 @@ class Lines(Case):
         self.assertEqual(["does not know this Node" in notice["text"] for notice in of(events, "notice")], [True])
         self.assertEqual([event["text"] for event in of(events, "output", phase="timers")], ["ran"])
         self.assertEqual(of(events, "task"), [])
+
+    def test_a_sample_during_a_collection_has_the_right_file_though_its_name_is_being_moved(self) -> None:
+        for number in range(100):
+            (self.dir / f"{number}.js").write_text(f"module.exports = function work{number}() {{\n  gc();\n}};")
+        (self.dir / "main.js").write_text("""let number = 0;
+            (function next() { require(`./${number}.js`)(); if (++number < 100) setImmediate(next); })();""")
+        self.record("--tasks", "--stall", "1ms", "--", node("node-20"), "--expose-gc", "--compact-on-every-full-gc", self.dir / "main.js")
+        found = {(row["function"], row["file"]) for row in self.report()["functions"] if re.match(r"work\d", row["function"] or "")}
+        self.assertTrue(found)
+        self.assertEqual(found, {(function, str(self.dir / f"{function[4:]}.js")) for function, _ in found})
 
     def test_one_long_microtask_is_a_stall_and_not_starvation(self) -> None:
         self.record(*PATIENT, "--", need("node"), SLOW, "one-task")

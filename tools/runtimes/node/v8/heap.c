@@ -79,6 +79,13 @@ static bool read_characters(const struct v8_reader *reader, uint64_t string, int
   return true;
 }
 
+/* A string that is being moved must be read at its new place, because it can have another form
+ * there: the collector replaces a joined string that has only one part by that part. */
+static uint64_t current_copy(const struct v8_reader *reader, uint64_t string) {
+  uint64_t map = heap_field(reader, string, 0);
+  return map && !is_pointer(map) ? map + 1 : string;
+}
+
 bool string_read(const struct v8_reader *reader, uint64_t string, uint32_t start, uint32_t count,
                  uint16_t *into) {
   enum { STEPS_MAX = 1024 };
@@ -86,6 +93,7 @@ bool string_read(const struct v8_reader *reader, uint64_t string, uint32_t start
   uint64_t piece = string;
   uint32_t at = start, wanted = count;
   for (int step = 0; count && step < STEPS_MAX; step++) {
+    piece = current_copy(reader, piece);
     int type = heap_type(reader, piece), form = type & STRING_FORM;
     uint32_t length = string_length(reader, piece);
     if (at >= length)
