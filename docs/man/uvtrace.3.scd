@@ -55,7 +55,8 @@ UVTRACE_EVENT_CALLBACK, UVTRACE_EVENT_CALLBACK_END
 	object, object_name, its status in result, and at the end duration_ns.
 
 UVTRACE_EVENT_CALL
-	A libuv call returned: function, file, line, object and result.
+	A libuv call returned: function, file, line, object and result. A call on a
+	timer, idle, prepare or check handle is not timed, and nor is uv_update_time.
 
 UVTRACE_EVENT_POLL
 	Poll has waited: timeout_ms, why in text, duration_ns, and the number of
