@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 import sys
 from pathlib import Path
 
@@ -28,12 +29,20 @@ def check_same_calls(size: int) -> None:
         sys.exit(f"uftrace and uvtrace differ in whether they record {sorted(frequent ^ CALLS_OF_A_ROUND)}")
 
 
+def linked_row(size: int, count: int) -> None:
+    """This cost is less than the difference between two bests of 7, so it is the median of many short pairs."""
+    pairs = [[run(load(build), "rounds", size).work for build in ("plain", "linked")] for _ in range(count)]
+    added = statistics.median(linked - plain for plain, linked in pairs)
+    ratio_row("linked, no hook", f"adds {added / size * 1e9:,.0f} ns",
+              statistics.median(linked / plain for plain, linked in pairs), 1.03)
+
+
 def rounds(shrink: int) -> None:
     """uftrace is measured twice: as it comes, and held to the calls and callbacks that uvtrace records."""
     size = 100_000 // shrink
     scene = ["rounds", size]
     rivals = {"all": "", "same": " of the same calls"}
-    timings = best({"plain": [load("plain"), *scene], "linked": [load("linked"), *scene],
+    timings = best({"plain": [load("plain"), *scene],
                     "an empty hook": [load("hooked"), *scene], "`record`": [*RECORD, load("plain"), *scene],
                     "`run`": [UVTRACE, "run", load("plain"), *scene],
                     "all": uftrace("record", "all", load("pg"), *scene),
@@ -42,7 +51,7 @@ def rounds(shrink: int) -> None:
     added = added_ns(timings, size)
     heading(f"{size:,} rounds: a write, a read, a timer's restart and a handle's life")
     row("untraced", f"{timings['plain'].work / size * 1e9:,.0f} ns a round", "")
-    ratio_row("linked, no hook", f"adds {added['linked']:,.0f} ns", timings["linked"].work / timings["plain"].work, 1.03)
+    linked_row(size // 10, 301 // shrink + 1)
     for way, limit in {"`record`": 0.2, "an empty hook": 0.5}.items():
         for rival, which in rivals.items():
             ratio_row(f"{way} against `uftrace record`{which}", f"adds {added[way]:,.0f} ns against {added[rival]:,.0f}",
