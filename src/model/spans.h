@@ -74,8 +74,9 @@ struct stall {
   struct stack *stack;       /* the sample that stands for most of the time */
   struct text_slice problem; /* why there is no stack */
   uint64_t sampled_at;
-  uint64_t lead;      /* of the user's function in `stack` over the others, in nanoseconds */
-  uint64_t line_lead; /* of the line in `stack` over that function's other lines */
+  uint64_t lead;       /* of the user's function in `stack` over the others, in nanoseconds */
+  uint64_t line_lead;  /* of the line in `stack` over that function's other lines */
+  uint64_t state_lead; /* of computing or waiting, whichever `flags` has, over the other */
 };
 
 /* A callback from libuv, or a request's work on a pool worker. */

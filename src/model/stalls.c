@@ -28,8 +28,16 @@ static bool takes_lead(struct stall *stall, const struct stack *stack, uint64_t 
   if (gain < 0 || !vote(&stall->lead, gain > 0 || is_same_function, weight))
     return false;
   if (!is_same_function)
-    stall->line_lead = 0;
+    stall->line_lead = stall->state_lead = 0;
   return vote(&stall->line_lead, !is_same_function || culprit->line == leader->line, weight);
+}
+
+enum { STATES = STALL_COMPUTING | STALL_WAITING };
+
+/* The samples of the leading line vote on this too. */
+static unsigned choose_state(struct stall *stall, unsigned seen, uint64_t weight) {
+  unsigned leading = stall->flags & STATES;
+  return vote(&stall->state_lead, !stall->state_lead || seen == leading, weight) ? seen : leading;
 }
 
 void stall_sample(struct model *model, const struct record *record, const char *text) {
@@ -46,7 +54,7 @@ void stall_sample(struct model *model, const struct record *record, const char *
     return;
   }
   free(stall->stack);
-  stall->flags = record->flags;
+  stall->flags = (record->flags & ~STATES) | choose_state(stall, record->flags & STATES, weight);
   stall->stack = stack;
   if (!stack)
     stall->problem = span_keep_text(&callback->span, text, record->length);

@@ -23,6 +23,11 @@ class Survival(Case):
                 self.assertEqual(texts(events), ["last words"])
                 self.assertIn("on_last_tick (timer#1) never returned", self.show())
 
+    def test_a_program_can_end_while_one_of_its_threads_is_being_sampled(self) -> None:
+        """A thread that dies while it is traced keeps its whole process from ending, until its tracer has waited for it."""
+        for parent in [[], ["sh", "-c", '"$@"; exit $?', "sh"]] * 10:
+            self.record("--stall", "2ms", "--", *parent, HARDSHIPS, "exit-in-sample", status=3)
+
     def start_on_cue(self, *command):
         process = self.start(UVTRACE, *command, "-o", self.recording, HARDSHIPS, "spin-on-cue", self.dir / "cue")
         wait_until(lambda: "ready" in call(UVTRACE, "show", self.recording).stdout)

@@ -196,6 +196,36 @@ static void signal_storm(const char *argument) {
   printf("%d\n", (int)sends);
 }
 
+static _Atomic int stalling_thread;
+
+static void on_slow_idle(uv_idle_t *idle) {
+  stalling_thread = gettid();
+  uv_sleep(10);
+  if (++ticks == 2000)
+    _exit(1);
+}
+
+static void stall_often(void *unused) {
+  static uv_idle_t idle;
+  MUST(uv_idle_init(LOOP, &idle));
+  MUST(uv_idle_start(&idle, on_slow_idle));
+  run_loop();
+}
+
+/* Ends the process at a moment when the recorder has stopped another of its threads. */
+static void exit_in_sample(const char *argument) {
+  uv_thread_t thread;
+  char path[64], status[256] = "";
+  MUST(uv_thread_create(&thread, stall_often, NULL));
+  while (!stalling_thread)
+    uv_sleep(1);
+  snprintf(path, sizeof path, "/proc/self/task/%d/stat", stalling_thread);
+  int fd = MUST(open(path, O_RDONLY));
+  while (!strstr(status, ") t "))
+    MUST((int)pread(fd, status, sizeof status - 1, 0));
+  _exit(3);
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"ticks", tick},
@@ -209,6 +239,7 @@ int main(int argc, char **argv) {
       {"jump", jump},
       {"no-descriptors", no_descriptors},
       {"signal-storm", signal_storm},
+      {"exit-in-sample", exit_in_sample},
       {0},
   };
   return play_scene(scenes, argc, argv);

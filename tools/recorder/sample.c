@@ -90,18 +90,25 @@ static bool stop_and_copy(struct sample *sample, bool is_child, _Atomic uint64_t
   if (ptrace(PTRACE_SEIZE, sample->tid, NULL, NULL) != 0)
     return false;
   ptrace(PTRACE_INTERRUPT, sample->tid, NULL, NULL);
-  if (!wait_for_stop(sample->tid, is_child && sample->tid == sample->pid, &signal))
+  is_child &= sample->tid == sample->pid;
+  if (!wait_for_stop(sample->tid, is_child, &signal))
     return false;
   if (ptrace(PTRACE_GETREGSET, sample->tid, (void *)NT_PRSTATUS, &set) == 0) {
     arch_order_registers(&registers, sample->registers);
     sample->has_all_registers = true;
     copy_stack(sample);
     sample->busy_since = *busy_since;
+    /* The last sample's stop woke it, so /proc calls it running until it has had a processor. */
+    if (arch_was_waiting(&registers))
+      sample->flags = STALL_WAITING;
     /* It entered a system call just as it was stopped. Have the kernel start that again. */
     if (!signal && arch_restart_system_call(&registers))
       ptrace(PTRACE_SETREGSET, sample->tid, (void *)NT_PRSTATUS, &set);
   }
-  ptrace(PTRACE_DETACH, sample->tid, NULL, (void *)(intptr_t)signal);
+  /* This fails if it has been killed meanwhile. Its process cannot end until we have waited for it.
+   */
+  if (ptrace(PTRACE_DETACH, sample->tid, NULL, (void *)(intptr_t)signal) != 0)
+    wait_for_stop(sample->tid, is_child, &signal);
   return sample->has_all_registers;
 }
 

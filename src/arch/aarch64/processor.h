@@ -57,6 +57,11 @@ static inline bool arch_restart_system_call(struct user_regs_struct *r) {
   return false;
 }
 
+/* Not known: the kernel has already set the registers back to before the call. */
+static inline bool arch_was_waiting(const struct user_regs_struct *r) {
+  return false;
+}
+
 static inline void arch_context_registers(const ucontext_t *context,
                                           uint64_t ordered[ARCH_REGISTER_COUNT]) {
   for (size_t i = 0; i < ARCH_STACK_POINTER; i++)

@@ -88,6 +88,14 @@ static inline bool arch_restart_system_call(struct user_regs_struct *r) {
   return true;
 }
 
+/* Whether a stopped thread has not run since a stop, or a timeout, ended its wait in the kernel. */
+static inline bool arch_was_waiting(const struct user_regs_struct *r) {
+  enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+  long error = -(long)r->rax;
+  return (long)r->orig_rax >= 0 && (error == ETIMEDOUT || error == ERESTARTSYS ||
+                                    error == ERESTARTNOHAND || error == ERESTART_RESTARTBLOCK);
+}
+
 /* What epoll_wait calls. */
 #define ARCH_EPOLL_WAIT SYS_epoll_wait
 
