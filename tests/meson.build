@@ -63,6 +63,7 @@ e2e_tests = [
   'page',
   'names',
   'processes',
+  'node_errors',
   'node_lines',
   'programs',
   'rings',

@@ -14,7 +14,11 @@
   X(PROMISE, "promise") /* a function that was attached to a promise */ \
   X(AWAIT, "promise")   /* the rest of a function, after an await */ \
   X(MICROTASK, "microtask") \
-  X(IO, "callback") /* a function that is told of input, output or another event */
+  X(IO, "callback") /* a function that is told of input, output or another event */ \
+  /* The rest never run. Each waits for as long as what it stands for exists. */ \
+  X(WORKER, "worker") /* a thread that the script started */ \
+  X(SELF, "worker")   /* on that thread, with the WORKER's id */ \
+  X(SERVER, "server") /* one whose socket another process has */
 
 #define X(id, name) TASK_##id,
 enum task_kind { TASK_KIND_MAP(X) TASK_KIND_COUNT };
@@ -39,6 +43,10 @@ static inline bool is_timer_task(enum task_kind kind) {
   return kind == TASK_TIMEOUT || kind == TASK_INTERVAL;
 }
 
+static inline bool never_runs(enum task_kind kind) {
+  return kind >= TASK_WORKER && kind <= TASK_SERVER;
+}
+
 /* The flags of SCHEDULE, TASK_CHANGE and TASK: an `enum task_kind`, an `enum task_state`, then: */
 enum { TASK_KIND_MASK = 31, TASK_STATE_SHIFT = 5, TASK_STATE_MASK = 7 };
 enum {
@@ -46,5 +54,7 @@ enum {
   TASK_NOTICED_LATE = 1 << 9, /* it was already running when it was first seen */
 };
 
-/* ORIGIN's flag: the call that comes next makes the object. */
-enum { ORIGIN_OF_NEXT = 1 };
+enum {
+  ORIGIN_OF_NEXT = 1,    /* the call that comes next makes the object */
+  ORIGIN_OF_CHANNEL = 2, /* it carries messages between processes; an earlier site stands */
+};

@@ -35,9 +35,7 @@ void code_free(struct code *code) {
   free(code);
 }
 
-void code_add(struct model *model, const struct record *record, const char *text) {
-  if (record->name.id != model->code_count + 1)
-    return;
+struct code *code_new(const struct record *record, const char *text) {
   struct code *code = allocate(sizeof *code + record->length + 3);
   if (record->length)
     memcpy(code->text, text, record->length);
@@ -51,7 +49,14 @@ void code_add(struct model *model, const struct record *record, const char *text
   code->file = *code->file ? code->file : NULL;
   for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
     (*runtime)->explain_code(code);
-  *ITEM_AT(model->codes, model->code_capacity, model->code_count) = code;
-  model->code_count++;
   prepare_for_showing(code);
+  return code;
+}
+
+void code_add(struct model *model, const struct record *record, const char *text) {
+  if (record->name.id != model->code_count + 1)
+    return;
+  struct code **place = ITEM_AT(model->codes, model->code_capacity, model->code_count);
+  *place = code_new(record, text);
+  model->code_count++;
 }

@@ -15,6 +15,7 @@ struct code {
   const char *words;       /* its meaning to someone who writes scripts, or NULL */
   bool is_housekeeping;    /* no script has a part in what it does */
   bool serves_any_request; /* so it is named after the request: "write callback" */
+  bool is_glue;            /* it only adapts another function, whose name says more */
   bool is_forwarder; /* it only passes on to the function that its request was recorded with */
 
   /* As a trace shows them: escaped, and the place as "idle.c:18". It is empty without a line. */
@@ -24,6 +25,10 @@ struct code {
   uint16_t length;
   char text[]; /* of its NAME record; the strings above point into it */
 };
+
+/* From a NAME record. With an id of 0, it is a place that only its maker knows of. */
+struct code *code_new(const struct record *record, const char *text);
+void code_free(struct code *code);
 
 struct stack {
   unsigned count;

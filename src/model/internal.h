@@ -33,7 +33,6 @@ void listeners_remove(struct model *model, const void *view);
 
 /* code.c */
 void code_add(struct model *model, const struct record *record, const char *text);
-void code_free(struct code *code);
 struct stack *stack_of(const struct model *model, const char *text, size_t length);
 
 static inline const struct code *code_of(const struct model *model, uint64_t id) {

@@ -33,6 +33,7 @@ struct object {
   bool uring;   /* a request that went to io_uring, not to the pool */
   bool failed;  /* a request that ended with an error */
   bool is_standard_stream;
+  bool is_channel;        /* a runtime's, for messages between processes */
   uint8_t late_callbacks; /* those that came after it had ended */
   uint8_t slot_count;     /* of its `view_data` */
   uint16_t api;           /* the function that last gave it something to do */

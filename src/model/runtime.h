@@ -8,6 +8,16 @@ struct holder_words {
   const char *fix;
 };
 
+/* What a runtime has printed as an error ends it. */
+struct last_words {
+  unsigned stage;        /* for its reader, and 0 at first */
+  const char *abort_fix; /* not NULL if it has said why it aborts */
+  struct buffer message;
+  struct buffer file; /* with `line`, the user's place; that is 0 if there is none */
+  int line;
+  bool is_place_of_throw; /* and not one from the error's stack */
+};
+
 struct runtime {
   const char *name;
   unsigned process_flag; /* marks the PROCESS records of its processes */
@@ -23,6 +33,11 @@ struct runtime {
   bool (*is_loading)(const struct stack *stack);
   /* What a handle that keeps the loop alive is to a script. */
   struct holder_words (*name_holder)(const struct object *object);
+  /* The same, for a task that never runs. */
+  struct holder_words (*name_holding_task)(enum task_kind kind);
+  /* Takes the next line that it has written to standard error itself. Returns whether that ends the
+   * report of an uncaught error. */
+  bool (*read_last_words)(struct last_words *words, struct text_slice line);
   /* Whether its command line is that of a test or a test runner. */
   bool (*runs_tests)(const struct process *process);
 

@@ -82,11 +82,12 @@ static uint64_t save_object(struct saver *saver, const struct object *object) {
   save(saver, record, saver->text.data, saver->text.length);
   save_peer(saver, address, 0, object->peer);
   save_peer(saver, address, SAVED_PEER_IS_WAITING, object->waiting_peer);
-  if (object->origin.site)
+  if (object->origin.site || object->is_channel)
     save(saver,
          (struct record){
              .type = RECORD_ORIGIN,
-             .origin = {address, object->origin.site->id, id_of(object->origin.dependency)}},
+             .flags = object->is_channel ? ORIGIN_OF_CHANNEL : 0,
+             .origin = {address, id_of(object->origin.site), id_of(object->origin.dependency)}},
          NULL, 0);
   if (!saver->is_for_fork)
     save_progress(saver, object, address);

@@ -111,10 +111,13 @@ void origin_set(struct model *model, const struct record *record) {
   struct origin origin = {code_of(model, record->origin.site),
                           code_of(model, record->origin.dependency)};
   struct object *object = object_find(model, record->origin.object);
-  if (record->flags & ORIGIN_OF_NEXT)
+  bool is_of_channel = record->flags & ORIGIN_OF_CHANNEL;
+  if (record->flags & ORIGIN_OF_NEXT) {
     model->thread->next_origin = origin;
-  else if (object)
-    object->origin = origin;
+  } else if (object) {
+    object->origin = is_of_channel && object->origin.site ? object->origin : origin;
+    object->is_channel |= is_of_channel;
+  }
 }
 
 /* With no script on the stack, a runtime is carrying on what one began: it accepts a connection for

@@ -136,6 +136,18 @@ class Lines(Case):
                 busiest = {(row["function"], row["line"]) for row in report["functions"]}
                 self.assertLessEqual(expected - {("runChild", marked_line(SLOW, "child"))}, busiest)
 
+    def test_a_thread_that_a_sample_has_woken_is_still_waiting(self) -> None:
+        """It shares one processor with a busy thread that comes first, so it is slow to get back to its wait."""
+        waits = "".join(f"await new Promise(setImmediate); (function wait{n}() {{ Atomics.wait(cell, 0, 0, 40); }})();\n" for n in range(12))
+        script = self.write("waits.js", """const cell = new Int32Array(new SharedArrayBuffer(4));
+            const worker = new (require('worker_threads').Worker)('for (;;);', { eval: true });
+            worker.on('online', async () => {
+              require('os').setPriority(19);
+              """ + waits + "process.kill(process.pid, 'SIGKILL'); });")
+        self.record("--stall", "10ms", "--", "taskset", "-c", min(os.sched_getaffinity(0)), need("node"), script, status=137)
+        states = [f["state"] for f in self.findings("stall") if any("AtomicsWait" in frame["function"] for frame in f.get("stack", []))]
+        self.assertEqual(set(states), {"waiting"})
+
     def test_an_unknown_v8_leaves_libuv_traced_and_one_line_on_what_is_missing(self) -> None:
         """Node itself never reads this symbol, which says that V8 compresses its pointers."""
         (self.dir / "other.c").write_text("int v8dbg_TaggedSize = 4;")

@@ -210,6 +210,29 @@ class Endings(Scripts):
             for line, mark in marks.items():
                 self.assertIn(f"by {mark}", " ".join(finding["message"] for finding in found if finding["line"] == line))
 
+    def test_what_runs_in_an_unreferenced_worker_is_not_blamed(self) -> None:
+        script = self.script("app.js", """const { Worker, workerData, parentPort } = require('worker_threads');
+            const start = (name) => new Worker(__filename, { workerData: name });
+            const started = (worker) => new Promise((resolve) => worker.once('message', () => resolve(worker)));
+            if (workerData === 'wanted') setInterval(() => {}, 60000);
+            if (workerData === 'inner') setInterval(() => {}, 60000);
+            if (workerData === 'unwanted') started(start('inner')).then(() => parentPort.postMessage(0));
+            else if (workerData) parentPort.postMessage(0);
+            else Promise.all(['wanted', 'unwanted'].map(start).map(started)).then(([, other]) => { other.unref(); console.log('ready'); });""")
+        for node in nodes():
+            self.assertEqual([(f["line"], f["count"]) for f in self.holders(node, script)], [(2, 1), (4, 1)])
+
+    def test_a_forked_childs_channel_and_a_clusters_server_have_their_lines(self) -> None:
+        forks = self.script("forks.js", """if (!process.send) require('child_process').fork(__filename);
+            else process.on('message', () => {}), console.log('ready');""")
+        cluster = self.script("cluster.js", """if (require('cluster').isPrimary) require('cluster').fork();
+            else require('net').createServer().listen(0, '127.0.0.1', () => console.log('ready'));""")
+        for node in nodes():
+            self.assertEqual(sorted(f["line"] for f in self.holders(node, forks) if "the channel" in f["message"]), [1, 2])
+            found = self.holders(node, cluster)
+            self.assertEqual([(f["line"], f["severity"]) for f in found if "server of the cluster" in f["message"]], [(2, "note")])
+            self.assertEqual([f for f in found if "timer#" in f["message"]], [])
+
     def test_a_leak_is_a_warning_under_each_test_runner_through_npm(self) -> None:
         (self.dir / "test").mkdir()
         leak = self.script("test/api.js", """(globalThis.it ?? require('node:test'))('leaks', () => new Promise((resolve) => {

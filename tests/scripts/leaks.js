@@ -2,6 +2,7 @@
 "use strict";
 const { spawn } = require("node:child_process");
 const dgram = require("node:dgram");
+const { once } = require("node:events");
 const fs = require("node:fs");
 const net = require("node:net");
 const timers = require("node:timers/promises");
@@ -28,6 +29,12 @@ async function leak() {
   new MessageChannel().port1.on("message", () => {}); /* @a message port */
   const waits = "require('worker_threads').parentPort.on('message', () => {})";
   new Worker(waits, { eval: true }); /* @a Worker */
+  const resting = new Worker(waits, { eval: true }); /* @a Worker */
+  resting.unref();
+  resting.ref();
+  new Worker(waits, { eval: true }).unref();
+  await once(new Worker("", { eval: true }), "exit");
+  await new Worker(waits, { eval: true }).terminate();
 
   /** @param {net.Socket} socket */
   function accept(socket) {

@@ -28,6 +28,11 @@ const FORMS = [
   ["promise", "Promise.reject(0).then(never, function NAME() {", "});"],
   ["promise", "Promise.resolve().catch(never).finally(function NAME() {", "});"],
   ["promise", "Promise.resolve().then(function NAME() {", "return Promise.resolve(); });"],
+  ["promise", "Subclass.resolve().then(function NAME() {", "});"],
+  ["promise", "Heir.reject(0).then(never).catch(function NAME() {", "});"],
+  ["promise", "new Heir((resolve) => resolve(later())).finally(function NAME() {", "});"],
+  ["promise", "(async function NAME() { await Subclass.resolve();", "})();"],
+  ["promise", "(async function NAME() { await { then: (resolve) => resolve() };", "})();"],
   ["promise", "later().then(function NAME() {", "});"],
   ["promise", "(async function NAME() { await null;", "})();"],
   ["promise", "(async function NAME() { await Promise.resolve();", "})();"],
@@ -42,6 +47,8 @@ const lines = [
   "const log = (...words) => process.stdout.write(words.join(' ') + '\\n');",
   "const never = () => log('never');",
   "const later = () => new Promise((resolve) => setImmediate(function settle() { log('immediate', 'settle', 3); resolve(); }));",
+  "class Subclass extends Promise {}",
+  "class Heir extends Subclass { constructor(start) { super(start); this.other = Promise.resolve(); } }",
   `let budget = ${wanted};`,
 ];
 const ROOTS = 12;

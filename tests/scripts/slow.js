@@ -3,6 +3,7 @@
 const childProcess = require("node:child_process");
 const crypto = require("node:crypto");
 const fs = require("node:fs");
+const { promisify } = require("node:util");
 const v8 = require("node:v8");
 const vm = require("node:vm");
 
@@ -103,7 +104,7 @@ function readOften(rounds = 10) {
 }
 
 function fillPool() {
-  for (let i = 0; i < (isFixed ? 1 : 4); i++) crypto.pbkdf2("", "", 1e5, 64, "sha512", () => {}); /* @culprit */
+  for (let i = 0; i < (isFixed ? 1 : 4); i++) promisify(crypto.pbkdf2)("", "", 1e5, 64, "sha512"); /* @culprit */
   crypto.pbkdf2("", "", 1, 8, "sha1", () => {}); /* @pool-wait */
 }
 

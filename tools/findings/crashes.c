@@ -5,6 +5,7 @@
 #include "event/owners.h"
 #include "findings/endings.h"
 #include "findings/internal.h"
+#include "findings/last_words.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -33,6 +34,7 @@ struct draft {
   int signal;
   const struct code *innermost;
   bool is_fatal, has_survived, is_from_outside;
+  bool is_runtimes_choice; /* it aborted, and said why */
 };
 
 static void append_fault(struct buffer *out, const struct crash *crash, int pid) {
@@ -150,20 +152,27 @@ static void draft_crash(struct checker *checker, const struct event *event, stru
     draft_sigpipe(checker, event, draft, crash);
     return;
   }
+  const struct last_words *words = find_abort_words(checker, thread->process);
+  struct crash explained = *crash;
+  draft->is_runtimes_choice = words && !draft->is_from_outside;
+  if (draft->is_runtimes_choice)
+    explained.message = (struct text_slice){words->message.data, words->message.length};
   struct finding *finding =
       add_tentative(checker, &draft->finding, event,
                     (struct occurrence){.rule = &rules[CRASH],
                                         .site = find_guilty_line(thread, crash->stack),
                                         .stack = crash->stack,
                                         .group = (uint64_t)crash->signal,
-                                        .fix = advice_for(crash, draft->is_from_outside),
+                                        .fix = draft->is_runtimes_choice
+                                                   ? words->abort_fix
+                                                   : advice_for(crash, draft->is_from_outside),
                                         .concerns_hosts = true});
   if (thread->process->number > 1)
     append_format(&finding->message, "Process %d got ", thread->process->pid);
   append_format(&finding->message, "%s.", buffer_text(&draft->summary));
   finding->quote_start = finding->message.length;
-  append_fault(&finding->message, crash, thread->process->pid);
-  finding->quote_end = crash->message.length ? finding->message.length : finding->quote_start;
+  append_fault(&finding->message, &explained, thread->process->pid);
+  finding->quote_end = explained.message.length ? finding->message.length : finding->quote_start;
   if (callback && is_users(callback->asked_at))
     add_related(finding, callback->asked_at, "%s asked for this %s",
                 apis[callback->asked_with].name,
@@ -225,7 +234,8 @@ static bool ended_in_handler(const struct process *process, const struct draft *
 
 static void confirm(struct checker *checker, const struct event *event, struct draft *draft) {
   struct finding *finding = draft->finding;
-  bool can_have_cause = finding->rule == &rules[CRASH] && !draft->is_from_outside;
+  bool can_have_cause =
+      finding->rule == &rules[CRASH] && !draft->is_from_outside && !draft->is_runtimes_choice;
   struct buffer *explanation =
       can_have_cause ? explain_by_cause(checker, event, EFFECT_CRASH) : NULL;
   if (!draft->is_fatal)

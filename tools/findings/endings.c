@@ -33,6 +33,10 @@ bool is_serving(const struct loop *loop) {
   for (const struct object *object = loop->objects; object; object = object->next)
     if (keeps_loop_alive(object) && is_listener(object))
       return true;
+  for (const struct scheduled_task *entry = loop->runner ? loop->runner->tasks : NULL; entry;
+       entry = entry->hh.next)
+    if (entry->task.kind == TASK_SERVER)
+      return true;
   return false;
 }
 

@@ -75,7 +75,8 @@ uint64_t stall_limit(const struct checker *checker) {
 }
 
 bool is_telling_frame(const struct code *frame) {
-  return !(frame->flags & NAME_UVTRACE) && strncmp(frame->function, "Builtins_", 9) != 0 &&
+  return !(frame->flags & NAME_UVTRACE) && !frame->is_glue &&
+         strncmp(frame->function, "Builtins_", 9) != 0 &&
          strcmp(frame->function, "(generated code)") != 0;
 }
 

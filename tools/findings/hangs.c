@@ -184,8 +184,11 @@ static void describe(struct finding *finding, const struct event *event,
     append(out, "There");
   append(out, " was no progress for ");
   append_duration(out, event->time - thread->progressed_at);
-  append(out, " ");
-  append_whereabouts(out, thread);
+  /* Where a job hangs is said with its worker's activity. */
+  if (!chain->count || !job_of(thread) || as_call(thread->top)) {
+    append(out, " ");
+    append_whereabouts(out, thread);
+  }
   for (unsigned i = 0; i < chain->count; i++) {
     append(out, i ? "; " : ": ");
     append_who(out, thread->process, chain->links[i]->tid);

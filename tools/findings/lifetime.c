@@ -152,9 +152,11 @@ static void list_holders(struct checker *checker, const struct event *event,
   bool is_meant_to_stay = serves && !VIEW_DATA(event->thread->process, checker->slot);
   /* With an idle handle that has work to do, the loop is not waiting for any of these. */
   bool is_working = loop->runner->poll.state & LOOP_IDLE;
-  bool has_timers = runtime && list_script_timers(checker, event, loop,
-                                                  (struct occurrence){.rule = &rules[KEEPS_ALIVE],
-                                                                      .is_note = is_meant_to_stay});
+  struct listed_tasks listed = {0};
+  if (runtime)
+    listed = list_script_tasks(
+        checker, event, loop,
+        (struct occurrence){.rule = &rules[KEEPS_ALIVE], .is_note = is_meant_to_stay});
   for (const struct object *object = loop->objects; object; object = object->next) {
     struct occurrence occurrence = {.rule = &rules[KEEPS_ALIVE],
                                     .is_note = is_meant_to_stay || is_working,
@@ -162,7 +164,7 @@ static void list_holders(struct checker *checker, const struct event *event,
                                                                                    : NULL};
     if (!keeps_loop_alive(object) || object->closing || is_stuck_job(object, event) ||
         (!object->created && object->callback && object->callback->is_housekeeping) ||
-        (has_timers && object->type == OBJECT_TIMER && !object->origin.site) ||
+        stands_for_tasks(object, listed) ||
         (runtime && list_script_holder(checker, event, object, occurrence)))
       continue;
     bool is_unwoken = !runtime && only_follows_poll(object) && loop->runner->poll.timeout < 0;
@@ -197,7 +199,8 @@ static void on_process_ending(void *view, const struct event *event) {
                  (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
   for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
     if (loop->runner && is_users_loop(loop) && !is_stuck(loop->runner, event->time) &&
-        !is_spinning(view, loop->runner) && !is_explained_by_samples(view, loop))
+        !is_spinning(view, loop->runner) && !is_explained_by_samples(view, loop) &&
+        !is_unreferenced_worker(loop->runner))
       list_holders(view, event, loop);
   check_left_uncleaned(view, event);
 }

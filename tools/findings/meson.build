@@ -12,6 +12,7 @@ tool_sources += files(
   'handles.c',
   'hangs.c',
   'iterations.c',
+  'last_words.c',
   'left_idle.c',
   'lifetime.c',
   'loops.c',

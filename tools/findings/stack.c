@@ -31,7 +31,10 @@ static unsigned first_users(const struct stack *stack) {
 
 bool append_script_call(struct buffer *out, const struct stack *stack) {
   unsigned first = stack ? first_users(stack) : 0;
-  const struct code *called = first && first < stack->count ? stack->frames[first - 1] : NULL;
+  unsigned outer = stack && first < stack->count ? first : 0;
+  while (outer && !is_telling_frame(stack->frames[outer - 1]))
+    outer--;
+  const struct code *called = outer ? stack->frames[outer - 1] : NULL;
   if (!called || !(called->flags & NAME_SCRIPT) || *called->function == '(')
     return false;
   append_safe(out, called->function);

@@ -27,6 +27,7 @@
   X(spin_checks) \
   X(left_idle_checks) \
   X(early_end_checks) \
+  X(last_words_checks) \
   X(crash_checks) \
   X(hang_checks)
 /* clang-format on */

@@ -43,6 +43,8 @@ void queues_free(struct queues *queues) {
 }
 
 bool queues_change(struct queues *queues, const struct task *task) {
+  if (never_runs(task->kind))
+    return false;
   bool has_left = task->state == TASK_TAKEN || task->state == TASK_CANCELLED;
   int to = has_left ? -1 : (int)queue_of(task->kind, task->state);
   struct scheduled_task *entry = NULL;

@@ -114,7 +114,8 @@ static void on_task_end(void *view, const struct event *event) {
 }
 
 static void on_task_change(void *view, const struct event *event) {
-  ((struct survey *)view)->page->has_all_queues |= !is_timer_task(event->scheduled->kind);
+  enum task_kind kind = event->scheduled->kind;
+  ((struct survey *)view)->page->has_all_queues |= !is_timer_task(kind) && !never_runs(kind);
 }
 
 static void on_call_end(void *view, const struct event *event) {

@@ -8,6 +8,7 @@ runtime_probe_sources = [agent_sources, v8_sources, files('node/probe.c', 'node/
 tool_sources += v8_sources
 tool_sources += files(
   'node/holders.c',
+  'node/last_words.c',
   'node/locate.c',
   'node/reader.c',
   'node/runtime.c',

@@ -21,9 +21,11 @@ void json_error(struct buffer *out, int64_t error) {
 }
 
 const struct json_code *json_code(struct json_codes *codes, const struct code *code) {
-  struct json_code *escaped = ITEM_AT(codes->codes, codes->capacity, code ? code->id : 0);
-  if (escaped->function)
+  struct json_code *escaped = ITEM_AT(codes->codes, codes->capacity, code ? code->id + 1 : 0);
+  if (escaped->function && (!code || code->id))
     return escaped;
+  free(escaped->function); /* all places that have no id share one entry */
+  free(escaped->place);
   struct buffer function = {0}, place = {0};
   json_string(&function, NULL, code ? code->function : NULL);
   json_string(&place, "file", code ? code->file : NULL);

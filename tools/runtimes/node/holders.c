@@ -2,8 +2,18 @@
 #include "runtimes/node/node.h"
 
 static const char CLOSE_FIX[] = "Call its close() when it has done its job, or its unref().";
+static const char WORKER_FIX[] = "Let it end, terminate() it, or unref() it.";
+
+struct holder_words node_name_holding_task(enum task_kind kind) {
+  return kind == TASK_SERVER ? (struct holder_words){"a server of the cluster's", CLOSE_FIX}
+                             : (struct holder_words){"a Worker", WORKER_FIX};
+}
 
 struct holder_words node_name_holder(const struct object *object) {
+  if (object->is_channel)
+    return (struct holder_words){"the channel between a parent and its child",
+                                 "Call disconnect() on either side when the last message is sent. "
+                                 "A child also lets go when it has no 'message' listener."};
   if (object->api == API_uv_listen)
     return (struct holder_words){"a server", CLOSE_FIX};
   switch (object->type) {
@@ -28,10 +38,10 @@ struct holder_words node_name_holder(const struct object *object) {
   case OBJECT_ASYNC:
     if (!object->origin.site)
       return (struct holder_words){0};
-    /* Node refs one handle of its own for as long as any Worker runs. */
+    /* Node refs one handle of its own for as long as any Worker runs. It is listed only if the
+     * recording lacks the Workers' own tasks. */
     if (object->created && object->created->is_housekeeping)
-      return (struct holder_words){"a Worker; the latest was started here",
-                                   "Let it end, terminate() it, or unref() it."};
+      return (struct holder_words){"a Worker; the latest was started here", WORKER_FIX};
     return (struct holder_words){"a message port", CLOSE_FIX};
   default:
     return (struct holder_words){0};

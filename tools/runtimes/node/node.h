@@ -10,8 +10,12 @@ extern const struct runtime node_runtime;
 void node_explain_code(struct code *code);
 
 /* holders.c */
+struct holder_words node_name_holding_task(enum task_kind kind);
 struct holder_words node_name_holder(const struct object *object);
 bool node_runs_tests(const struct process *process);
+
+/* last_words.c */
+bool node_read_last_words(struct last_words *words, struct text_slice line);
 
 /* reader.c */
 void *node_open_reader(const struct remote *remote);

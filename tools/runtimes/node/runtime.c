@@ -55,6 +55,8 @@ const struct runtime node_runtime = {
     .is_own_call = is_own_call,
     .is_loading = is_loading,
     .name_holder = node_name_holder,
+    .name_holding_task = node_name_holding_task,
+    .read_last_words = node_read_last_words,
     .runs_tests = node_runs_tests,
     .timer_fix =
         "Clear it (clearTimeout, clearInterval) when it has done its job, or call its unref().",

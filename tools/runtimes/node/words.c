@@ -67,6 +67,8 @@ static const char *find_words(const struct meaning *table, const char *function)
 }
 
 void node_explain_code(struct code *code) {
+  /* The functions that util.promisify and util.deprecate make are from this file. */
+  code->is_glue = code->file && strcmp(code->file, "node:internal/util") == 0;
   if (strstr(code->function, "v8::internal::"))
     code->words = find_words(built_ins, code->function);
   if (strstr(code->function, "::AfterThreadPoolWork"))

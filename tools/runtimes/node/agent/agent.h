@@ -29,9 +29,18 @@ struct reaction {
 bool callers_calibrate(void *isolate); /* from a native function that a script has called */
 bool is_script_running(void);
 struct caller find_caller(void);
+struct caller find_caller_from(uint64_t frame);
 unsigned find_script_frames(uint64_t places[STACK_MAX]); /* all, the innermost first */
 uint64_t find_entered_function(void);                    /* the user's outermost, or 0 */
-struct reaction find_reaction(uint64_t parent);
+uint64_t innermost_frame(void);                          /* 0 while no script is running */
+struct reaction find_reaction(uint64_t frame, uint64_t parent);
+
+/* A call of Promise.prototype.then that is in progress. */
+struct then_call {
+  uint64_t frame; /* 0 if there is none */
+  napi_value receiver;
+};
+struct then_call find_then_call(void);
 
 /* tasks.c */
 struct native {

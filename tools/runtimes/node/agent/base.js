@@ -3,14 +3,14 @@
 // The program may replace any built-in function, so those that are needed later are taken now.
 'use strict';
 
-const { defineProperty, getPrototypeOf, hasOwn, setPrototypeOf } = Object;
+const { defineProperty, getOwnPropertySymbols, getPrototypeOf, hasOwn, setPrototypeOf } = Object;
 const { apply, deleteProperty } = Reflect;
 const { startsWith } = String.prototype;
 const { BuiltinModule, internalBinding } = loadInternal('internal/bootstrap/realm');
 const { enqueueMicrotask } = internalBinding('task_queue');
 
 // As in src/event/tasks.h, with each state already in its place among a record's flags.
-const TIMEOUT = 1, INTERVAL = 2, IMMEDIATE = 3, TICK = 4, MICROTASK = 7;
+const TIMEOUT = 1, INTERVAL = 2, IMMEDIATE = 3, TICK = 4, MICROTASK = 7, WORKER = 9, SELF = 10, SERVER = 11;
 const WAITING = 0 << 5, QUEUED = 1 << 5, TAKEN = 2 << 5, CANCELLED = 3 << 5;
 const UNREFERENCED = 1 << 8;
 
@@ -70,6 +70,24 @@ function onAssignment(object, key, listener) {
     },
   };
   defineProperty(object, key, accessor);
+}
+
+/**
+ * Reports each use of a method. A wrapper would be a frame in the stack of an error that it throws.
+ * @param {any} prototype
+ * @param {PropertyKey} key
+ * @param {(target: any) => void} listener
+ */
+function onMethodUse(prototype, key, listener) {
+  const method = prototype[key];
+  const accessor = {
+    __proto__: null,
+    get() {
+      if (this !== prototype) listener(this);
+      return method;
+    },
+  };
+  defineProperty(prototype, key, accessor);
 }
 
 /**

@@ -37,22 +37,26 @@ bool is_script_running(void) {
   return exit_frame && node_reader() && *exit_frame;
 }
 
-static void walk(struct v8_frames *frames) {
-  if (is_script_running())
-    v8_walk(node_reader(), &STACK_FROM_HERE(), 0, *exit_frame, frames);
+uint64_t innermost_frame(void) {
+  return is_script_running() ? *exit_frame : 0;
+}
+
+static void walk(uint64_t frame, struct v8_frames *frames) {
+  if (frame)
+    v8_walk(node_reader(), &STACK_FROM_HERE(), 0, frame, frames);
 }
 
 unsigned find_script_frames(uint64_t places[STACK_MAX]) {
   struct v8_frames frames = {places, 0, STACK_MAX};
-  walk(&frames);
+  walk(innermost_frame(), &frames);
   return frames.count;
 }
 
-struct caller find_caller(void) {
+struct caller find_caller_from(uint64_t frame) {
   uint64_t places[STACK_MAX];
   struct v8_frames frames = {places, 0, STACK_MAX, .stops_at_users = true};
   struct caller caller = {0};
-  walk(&frames);
+  walk(frame, &frames);
   for (unsigned i = 0; i < frames.count && !caller.users; i++) {
     if (!caller.innermost && places[i] & V8_PLACE_OWNER)
       caller = (struct caller){.innermost = places[i], .nodes_calls = i};
@@ -62,10 +66,14 @@ struct caller find_caller(void) {
   return caller;
 }
 
+struct caller find_caller(void) {
+  return find_caller_from(innermost_frame());
+}
+
 uint64_t find_entered_function(void) {
   uint64_t places[4 * STACK_MAX];
   struct v8_frames frames = {places, 0, COUNT_OF(places), .names_functions = true};
-  walk(&frames);
+  walk(innermost_frame(), &frames);
   for (unsigned i = frames.count; i--;)
     if (v8_place_is_users(places[i]))
       return places[i];
@@ -79,12 +87,11 @@ static uint64_t function_or_none(const struct v8_reader *reader, uint64_t value)
 /* No hook is told which functions `then` was given, but they are still its arguments on the stack.
  * `catch` and `finally` call `then`, with the same promise as their receiver. An `await` has none
  * of these frames between the script and the hook. */
-struct reaction find_reaction(uint64_t parent) {
+struct reaction find_reaction(uint64_t frame, uint64_t parent) {
   struct reaction reaction = {REACTION_AWAIT};
   struct v8_stack stack = STACK_FROM_HERE();
   const struct v8_reader *reader = node_reader();
-  for (uint64_t fp = is_script_running() ? *exit_frame : 0; fp && !is_entry(reader, &stack, fp);
-       fp = caller_of(&stack, fp)) {
+  for (uint64_t fp = frame; fp && !is_entry(reader, &stack, fp); fp = caller_of(&stack, fp)) {
     if (!is_javascript(&stack, fp))
       continue;
     if (node_place_of_function(word_at(&stack, fp, FRAME_FUNCTION)))
@@ -101,4 +108,21 @@ struct reaction find_reaction(uint64_t parent) {
   }
   reaction.form = REACTION_INDIRECT;
   return reaction;
+}
+
+/* On a subclass of Promise, `then` makes its result with the subclass's constructor. So V8 tells
+ * the hook of no parent, and the frames of the constructors lie between it and `then`. */
+struct then_call find_then_call(void) {
+  enum { FRAMES_SEARCHED = 24 };
+  struct v8_stack stack = STACK_FROM_HERE();
+  struct v8_reader *reader = node_reader();
+  uint64_t fp = innermost_frame();
+  for (int i = 0; i < FRAMES_SEARCHED && fp && !is_entry(reader, &stack, fp);
+       i++, fp = caller_of(&stack, fp)) {
+    uint64_t called = is_javascript(&stack, fp) ? word_at(&stack, fp, FRAME_FUNCTION) : 0;
+    if (called && !node_place_of_function(called) &&
+        function_is_named(reader, heap_shared_of(reader, called), "then"))
+      return (struct then_call){fp, (napi_value)(fp + FRAME_RECEIVER)};
+  }
+  return (struct then_call){0};
 }

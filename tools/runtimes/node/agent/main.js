@@ -6,6 +6,7 @@
 if (!probe.calibrate()) throw new Error('the stack cannot be read');
 watchTimers();
 watchServers();
+watchWorkers();
 if (hasTasks) {
   watchScripts();
   watchTicks();

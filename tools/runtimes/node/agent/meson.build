@@ -1,5 +1,5 @@
 agent_script = custom_target(
-  input: ['base.js', 'timers.js', 'servers.js', 'queues.js', 'promises.js', 'scripts.js', 'main.js'],
+  input: ['base.js', 'timers.js', 'servers.js', 'workers.js', 'queues.js', 'promises.js', 'scripts.js', 'main.js'],
   output: 'agent_script.h',
   command: [find_program('embed.sh'), '@INPUT@'],
   capture: true,

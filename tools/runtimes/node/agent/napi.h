@@ -28,6 +28,7 @@ IMPORT int napi_create_string_utf8(napi_env env, const char *text, size_t length
                                    napi_value *result);
 IMPORT int napi_create_reference(napi_env env, napi_value value, uint32_t count, void **result);
 IMPORT int napi_add_env_cleanup_hook(napi_env env, void (*hook)(void *data), void *data);
+IMPORT int napi_get_prototype(napi_env env, napi_value object, napi_value *result);
 IMPORT int napi_get_reference_value(napi_env env, void *reference, napi_value *result);
 IMPORT int napi_get_value_int64(napi_env env, napi_value value, int64_t *result);
 IMPORT int napi_get_value_string_utf8(napi_env env, napi_value value, char *into, size_t size,

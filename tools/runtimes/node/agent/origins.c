@@ -7,12 +7,19 @@ static THREAD_LOCAL const void *last_listening;
 static THREAD_LOCAL const void *nodes_async;
 
 static void emit_origin(unsigned flags, const void *object, uint64_t site, uint64_t innermost) {
-  if (site)
+  if (site || flags & ORIGIN_OF_CHANNEL)
     emit(NULL,
          &(struct record){.type = RECORD_ORIGIN,
                           .flags = (uint16_t)flags,
                           .origin = {(uintptr_t)object, site, innermost == site ? 0 : innermost}},
          NULL);
+}
+
+/* A child gets its channel before any script runs, and refs it when a script listens to it. */
+static bool opens_channel(const struct call *call) {
+  const uv_pipe_t *pipe = call->handle;
+  return (call->api == API_uv_ref || call->api == API_uv_read_start) && could_be_object(pipe) &&
+         pipe->type == UV_NAMED_PIPE && pipe->ipc;
 }
 
 void origins_before_call(const struct call *call) {
@@ -23,10 +30,10 @@ void origins_before_call(const struct call *call) {
   if (call->api == API_uv_async_init && !nodes_async)
     nodes_async = call->handle;
   bool starts_worker = call->api == API_uv_ref && call->handle == nodes_async;
-  if (role == ROLE_INIT || is_request_wanted || starts_worker) {
+  unsigned flags = opens_channel(call) ? ORIGIN_OF_CHANNEL : starts_worker ? 0 : ORIGIN_OF_NEXT;
+  if (role == ROLE_INIT || is_request_wanted || flags != ORIGIN_OF_NEXT) {
     struct caller caller = find_caller();
-    emit_origin(starts_worker ? 0 : ORIGIN_OF_NEXT,
-                is_request_wanted ? call->request : call->handle, caller_site(caller),
+    emit_origin(flags, is_request_wanted ? call->request : call->handle, caller_site(caller),
                 caller.innermost);
   }
 }
@@ -47,8 +54,9 @@ static napi_value set_server_origin(napi_env env, napi_callback_info info) {
   if (last_listening)
     emit_origin(0, last_listening, (uint64_t)number_of(env, places[0]),
                 (uint64_t)number_of(env, places[1]));
+  bool has_handle = last_listening;
   last_listening = NULL;
-  return NULL;
+  return new_number(env, has_handle);
 }
 
 const struct native origin_natives[] = {

@@ -18,6 +18,7 @@ enum hook_event { HOOK_INIT, HOOK_RESOLVE, HOOK_BEFORE, HOOK_AFTER, HOOK_EVENT_C
 static THREAD_LOCAL struct {
   napi_env env; /* NULL once Node has begun to free it */
   void *listeners[HOOK_EVENT_COUNT];
+  void *plain_prototype; /* Promise.prototype */
 } hook;
 
 /* Returns 0 if the listener throws, as it does on a full stack. */
@@ -41,13 +42,14 @@ static bool is_users_function(uint64_t place) {
   return place > 1 && v8_place_is_users(place);
 }
 
-static void add_reaction(napi_env env, napi_value promise, napi_value parent) {
+/* The search for its handlers and its caller begins at `frame`. */
+static void add_reaction(napi_env env, napi_value promise, napi_value parent, uint64_t frame) {
   enum { PROMISE, PARENT, PARENT_STATE, ID, KIND, ON_FULFILLED, ON_REJECTED, COUNT };
   napi_value values[COUNT] = {promise, parent};
-  struct reaction reaction = find_reaction(*values[PARENT]);
+  struct reaction reaction = find_reaction(frame, *values[PARENT]);
   uint64_t on_fulfilled = handler_place(reaction.on_fulfilled);
   uint64_t on_rejected = handler_place(reaction.on_rejected);
-  struct caller caller = find_caller();
+  struct caller caller = find_caller_from(frame);
   bool is_direct = reaction.form != REACTION_INDIRECT && caller.users && !caller.nodes_calls;
   if (!is_direct && !is_users_function(on_fulfilled) && !is_users_function(on_rejected))
     return;
@@ -67,13 +69,32 @@ static void add_reaction(napi_env env, napi_value promise, napi_value parent) {
     emit_schedule(id, flags, caller_site(caller), likely > 1 ? likely : 0, 0);
 }
 
+static bool is_promise(napi_env env, napi_value value) {
+  bool is = false;
+  return napi_is_promise(env, value, &is) == 0 && is;
+}
+
+static bool is_of_subclass(napi_env env, napi_value promise) {
+  napi_value prototype, plain;
+  return napi_get_prototype(env, promise, &prototype) == 0 &&
+         napi_get_reference_value(env, hook.plain_prototype, &plain) == 0 && *prototype != *plain;
+}
+
+static void on_promise_made(napi_env env, napi_value promise, napi_value parent) {
+  if (is_promise(env, parent)) {
+    add_reaction(env, promise, parent, innermost_frame());
+  } else if (is_of_subclass(env, promise)) {
+    struct then_call then = find_then_call();
+    if (then.frame && is_promise(env, then.receiver))
+      add_reaction(env, promise, then.receiver, then.frame);
+  }
+}
+
 static void on_promise_event(int event, napi_value promise, napi_value parent) {
-  napi_env env = hook.env;
-  bool has_parent = false;
-  if (env && event != HOOK_INIT)
-    call_listener(env, (enum hook_event)event, 1, &promise);
-  else if (env && napi_is_promise(env, parent, &has_parent) == 0 && has_parent)
-    add_reaction(env, promise, parent);
+  if (hook.env && event == HOOK_INIT)
+    on_promise_made(hook.env, promise, parent);
+  else if (hook.env)
+    call_listener(hook.env, (enum hook_event)event, 1, &promise);
 }
 
 static void forget_env(void *unused) {
@@ -81,10 +102,11 @@ static void forget_env(void *unused) {
 }
 
 static napi_value set_promise_hook(napi_env env, napi_callback_info info) {
-  napi_value listeners[HOOK_EVENT_COUNT];
-  void *isolate = take_arguments(env, info, HOOK_EVENT_COUNT, listeners);
+  napi_value arguments[HOOK_EVENT_COUNT + 1];
+  void *isolate = take_arguments(env, info, HOOK_EVENT_COUNT + 1, arguments);
   for (int i = 0; i < HOOK_EVENT_COUNT; i++)
-    napi_create_reference(env, listeners[i], 1, &hook.listeners[i]);
+    napi_create_reference(env, arguments[i], 1, &hook.listeners[i]);
+  napi_create_reference(env, arguments[HOOK_EVENT_COUNT], 1, &hook.plain_prototype);
   hook.env = env;
   napi_add_env_cleanup_hook(env, forget_env, NULL);
   v8_set_promise_hook(isolate, on_promise_event);

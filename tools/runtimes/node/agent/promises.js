@@ -115,5 +115,5 @@ function beforeReaction(promise) {
 }
 
 function watchPromises() {
-  probe.setPromiseHook(onReactionMade, onResolved, beforeReaction, endTask);
+  probe.setPromiseHook(onReactionMade, onResolved, beforeReaction, endTask, Promise.prototype);
 }

@@ -19,17 +19,9 @@ function watchScripts() {
     });
   });
 
-  // A getter, where a wrapper would be a frame in the module's error stacks.
-  const { prototype } = internalBinding('module_wrap').ModuleWrap;
-  const { evaluate } = prototype;
-  defineProperty(prototype, 'evaluate', {
-    get() {
-      const { url } = this;
-      if (typeof url === 'string' && apply(startsWith, url, ['file:'])) {
-        stopWatchingCommonJs();
-        probe.beginScript(url);
-      }
-      return evaluate;
-    },
+  onMethodUse(internalBinding('module_wrap').ModuleWrap.prototype, 'evaluate', ({ url }) => {
+    if (typeof url !== 'string' || !apply(startsWith, url, ['file:'])) return;
+    stopWatchingCommonJs();
+    probe.beginScript(url);
   });
 }

@@ -9,7 +9,9 @@ function keepCaller(server) {
 /** @param {object} server */
 function onListening(server) {
   const origin = Note.read(server);
-  if (origin) probe.setServerOrigin(origin.site, origin.innermost);
+  if (origin && !probe.setServerOrigin(origin.site, origin.innermost) && endlessInterval)
+    Note.write(endlessInterval, probe.hold(0, SERVER | WAITING, origin.site));
+  endlessInterval = null;
 }
 
 function watchServers() {

@@ -95,6 +95,17 @@ static napi_value schedule(napi_env env, napi_callback_info info) {
   return new_number(env, (int64_t)id);
 }
 
+static napi_value hold(napi_env env, napi_callback_info info) {
+  enum { ID, FLAGS, SITE, COUNT };
+  napi_value arguments[COUNT];
+  take_arguments(env, info, COUNT, arguments);
+  uint64_t id = (uint64_t)number_of(env, arguments[ID]);
+  id = id ? id : new_task_id();
+  emit_schedule(id, (unsigned)number_of(env, arguments[FLAGS]),
+                (uint64_t)number_of(env, arguments[SITE]), 0, 0);
+  return new_number(env, (int64_t)id);
+}
+
 static napi_value change(napi_env env, napi_callback_info info) {
   napi_value arguments[2];
   take_arguments(env, info, 2, arguments);
@@ -129,6 +140,11 @@ static napi_value end(napi_env env, napi_callback_info info) {
 }
 
 const struct native task_natives[] = {
-    {"schedule", schedule},        {"change", change}, {"begin", begin},
-    {"beginScript", begin_script}, {"end", end},       {NULL},
+    {"schedule", schedule},
+    {"hold", hold},
+    {"change", change},
+    {"begin", begin},
+    {"beginScript", begin_script},
+    {"end", end},
+    {NULL},
 };

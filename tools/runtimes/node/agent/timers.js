@@ -1,10 +1,17 @@
 // Timeouts and intervals. Node keeps them in linked lists, through one small module: a timer is
 // appended when it starts, and removed when it is cleared or is about to run.
 
+/**
+ * Node's latest interval that will never be due. It has one to stand for each server of a cluster's
+ * worker, whose socket is in the primary process.
+ * @type {object | null}
+ */
+let endlessInterval = null;
+
 /** Without `hasTasks`, only timers that keep the loop alive are recorded, and not their runs. */
 function watchTimers() {
   const list = loadInternal('internal/linkedlist');
-  const { Timeout, kRefed } = loadInternal('internal/timers');
+  const { TIMEOUT_MAX, Timeout, kRefed } = loadInternal('internal/timers');
   const { append, remove, peek } = list;
   const { ref, unref } = Timeout.prototype;
   // A timer's note is its task's id, or this. Sockets restart their own timers at each write.
@@ -19,6 +26,7 @@ function watchTimers() {
     // Above the caller: this function, append, Node's insert and setTimeout.
     const id = probe.schedule(flagsOf(timer), timer._onTimeout, 4, timer._idleTimeout);
     Note.write(timer, id || NODES_OWN);
+    if (!id && timer._repeat === TIMEOUT_MAX) endlessInterval = timer;
   }
 
   list.append = (/** @type {object} */ timers, /** @type {any} */ timer) => {

@@ -28,6 +28,8 @@ declare const probe: {
    * `nodesCalls` is how many frames lie above a script that has asked for it directly.
    */
   schedule(flags: number, callback: unknown, nodesCalls: number, delayMs: number): number;
+  /** Records a task that never runs, and returns its id, which is a new one if `id` is 0. */
+  hold(id: number, flags: number, site: number): number;
   change(id: number, flags: number): void;
   /** Ends the running task too. `place` is that of its function, if that has changed, or 0. */
   begin(id: number, kind: number, place: number): void;
@@ -36,9 +38,9 @@ declare const probe: {
   end(): void;
   promiseState(promise: object): number;
   /** `init` is called for each `then` and `await` of the user's, and the others for every promise. */
-  setPromiseHook(init: InitListener, resolve: Function, before: Function, after: Function): void;
+  setPromiseHook(init: InitListener, resolve: Function, before: Function, after: Function, plainPrototype: object): void;
   /** The user's innermost place on the stack or, with `orPackages`, a package's if that is nearer. */
   callerPlace(orPackages: number): number;
-  /** For the handle that has just begun to listen. */
-  setServerOrigin(site: number, innermost: number): void;
+  /** For the handle that has just begun to listen. Returns 0 if none has. */
+  setServerOrigin(site: number, innermost: number): number;
 };
