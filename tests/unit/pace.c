@@ -39,5 +39,16 @@ START_TEST(only_a_steadily_busy_program_is_left_alone_for_long)
   }
 END_TEST
 
-UNIT_TESTS(no_steady_rate_fills_half_a_ring_or_outsleeps_a_stalls_first_sample,
+START_TEST(a_sleep_that_a_signal_cut_short_changes_nothing)
+  {
+    for (int rate = 0; rate <= 20000; rate += 20000) {
+      int ms = settle(rate);
+      rings.turn = (struct turn){.ns = 20000};
+      ck_assert_int_eq(pace_next_sleep(&rings, ms), ms);
+    }
+  }
+END_TEST
+
+UNIT_TESTS(a_sleep_that_a_signal_cut_short_changes_nothing,
+           no_steady_rate_fills_half_a_ring_or_outsleeps_a_stalls_first_sample,
            only_a_steadily_busy_program_is_left_alone_for_long)

@@ -10,6 +10,7 @@
 #include "recorder/segments.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 
@@ -91,6 +92,7 @@ struct chunk *collection_add(struct collection *collection, int pid, int tid, st
 
 /* pace.c: in milliseconds. */
 int pace_next_sleep(const struct rings *rings, int last_ms);
+int pace_poll(struct pollfd *fds, size_t count, int longest_ms);
 
 /* profile.c */
 void rings_sample_scripts(struct rings *rings, struct collection *collection);

@@ -6,9 +6,13 @@
 #include "model/model.h"
 #include "recorder/internal.h"
 
+#include <sys/prctl.h>
+
 /* A ring holds about 6 ms of the busiest loop. The longest sleep ends before a callback that begins
  * with it is due for its first sample. */
 enum { SHORTEST_MS = 2, USUAL_MS = 8, LONGEST_MS = 32 };
+
+static const uint64_t MS = 1000000;
 
 /* Less than this part of a ring in a turn is idling, and a turn should find no more than that. */
 static const double IDLE_FILL = 0.002, AIMED_FILL = 1.0 / 3;
@@ -17,9 +21,23 @@ int pace_next_sleep(const struct rings *rings, int last_ms) {
   const struct turn *turn = &rings->turn;
   if (rings->stall_ns < STALL_NS)
     return SHORTEST_MS;
-  bool is_steady = turn->fill > IDLE_FILL && !turn->has_new_thread &&
-                   turn->longest_callback_ns < USUAL_MS * UINT64_C(1000000);
-  int longest = is_steady ? MIN(MAX(last_ms + last_ms / 2, USUAL_MS), LONGEST_MS) : USUAL_MS;
+  bool is_calm = !turn->has_new_thread && turn->longest_callback_ns < USUAL_MS * MS;
+  /* A signal cuts a sleep short, as after each sample. So little time tells nothing of idling. */
+  int longest = is_calm && turn->ns < MS            ? last_ms
+                : is_calm && turn->fill > IDLE_FILL ? MIN(last_ms + last_ms / 2, LONGEST_MS)
+                                                    : 0;
+  longest = MAX(longest, USUAL_MS);
   double until_filled = turn->fill > 0 ? (double)turn->ns / 1e6 * AIMED_FILL / turn->fill : longest;
   return (int)MAX(MIN(until_filled, longest), SHORTEST_MS);
+}
+
+/* With slack, the kernel wakes the recorder at a tick that it has anyway. A timer of its own costs
+ * a busy server in a virtual machine 1%. The slack is taken back, since other waits must be exact.
+ */
+int pace_poll(struct pollfd *fds, size_t count, int longest_ms) {
+  int slack_ms = longest_ms > USUAL_MS ? longest_ms / 4 : 0;
+  prctl(PR_SET_TIMERSLACK, (uint64_t)slack_ms * MS);
+  int ready = poll(fds, count, longest_ms - slack_ms);
+  prctl(PR_SET_TIMERSLACK, 0UL);
+  return ready;
 }

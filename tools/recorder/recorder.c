@@ -102,7 +102,7 @@ static void take_turn(struct recorder *recorder) {
                          {lets_pipes_fill ? -1 : recorder->child.output[1], POLLIN},
                          {recorder->child.output[0] >= 0 ? STDOUT_FILENO : -1}};
   int tick = lets_pipes_fill ? PIPE_TICK_MS : recorder->sleep_ms;
-  if (poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
+  if (pace_poll(fds, is_behind ? 1 : COUNT_OF(fds), tick) > 0 && fds[0].revents)
     pass_signals_on(recorder);
   if (is_behind)
     return;

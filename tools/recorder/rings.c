@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -181,11 +182,21 @@ static bool is_open(const struct rings *rings, uint32_t index) {
   return rings->session->rings[index].state == RING_OPEN && rings->readers[index].segment.data;
 }
 
+static bool has_memory(int pid) {
+  char byte;
+  struct iovec local = {&byte, 1}, nowhere = {NULL, 1};
+  return process_vm_readv(pid, &local, 1, &nowhere, 1, 0) == 1 || errno == EFAULT;
+}
+
 /* A signal of 0 is not enough for a process: it succeeds until the parent has waited for it. */
 static bool has_ended(int pid, int tid) {
   if (tgkill(pid, tid, 0) != 0 && errno == ESRCH)
     return true;
-  struct pollfd process = {pid == tid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1, POLLIN};
+  /* A pidfd is the last resort. Freeing one keeps a processor's timer ticking for some 12 ms, and
+   * in a virtual machine that takes 3% from a busy server if it is done at every turn. */
+  if (pid != tid || has_memory(pid))
+    return false;
+  struct pollfd process = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN};
   if (process.fd >= 0) {
     poll(&process, 1, 0);
     close(process.fd);
