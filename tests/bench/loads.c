@@ -182,9 +182,8 @@ static void end_rally(uv_timer_t *timer) {
   exit(0);
 }
 
-/* The load for `echo`, whose port is the size: 32 connections for a second. It reports as wrk does.
- */
-static void rally(const char *unused) {
+/* The load for `echo`, whose port is the size: 32 connections. It reports as wrk does. */
+static void rally_for(uint64_t ms) {
   static uv_connect_t requests[32];
   static uv_tcp_t clients[32];
   static uv_timer_t timer;
@@ -193,14 +192,23 @@ static void rally(const char *unused) {
     MUST(uv_tcp_init(LOOP, &clients[i]));
     MUST(uv_tcp_connect(&requests[i], &clients[i], (struct sockaddr *)&address, start_rally));
   }
-  start_timer(&timer, end_rally, 1000, 0);
+  start_timer(&timer, end_rally, ms, 0);
   run_loop();
+}
+
+static void rally(const char *unused) {
+  rally_for(1000);
+}
+
+static void long_rally(const char *unused) {
+  rally_for(60000);
 }
 
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"idle", idle},     {"print", print}, {"timers", timers}, {"heap", heap},
-      {"rounds", rounds}, {"echo", echo},   {"rally", rally},   {0}};
+      {"idle", idle},   {"print", print},           {"timers", timers},
+      {"heap", heap},   {"rounds", rounds},         {"echo", echo},
+      {"rally", rally}, {"long-rally", long_rally}, {0}};
   size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
   WATCH(LOOP);
   uint64_t start = uv_hrtime();

@@ -3,6 +3,7 @@
 #include "recorder/sample.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -81,6 +82,10 @@ void rings_create(struct rings *rings) {
   if (!session || getrandom(&session->token, sizeof session->token, 0) < 0)
     fail("cannot create shared memory: %m");
   rings->id = segment.id;
+  /* Each turn copies up to a ring's worth. malloc would give that memory back, to fault it in
+   * again. */
+  mallopt(M_MMAP_THRESHOLD, 2 * RING_SIZE);
+  mallopt(M_TRIM_THRESHOLD, 4 * RING_SIZE);
   session->recorder = getpid();
   lock_for_life(&session->recorder_alive);
   session->counts_cycles = kernel_trusts_cycles();
