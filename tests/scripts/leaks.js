@@ -36,14 +36,16 @@ async function leak() {
   await once(new Worker("", { eval: true }), "exit");
   await new Worker(waits, { eval: true }).terminate();
 
+  let accepted = 0;
   /** @param {net.Socket} socket */
   function accept(socket) {
     socket.unref();
-    console.log("ready");
+    if (++accepted === 2) setImmediate(() => console.log("ready"));
   }
   const server = net.createServer(accept).listen(0, "127.0.0.1", () => { /* @a server */
     const { port } = /** @type {net.AddressInfo} */ (server.address());
     net.connect(port, "127.0.0.1"); /* @a socket */
+    net.connect(port, "127.0.0.1").unref().write(Buffer.alloc(64 << 20)); /* @bytes that the peer has not read */
   });
 }
 leak();

@@ -71,8 +71,11 @@ bool list_script_holder(struct checker *checker, const struct event *event,
   struct holder_words words = event->thread->process->runtime->name_holder(holder);
   if (!words.noun)
     return false;
-  occurrence.site = holder->origin.site ? holder->origin.site : holder->created;
-  occurrence.stack = holder->origin.site || holder->is_channel ? NULL : holder->stack;
+  /* A runtime often makes a stream's request later, when the script is no longer on the stack. */
+  struct origin origin =
+      is_users(made_at(holder)) || !holder->handle ? holder->origin : holder->handle->origin;
+  occurrence.site = origin.site ? origin.site : holder->created;
+  occurrence.stack = origin.site || holder->is_channel ? NULL : holder->stack;
   occurrence.group = (uintptr_t)words.noun;
   occurrence.time = holder->created_at;
   occurrence.fix = occurrence.fix ? occurrence.fix : words.fix;
@@ -85,9 +88,7 @@ bool list_script_holder(struct checker *checker, const struct event *event,
   append(&finding->message, holder->text ? ", " : "");
   append_safe(&finding->message, holder->text ? holder->text : "");
   append(&finding->message, ").");
-  const struct code *dependency = holder->origin.dependency;
-  if (dependency)
-    add_related(finding, dependency, "a package made it");
+  add_related(finding, origin.dependency, "a package made it");
   return true;
 }
 

@@ -26,6 +26,13 @@ struct holder_words node_name_holder(const struct object *object) {
         object->type == OBJECT_PIPE ? "a pipe" : "the terminal's input",
         "Destroy its stream, or unref() it. A child's pipes close when the child ends, and "
         "process.stdin lets go when it is paused."};
+  case OBJECT_CONNECT:
+    return (struct holder_words){"a connection that the peer has not answered",
+                                 "Give the socket a timeout, and destroy() it then."};
+  case OBJECT_WRITE:
+  case OBJECT_SHUTDOWN:
+    return (struct holder_words){"bytes that the peer has not read",
+                                 "Have the peer read them, or destroy() the stream."};
   case OBJECT_UDP:
     return (struct holder_words){"a UDP socket", CLOSE_FIX};
   case OBJECT_FS_EVENT:
