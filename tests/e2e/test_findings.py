@@ -6,7 +6,7 @@ import os
 import re
 import signal
 
-from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, libuv, marked_line, program, wait_until
+from harness import NO_STALLS, SOURCE, UVTRACE, Case, call, libuv, marked_line, pkg_config, program, wait_until
 from twins import Twin, with_twins
 
 MISTAKES = program("mistakes")
@@ -75,6 +75,22 @@ class Findings(Case):
         """Its stacks are taken at about 300, 450, 675 and 1,010 ms, the last in its short second part."""
         self.record("--stall", "400ms", MISTAKES, "stall-with-a-tail")
         self.assertStack(self.report()["findings"][0], "computing", "long_part", "long-part")
+
+    def test_a_stack_is_whole_though_it_was_taken_in_a_functions_last_instruction(self) -> None:
+        """By then the frame pointer has been popped, but the unwind tables still place it on the stack."""
+        numbers = range(40)
+        (self.dir / "short.c").write_text("".join([
+            "#include <uv.h>\n",
+            *(f"void brief{n}(void) {{}}\nvoid work{n}(void) {{ for (int i = 0; i < 9999; i++) brief{n}(); }}\n"
+              f"void slow{n}(uv_timer_t *timer) {{ for (uint64_t end = uv_hrtime() + 12000000; uv_hrtime() < end;) work{n}(); }}\n"
+              for n in numbers),
+            "int main(void) { static uv_timer_t timers[40];\n",
+            *(f"uv_timer_init(uv_default_loop(), timers + {n}); uv_timer_start(timers + {n}, slow{n}, 0, 0);\n" for n in numbers),
+            "return uv_run(uv_default_loop(), UV_RUN_DEFAULT); }\n"]))
+        self.record("--stall", "4ms", self.compile(self.dir / "short.c", "-O0", *pkg_config("--cflags", "--libs", "libuv")))
+        stacks = [[frame["function"] for frame in f["stack"]] for f in self.report()["findings"] if f["code"] == "stall" and "stack" in f]
+        self.assertTrue(stacks)
+        self.assertEqual([stack for stack in stacks if "main" not in stack], [])
 
     def test_taking_the_stack_cuts_no_wait_short(self):
         for way in ("usleep", "read", "epoll", "write"):

@@ -27,9 +27,16 @@ static pid_t next_thread(Dwfl *dwfl, void *context, void **thread_context) {
 }
 
 static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *context) {
+  enum { POPPED_MAX = 64 };
   struct unwinder *unwinder = context;
   const struct sample *sample = unwinder->sample;
   uint64_t offset = address - sample->registers[ARCH_STACK_POINTER];
+  /* In a function's last instructions, its tables still place registers that it has popped on the
+   * stack, below the part that was copied. Of those, unwinding needs the frame pointer. */
+  if (sample->has_all_registers && -offset - 1 < POPPED_MAX) {
+    *word = sample->registers[ARCH_FRAME_POINTER];
+    return true;
+  }
   if (offset > sample->stack.length || sample->stack.length - offset < sizeof *word)
     return false;
   memcpy(word, sample->stack.data + offset, sizeof *word);
