@@ -28,7 +28,7 @@ static bool takes_lead(struct stall *stall, const struct stack *stack, uint64_t 
   if (gain < 0 || !vote(&stall->lead, gain > 0 || is_same_function, weight))
     return false;
   if (!is_same_function)
-    stall->line_lead = stall->state_lead = 0;
+    stall->line_lead = 0;
   return vote(&stall->line_lead, !is_same_function || culprit->line == leader->line, weight);
 }
 
@@ -53,6 +53,8 @@ void stall_sample(struct model *model, const struct record *record, const char *
     free(stack);
     return;
   }
+  if (culprit_of(stack)->line != culprit_of(stall->stack)->line)
+    stall->state_lead = 0;
   free(stall->stack);
   stall->flags = (record->flags & ~STATES) | choose_state(stall, record->flags & STATES, weight);
   stall->stack = stack;

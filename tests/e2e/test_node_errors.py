@@ -47,6 +47,7 @@ class Errors(Case):
         found = self.errors(need("node"), FAILS, "child")
         self.assertEqual([f["line"] for f in found if "Command failed" in f["message"]], [marked_line(FAILS, "child")])
         self.assertEqual(self.errors(need("node"), FAILS, "relay", status=0), [])
+        self.assertNotIn("uncaught-error", self.uvtrace("run", "--", need("node"), FAILS, "shares-stream").stdout)
 
     def test_run_and_the_page_have_it_too(self) -> None:
         place = f"fails.js:{marked_line(FAILS, 'thrown')}"

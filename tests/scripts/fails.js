@@ -33,6 +33,7 @@ const scenes = {
   // Each of these has another process's report in its own output.
   child: () => execFileSync(process.execPath, [__filename, "thrown"], { stdio: "pipe" }), /* @child */
   relay: () => spawn(process.execPath, [__filename, "thrown"], { env: {} }).stderr.pipe(process.stderr),
+  "shares-stream": () => spawn(process.execPath, [__filename, "thrown"], { env: {}, stdio: "inherit" }),
   heap() {
     for (const kept = []; ; ) kept.push(new Array(1000).fill(0)); /* @heap */
   },

@@ -118,7 +118,9 @@ static void draft_finding(struct checker *checker, const struct event *event,
  * its own directly. */
 static void on_output(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
-  if (!process->runtime || !(event->message.flags & OUTPUT_STDERR) || as_call(event->thread->top))
+  bool is_through_libuv = as_call(event->thread->top) || as_run(event->thread->top);
+  if (!process->runtime || is_through_libuv ||
+      (event->message.flags & (OUTPUT_STDERR | OUTPUT_UNPLACED)) != OUTPUT_STDERR)
     return;
   struct speaker *speaker = speaker_of(view, process);
   discard_tentative(&speaker->finding);
