@@ -86,6 +86,10 @@ __attribute__((nonnull)) static inline void append_safe(struct buffer *buffer, c
   append_visible(buffer, text, strlen(text));
 }
 
+static inline bool starts_with(const char *text, const char *start) {
+  return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t utf8_length(const char *text, size_t available);
 

@@ -72,6 +72,12 @@ static inline const struct code *made_at(const struct object *object) {
   return object->origin.site ? object->origin.site : frame ? *frame : object->created;
 }
 
+/* A runtime often makes a stream's request later, when the script is no longer on the stack. The
+ * user's line is then that of the stream. */
+static inline const struct object *users_object(const struct object *object) {
+  return is_users(made_at(object)) || !object->handle ? object : object->handle;
+}
+
 static inline bool keeps_loop_alive(const struct object *object) {
   return is_request(object->type) || object->closing || (object->active && object->referenced);
 }

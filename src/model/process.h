@@ -123,6 +123,13 @@ static inline struct object *process_find_object(const struct process *process, 
   return object;
 }
 
+/* One that is waiting or queued, or NULL. */
+static inline const struct task *find_task(const struct thread *thread, uint64_t id) {
+  struct scheduled_task *scheduled;
+  KEY_FIND(thread->tasks, id, scheduled);
+  return scheduled ? &scheduled->task : NULL;
+}
+
 /* The innermost callback that the thread is in, unless a uv_run is inside that. */
 static inline const struct callback_span *current_callback(const struct thread *thread) {
   const struct span *span = thread->top;

@@ -11,7 +11,8 @@ struct holder_words {
 /* What a runtime has printed as an error ends it. */
 struct last_words {
   unsigned stage;        /* for its reader, and 0 at first */
-  const char *abort_fix; /* not NULL if it has said why it aborts */
+  bool is_aborting;      /* it has said why it aborts */
+  const char *abort_fix; /* NULL if it has no advice on that */
   struct buffer message;
   struct buffer file; /* with `line`, the user's place; that is 0 if there is none */
   int line;

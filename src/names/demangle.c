@@ -7,7 +7,7 @@
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *length, int *status);
 
 static size_t length_if_starts(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0 ? strlen(start) : 0;
+  return starts_with(text, start) ? strlen(start) : 0;
 }
 
 static bool is_in_word(char character) {

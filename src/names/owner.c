@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static bool starts_with_any(const char *text, const char *const *starts) {
-  while (*starts && strncmp(text, *starts, strlen(*starts)) != 0)
+  while (*starts && !starts_with(text, *starts))
     starts++;
   return *starts != NULL;
 }

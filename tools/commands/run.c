@@ -1,6 +1,7 @@
 /* uvtrace run: records to a spool file, and a thread prints that file as it grows. So a slow
  * reader, such as a pager, costs disk space, and holds the program up only if the disk is nearly
  * full. */
+#include "base/units.h"
 #include "cli/recorder_options.h"
 #include "findings/findings.h"
 #include "recording/reader.h"
@@ -25,7 +26,6 @@ struct viewer {
 
 /* Someone may be watching the trace, so it waits only so long for text in stdout's buffer. */
 static struct patience choose_patience(void) {
-  const uint64_t MS = 1000000;
   if (isatty(STDOUT_FILENO))
     return (struct patience){.busy_ns = 250 * MS, .quiet_ns = 250 * MS};
   return (struct patience){.busy_ns = (output_is_file() ? 60000 : 5000) * MS,

@@ -32,12 +32,6 @@ static bool has_excuse(const struct checker *checker, uint64_t key) {
   return excuse;
 }
 
-static const struct task *find_task(const struct thread *thread, uint64_t id) {
-  struct scheduled_task *scheduled;
-  KEY_FIND(thread->tasks, id, scheduled);
-  return scheduled ? &scheduled->task : NULL;
-}
-
 /* An await that has been resumed before is most likely a consumer, waiting for more work. */
 static void on_task(void *view, const struct event *event) {
   const struct task *task = &event->task->task;

@@ -1,10 +1,9 @@
 /* What a file of checks uses. It defines one `struct checks`, which tables.c lists. */
 #pragma once
 
+#include "base/units.h"
 #include "findings/findings.h"
 #include "text/words.h"
-
-#define MS UINT64_C(1000000)
 
 /* The `view` that a table's handlers get. */
 struct checker {

@@ -81,6 +81,8 @@ static bool is_inside_libuv(const struct stack *stack) {
   return false;
 }
 
+static const char GENERAL_FIX[] = "Find out how the program came to this line in that state.";
+
 static const char *advice_for(const struct crash *crash, bool is_from_outside) {
   if (is_from_outside)
     return "Find out why that process sent it. The stack shows only where this one happened to be.";
@@ -91,7 +93,7 @@ static const char *advice_for(const struct crash *crash, bool is_from_outside) {
     return "libuv was given something that it cannot use. Check the arguments of this call, and "
            "that each handle, request and buffer is still alive and unchanged.";
   if (was_sent || (crash->signal != SIGSEGV && crash->signal != SIGBUS))
-    return "Find out how the program came to this line in that state.";
+    return GENERAL_FIX;
   return NULL;
 }
 
@@ -155,17 +157,18 @@ static void draft_crash(struct checker *checker, const struct event *event, stru
   const struct last_words *words = find_abort_words(checker, thread->process);
   struct crash explained = *crash;
   draft->is_runtimes_choice = words && !draft->is_from_outside;
-  if (draft->is_runtimes_choice)
+  const char *fix = advice_for(crash, draft->is_from_outside);
+  if (draft->is_runtimes_choice) {
     explained.message = (struct text_slice){words->message.data, words->message.length};
+    fix = words->abort_fix ? words->abort_fix : GENERAL_FIX;
+  }
   struct finding *finding =
       add_tentative(checker, &draft->finding, event,
                     (struct occurrence){.rule = &rules[CRASH],
                                         .site = find_guilty_line(thread, crash->stack),
                                         .stack = crash->stack,
                                         .group = (uint64_t)crash->signal,
-                                        .fix = draft->is_runtimes_choice
-                                                   ? words->abort_fix
-                                                   : advice_for(crash, draft->is_from_outside),
+                                        .fix = fix,
                                         .concerns_hosts = true});
   if (thread->process->number > 1)
     append_format(&finding->message, "Process %d got ", thread->process->pid);

@@ -44,7 +44,7 @@ static struct speaker *find_speaker(const struct checker *checker, const struct 
 const struct last_words *find_abort_words(const struct checker *checker,
                                           const struct process *process) {
   const struct speaker *speaker = find_speaker(checker_of(checker, &last_words_checks), process);
-  return speaker && speaker->words.abort_fix ? &speaker->words : NULL;
+  return speaker && speaker->words.is_aborting ? &speaker->words : NULL;
 }
 
 static void free_speaker(struct speaker *speaker) {
@@ -84,8 +84,7 @@ static const struct code *find_origin(struct speaker *speaker, const struct thre
     return speaker->failed_init.site;
   if (!callback)
     return NULL;
-  const struct code *origin = made_at(callback->object);
-  origin = is_users(origin) || !callback->handle ? origin : made_at(callback->handle);
+  const struct code *origin = made_at(users_object(callback->object));
   return is_users(origin) ? origin : NULL;
 }
 

@@ -71,9 +71,7 @@ bool list_script_holder(struct checker *checker, const struct event *event,
   struct holder_words words = event->thread->process->runtime->name_holder(holder);
   if (!words.noun)
     return false;
-  /* A runtime often makes a stream's request later, when the script is no longer on the stack. */
-  struct origin origin =
-      is_users(made_at(holder)) || !holder->handle ? holder->origin : holder->handle->origin;
+  struct origin origin = users_object(holder)->origin;
   occurrence.site = origin.site ? origin.site : holder->created;
   occurrence.stack = origin.site || holder->is_channel ? NULL : holder->stack;
   occurrence.group = (uintptr_t)words.noun;
@@ -98,12 +96,9 @@ static const struct thread *find_starter(const struct thread *worker, const stru
   if (!self || self->task.kind != TASK_SELF)
     return NULL;
   for (const struct thread *other = worker->process->threads; other; other = other->hh.next) {
-    struct scheduled_task *entry;
-    KEY_FIND(other->tasks, self->key, entry);
-    if (entry && entry->task.kind == TASK_WORKER) {
-      *task = &entry->task;
+    *task = find_task(other, self->key);
+    if (*task && (*task)->kind == TASK_WORKER)
       return other;
-    }
   }
   return NULL;
 }

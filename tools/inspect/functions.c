@@ -78,7 +78,7 @@ static struct code_file *file_at(struct inspection *inspection, uint64_t address
   file->is_systems =
       *name == '[' || strncmp(name, "libc.so", 7) == 0 || strncmp(name, "ld-", 3) == 0;
   read_index(inspection, file);
-  if (strncmp(name, "libuvtrace", strlen("libuvtrace")) == 0)
+  if (starts_with(name, "libuvtrace"))
     find_thunks(inspection, file, module.end);
   free(path);
   free(readable);
@@ -146,7 +146,7 @@ uint64_t callback_behind(struct inspection *inspection, uint64_t pointer) {
 
 /* The compiler's copies of a function, such as uv__io_poll.part.0, count as that function. */
 static bool is_named(const char *name, const char *wanted) {
-  return name && strncmp(name, wanted, strlen(wanted)) == 0 && strchr(". ", name[strlen(wanted)]);
+  return name && starts_with(name, wanted) && strchr(". ", name[strlen(wanted)]);
 }
 
 static void classify_by_name(struct function *function, const char *name) {

@@ -18,11 +18,11 @@ static void find_libuv(struct inspection *inspection) {
   inspection->is_built_in = true;
   for (size_t i = 0; i < inspection->remote.count; i++)
     inspection->is_built_in &=
-        strncmp(basename(inspection->remote.mappings[i].path), "libuv.so", strlen("libuv.so")) != 0;
+        !starts_with(basename(inspection->remote.mappings[i].path), "libuv.so");
   if (!remote_find_module(&inspection->remote, "uv_version", &module))
     return;
   uint64_t address = remote_find_symbol(&module, "uv_version", &size);
-  inspection->is_built_in = strncmp(basename(module.path), "libuv.so", strlen("libuv.so")) != 0;
+  inspection->is_built_in = !starts_with(basename(module.path), "libuv.so");
   if (remote_read(&inspection->remote, address, code, size = MIN(size, sizeof code)))
     inspection->version = arch_returned_constant(code, size) & 0xffffff;
 }

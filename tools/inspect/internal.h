@@ -1,12 +1,11 @@
 /* What the files of `inspect` share. Every address here is one in the inspected process. */
 #pragma once
 
+#include "base/units.h"
 #include "event/api.h"
 #include "event/inspection.h"
 #include "inspect/inspect.h"
 #include "recorder/unwind.h"
-
-#define MS UINT64_C(1000000)
 
 /* A node of one of libuv's circular lists, whose type differs between versions. */
 struct link {

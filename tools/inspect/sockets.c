@@ -54,8 +54,7 @@ static uint64_t inode_of(struct inspection *inspection, const struct found_loop 
   if ((handle->type != OBJECT_TCP && handle->type != OBJECT_UDP) || !(handle->flags & SEEN_FD))
     return 0;
   snprintf(link, sizeof link, "/proc/%d/fd/%d", inspection->inspector->reader, handle->fd);
-  return readlink(link, target, sizeof target - 1) > 0 &&
-                 strncmp(target, lead, strlen(lead)) == 0 &&
+  return readlink(link, target, sizeof target - 1) > 0 && starts_with(target, lead) &&
                  handle_reread(inspection, loop, handle, &now)
              ? strtoull(target + strlen(lead), NULL, 10)
              : 0;

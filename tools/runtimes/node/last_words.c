@@ -15,9 +15,9 @@
 
 enum stage { BEFORE_PLACE, BEFORE_CARETS, BEFORE_MESSAGE, IN_STACK, AFTER_END };
 
-static bool starts_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
+static const char FULL_HEAP_FIX[] =
+    "Keep less alive: look for a list, map or cache that only grows. "
+    "If it is all needed, raise --max-old-space-size.";
 
 /* On a terminal, Node greys parts of a stack. */
 static char *copy_without_colours(struct text_slice line) {
@@ -68,7 +68,8 @@ static void read_frame(struct last_words *words, char *frame) {
     frame[length - 1] = '\0';
     frame = bracket + 2;
   }
-  int line = cut_number(frame) ? cut_number(frame) : 0;
+  int column = cut_number(frame);
+  int line = column ? cut_number(frame) : 0;
   if (line)
     offer_place(words, frame, line);
 }
@@ -77,10 +78,8 @@ static void read_line(struct last_words *words, char *text) {
   char *indented = text + strspn(text, " \t");
   if (starts_with(text, "FATAL ERROR: ")) {
     append(buffer_clear(&words->message), text + strlen("FATAL ERROR: "));
-    words->abort_fix = !strstr(text, "out of memory")
-                           ? "Find out how the program came to this line in that state."
-                           : "Keep less alive: look for a list, map or cache that only grows. If "
-                             "it is all needed, raise --max-old-space-size.";
+    words->is_aborting = true;
+    words->abort_fix = strstr(text, "out of memory") ? FULL_HEAP_FIX : NULL;
   } else if (words->stage == BEFORE_PLACE) {
     int line = can_name_script(text) ? cut_number(text) : 0;
     words->stage = line ? BEFORE_CARETS : BEFORE_PLACE;

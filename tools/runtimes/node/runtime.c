@@ -19,7 +19,7 @@ static bool is_loaders(const struct code *frame) {
   static const char *const folders[] = {"node:internal/modules/", "node:internal/bootstrap/",
                                         "node:internal/main/"};
   for (size_t i = 0; frame->file && i < COUNT_OF(folders); i++)
-    if (strncmp(frame->file, folders[i], strlen(folders[i])) == 0)
+    if (starts_with(frame->file, folders[i]))
       return true;
   return false;
 }

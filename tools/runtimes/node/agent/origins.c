@@ -30,8 +30,9 @@ void origins_before_call(const struct call *call) {
   if (call->api == API_uv_async_init && !nodes_async)
     nodes_async = call->handle;
   bool starts_worker = call->api == API_uv_ref && call->handle == nodes_async;
-  unsigned flags = opens_channel(call) ? ORIGIN_OF_CHANNEL : starts_worker ? 0 : ORIGIN_OF_NEXT;
-  if (role == ROLE_INIT || is_request_wanted || flags != ORIGIN_OF_NEXT) {
+  bool makes_object = role == ROLE_INIT || is_request_wanted, is_channel = opens_channel(call);
+  if (makes_object || is_channel || starts_worker) {
+    unsigned flags = (makes_object ? ORIGIN_OF_NEXT : 0) | (is_channel ? ORIGIN_OF_CHANNEL : 0);
     struct caller caller = find_caller();
     emit_origin(flags, is_request_wanted ? call->request : call->handle, caller_site(caller),
                 caller.innermost);
