@@ -12,7 +12,7 @@
 enum span_type { SPAN_CALL, SPAN_CALLBACK, SPAN_RUN, SPAN_TASK };
 
 struct span {
-  enum span_type type;
+  _Alignas(16) enum span_type type;
   uint16_t depth; /* as in its records */
   bool returned;  /* at its end: false if a jump, an exit or the recording's end cut it off */
   uint64_t start, duration;
