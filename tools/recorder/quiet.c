@@ -6,6 +6,9 @@
 #include "recorder/sample.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -44,26 +47,53 @@ static bool is_poll(long number) {
   return false;
 }
 
-/* glibc joins a thread by waiting while a word holds its id. A mutex that is waited for holds 2,
- * and the id of its owner. */
-static unsigned find_awaited(int pid, int tid, struct system_call call, uint64_t *awaited) {
+static bool read_memory(int tid, uint64_t address, void *into, size_t size) {
+  return process_vm_readv(tid, &(struct iovec){into, size}, 1,
+                          &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+static bool is_thread_of(int pid, int tid) {
+  return tid > 0 && tgkill(pid, tid, 0) == 0;
+}
+
+/* A join waits on the word that the kernel clears when the thread ends. That word was the thread's
+ * id until glibc 2.43. Returns how far before it the id is in this glibc. */
+static uintptr_t distance_to_thread_id(void) {
+  enum { OFFSET = 2 }; /* in the description of a field that glibc gives to debuggers */
+  const uint32_t *id_field = dlsym(RTLD_DEFAULT, "_thread_db_pthread_tid");
+  uintptr_t word;
+  return id_field && prctl(PR_GET_TID_ADDRESS, &word) == 0
+             ? word - pthread_self() - id_field[OFFSET]
+             : 0;
+}
+
+/* These two return a thread's id, or 0 if the futex is not of their kind. */
+static int find_joined(int pid, int tid, struct system_call call) {
+  int id;
+  return !(call.arguments[1] & FUTEX_PRIVATE_FLAG) &&
+                 read_memory(tid, call.arguments[0] - distance_to_thread_id(), &id, sizeof id) &&
+                 id != tid && is_thread_of(pid, id)
+             ? id
+             : 0;
+}
+
+static int find_mutex_owner(int pid, int tid, struct system_call call) {
   enum { CONTENDED = 2 };
   pthread_mutex_t mutex;
-  int expected = (int)call.arguments[2];
+  return (int)call.arguments[2] == CONTENDED &&
+                 read_memory(tid, call.arguments[0], &mutex, sizeof mutex) &&
+                 mutex.__data.__nusers && is_thread_of(pid, mutex.__data.__owner)
+             ? mutex.__data.__owner
+             : 0;
+}
+
+static unsigned find_awaited(int pid, int tid, struct system_call call, uint64_t *awaited) {
   if (call.number != SYS_futex)
     return 0;
-  if (expected > CONTENDED && tgkill(pid, expected, 0) == 0) {
-    *awaited = (uint64_t)expected;
+  if ((*awaited = (uint64_t)find_joined(pid, tid, call)))
     return SNAPSHOT_JOINS;
-  }
-  if (expected != CONTENDED ||
-      process_vm_readv(tid, &(struct iovec){&mutex, sizeof mutex}, 1,
-                       &(struct iovec){(void *)call.arguments[0], sizeof mutex}, 1, 0) < 0 ||
-      !mutex.__data.__nusers || mutex.__data.__owner <= 0 ||
-      tgkill(pid, mutex.__data.__owner, 0) != 0)
-    return 0;
-  *awaited = (uint64_t)mutex.__data.__owner;
-  return SNAPSHOT_LOCKS;
+  *awaited = (uint64_t)find_mutex_owner(pid, tid, call);
+  return *awaited ? SNAPSHOT_LOCKS : 0;
 }
 
 /* The record goes to the quiet thread even if it is about another, which may have no ring.
