@@ -156,7 +156,7 @@ static void search_memory(struct inspection *inspection, size_t wanted) {
       uint64_t size = mapping->end - mapping->start,
                budget = inspection->loops ? 32 << 20 : 512 << 20;
       DL_COUNT(inspection->loops, loop, count);
-      if (count < wanted && spent < budget && mapping->is_writable && size > sizes[round - 1] &&
+      if (count < wanted && spent < budget && mapping->is_private_data && size > sizes[round - 1] &&
           size <= sizes[round])
         spent += search_mapping(inspection, pagemap, mapping, budget - spent);
     }

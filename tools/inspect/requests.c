@@ -174,7 +174,7 @@ static void find_queues(struct inspection *inspection, uint64_t module) {
                               *end = inspection->remote.mappings + inspection->remote.count;
   for (const struct remote_mapping *at = first; at && at < end; at++) {
     bool is_file = strcmp(at->path, first->path) == 0;
-    size_t count = at->is_writable ? MIN(at->end - at->start, DATA_MAX) / sizeof(uint64_t) : 0;
+    size_t count = at->is_private_data ? MIN(at->end - at->start, DATA_MAX) / sizeof(uint64_t) : 0;
     uint64_t *words = allocate(count * sizeof *words + 1);
     if (count && (is_file || at[-1].end == at->start) &&
         remote_read(&inspection->remote, at->start, words, count * sizeof *words))
@@ -183,7 +183,7 @@ static void find_queues(struct inspection *inspection, uint64_t module) {
             target_is_data(inspection, words[i + 1]))
           follow_queue(inspection, at->start + i * sizeof *words, words[i], false);
     free(words);
-    if (!is_file && at[-1].is_writable)
+    if (!is_file && at[-1].is_private_data)
       break;
   }
 }

@@ -253,5 +253,5 @@ char *target_read_text(const struct inspection *inspection, uint64_t address) {
 bool target_is_data(const struct inspection *inspection, uint64_t address) {
   const struct remote_mapping *mapping =
       address % sizeof address ? NULL : remote_mapping_at(&inspection->remote, address);
-  return mapping && mapping->is_writable;
+  return mapping && mapping->is_private_data;
 }

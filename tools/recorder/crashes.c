@@ -3,37 +3,40 @@
 #include "recorder/remote.h"
 #include "recorder/sample.h"
 
-enum { OVERSHOOT_MAX = 64 << 20, RED_ZONE = 4096, MESSAGE_MAX = 1024 };
+#include <errno.h>
 
-/* The lowest address, from `address` up, that can be written; 0 if there is none. */
-static uint64_t next_writable(const struct buffer *maps, uint64_t address) {
-  for (char *line = maps->data; line && *line; line = strchr(line, '\n'), line += line != NULL) {
-    uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
-    if (end > address && line[2] == 'w')
-      return MAX(start, address);
+enum { OVERSHOOT_MAX = 64 << 20, RED_ZONE = 4096, SMALLEST_PAGE = 4096, MESSAGE_MAX = 1024 };
+
+/* The lowest address of the stack, from `pointer` up; 0 if there is none. From glibc 2.42 a
+ * thread's guard pages lie inside its stack's mapping, and differ only in that they cannot be read.
+ */
+static uint64_t find_stack_end(const struct remote *remote, uint64_t pointer) {
+  for (size_t i = 0; i < remote->count; i++) {
+    const struct remote_mapping *mapping = &remote->mappings[i];
+    char byte;
+    for (uint64_t at = MAX(mapping->start, pointer);
+         mapping->is_writable && at < mapping->end && at - pointer < OVERSHOOT_MAX;
+         at = (at | (SMALLEST_PAGE - 1)) + 1)
+      if (remote_read(remote, at, &byte, 1) || errno != EFAULT)
+        return at;
   }
   return 0;
 }
 
 /* After an overflow the stack pointer can be beyond the stack's end. Zeros stand for that part. */
-static void copy_stack(struct sample *sample) {
-  uint64_t pointer = sample->registers[ARCH_STACK_POINTER];
-  uint64_t start = next_writable(&sample->maps, pointer);
-  if (!start || start - pointer > OVERSHOOT_MAX)
-    return;
-  size_t gap = start - pointer;
+static void copy_stack(struct sample *sample, uint64_t stack_end) {
+  size_t gap = stack_end - sample->registers[ARCH_STACK_POINTER];
   memset(buffer_room(&sample->stack, gap), 0, gap);
   sample->stack.length = gap;
-  sample_append_stack(sample, start, UINT64_MAX);
+  sample_append_stack(sample, stack_end, UINT64_MAX);
   if (sample->stack.length == gap)
     buffer_clear(&sample->stack);
 }
 
 /* The fault is at the stack pointer, or between that and the end of the stack. */
-static bool is_overflow(const struct crash_slot *crash, const struct buffer *maps) {
-  uint64_t pointer = crash->registers[ARCH_STACK_POINTER], stack_end = next_writable(maps, pointer);
-  return crash->signal == SIGSEGV && crash->code > 0 && crash->address >= pointer - RED_ZONE &&
-         crash->address < stack_end && stack_end - pointer < OVERSHOOT_MAX;
+static bool is_overflow(const struct crash_slot *crash, uint64_t stack_end) {
+  return crash->signal == SIGSEGV && crash->code > 0 && crash->address < stack_end &&
+         crash->address >= crash->registers[ARCH_STACK_POINTER] - RED_ZONE;
 }
 
 /* glibc keeps the text of a failed assertion, or of malloc's complaint, for debuggers. */
@@ -64,7 +67,9 @@ static void add_crash(struct rings *rings, struct collection *collection,
                      crash->address == registers[ARCH_PROGRAM_COUNTER];
   if (is_bad_call && remote_read(&remote, registers[ARCH_STACK_POINTER], &top, sizeof top))
     arch_undo_call(registers, top);
-  copy_stack(sample);
+  uint64_t stack_end = find_stack_end(&remote, registers[ARCH_STACK_POINTER]);
+  if (stack_end)
+    copy_stack(sample, stack_end);
   sample->script = script_stack_open(crash->pid, &sample->maps, false);
   sample_read_script(sample);
   sample->problem = sample->stack.length ? NULL : "the process could not be read";
@@ -74,7 +79,7 @@ static void add_crash(struct rings *rings, struct collection *collection,
   struct record record = {
       .type = RECORD_CRASH,
       .flags = (crash->is_handled ? CRASH_HANDLED : 0) | (is_bad_call ? CRASH_BAD_CALL : 0) |
-               (is_overflow(crash, &sample->maps) ? CRASH_OVERFLOW : 0),
+               (is_overflow(crash, stack_end) ? CRASH_OVERFLOW : 0),
       .length = (uint16_t)(crash->signal == SIGABRT ? read_abort_message(&remote, message) : 0),
       .time = rings_now(rings).ticks,
       .crash = {(uint64_t)crash->signal, (uint64_t)crash->code, crash->address,

@@ -19,7 +19,8 @@ void remote_open(struct remote *remote, int pid, const struct buffer *maps) {
   for (char *line = strtok_r(remote->maps, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
     struct remote_mapping mapping = {strtoull(line, &line, 16), strtoull(line + 1, &line, 16)};
     bool is_code = line[3] == 'x';
-    mapping.is_writable = line[2] == 'w' && line[4] == 'p';
+    mapping.is_writable = line[2] == 'w';
+    mapping.is_private_data = mapping.is_writable && line[4] == 'p';
     mapping.offset = strtoull(line + strlen(" rwxp "), &line, 16);
     mapping.path = line + strcspn(line, "/[");
     bool is_file = *mapping.path == '/' || strcmp(mapping.path, "[vdso]") == 0;

@@ -32,7 +32,8 @@ struct remote_mapping {
   uint64_t start, end, offset;
   const char *path;
   enum remote_code code;
-  bool is_writable; /* and private */
+  bool is_writable;
+  bool is_private_data; /* writable, and not shared */
 };
 
 const struct remote_mapping *remote_mapping_at(const struct remote *remote, uint64_t address);
