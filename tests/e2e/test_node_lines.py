@@ -145,7 +145,7 @@ class Lines(Case):
               require('os').setPriority(19);
               """ + waits + "process.kill(process.pid, 'SIGKILL'); });")
         self.record("--stall", "10ms", "--", "taskset", "-c", min(os.sched_getaffinity(0)), need("node"), script, status=137)
-        states = [f["state"] for f in self.findings("stall") if any("cond_timedwait" in frame["function"] for frame in f.get("stack", []))]
+        states = [f["state"] for f in self.findings("stall") if any(re.search("cond_timedwait|WaitFor", frame["function"]) for frame in f.get("stack", []))]
         self.assertEqual(set(states), {"waiting"})
 
     def test_an_unknown_v8_leaves_libuv_traced_and_one_line_on_what_is_missing(self) -> None:

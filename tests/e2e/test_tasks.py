@@ -174,7 +174,8 @@ class Invisible(Scripts):
 
     def test_the_permission_model_lets_the_program_run_with_its_tasks(self) -> None:
         script = self.script("app.js", "setTimeout(function first() { console.log(process.permission.has('child')); });")
-        events = self.trace(*WITH_TASKS, "--", need("node"), "--experimental-permission", "--allow-fs-read=*", "--no-warnings", script)
+        option = re.findall(r"--(?:experimental-)?permission\b", self.check(need("node"), "--help").stdout)[0]
+        events = self.trace(*WITH_TASKS, "--", need("node"), option, "--allow-fs-read=*", "--no-warnings", script)
         self.assertEqual([(task["function"], text) for task, text in printed_by(events)], [("first", "false")])
 
     def test_a_snapshot_is_built_untouched_with_one_line_on_what_is_missing(self) -> None:

@@ -73,59 +73,73 @@ static bool is_within(size_t file_size, uint64_t offset, uint64_t size) {
   return offset <= file_size && size <= file_size - offset;
 }
 
-/* The size is looked at first, so that the names, which are megabytes, stay on the disk. */
-static const Elf64_Sym *find_sizes_in(const char *file, size_t size) {
-  const Elf64_Ehdr *header = (const void *)file;
-  if (size < sizeof *header ||
-      !is_within(size, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)))
-    return NULL;
-  const Elf64_Shdr *sections = (const void *)(file + header->e_shoff);
-  for (const Elf64_Shdr *table = sections; table < sections + header->e_shnum; table++) {
-    if (table->sh_type != SHT_SYMTAB || table->sh_link >= header->e_shnum ||
-        !is_within(size, table->sh_offset, table->sh_size))
-      continue;
-    const Elf64_Sym *symbol = (const void *)(file + table->sh_offset);
-    for (size_t left = table->sh_size / sizeof *symbol; left--; symbol++) {
-      uint64_t name = sections[table->sh_link].sh_offset + symbol->st_name;
-      if (symbol->st_size / 3 > 190 && symbol->st_size / 3 <= 256 && symbol->st_size % 3 == 0 &&
-          ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT &&
-          is_within(size, name, sizeof BYTECODE_SIZES) &&
-          memcmp(file + name, BYTECODE_SIZES, sizeof BYTECODE_SIZES) == 0)
-        return symbol;
-    }
+/* The sizes of the first bytecodes, which are four prefixes and the debugger's breaks. */
+static const uint8_t first_sizes[] = {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6};
+
+/* The table's rows are for operands of one, two and four bytes. So each size grows twice as much
+ * from the second row to the third as from the first to the second. Returns 0 if it is no table. */
+static size_t measure_sizes(const uint8_t *table, size_t room) {
+  enum { FEWEST = 190, MOST = 256 };
+  for (size_t count = FEWEST; count <= MOST && 3 * count <= room; count++) {
+    const uint8_t *wide = table + count, *widest = wide + count;
+    size_t i = 0;
+    while (i < count && wide[i] >= table[i] && widest[i] - wide[i] == 2 * (wide[i] - table[i]))
+      i++;
+    if (i == count)
+      return 3 * count;
   }
-  return NULL;
+  return 0;
 }
 
-/* From Node 24 the table is no longer exported, but the file's full symbol table has it. */
+/* Returns the table's address before loading, or 0. */
+static uint64_t search_constants(const uint8_t *file, size_t file_size, size_t *size) {
+  const Elf64_Ehdr *header = (const void *)file;
+  if (file_size < sizeof *header ||
+      !is_within(file_size, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)))
+    return 0;
+  const Elf64_Shdr *sections = (const void *)(file + header->e_shoff);
+  for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+    if (section->sh_type != SHT_PROGBITS ||
+        (section->sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) != SHF_ALLOC ||
+        !is_within(file_size, section->sh_offset, section->sh_size))
+      continue;
+    const uint8_t *start = file + section->sh_offset, *end = start + section->sh_size;
+    for (const uint8_t *at = start;
+         (at = memmem(at, (size_t)(end - at), first_sizes, sizeof first_sizes)); at++)
+      if ((*size = measure_sizes(at, (size_t)(end - at))))
+        return section->sh_addr + (uint64_t)(at - start);
+  }
+  return 0;
+}
+
+/* From Node 24 the table is no longer exported, and a distribution strips the other symbols. So it
+ * is known by what it holds. */
 static uint64_t find_sizes_in_file(const struct v8_symbols *symbols, size_t *size) {
   struct stat status;
   int fd = open(symbols->path, O_RDONLY | O_CLOEXEC);
   if (fd < 0)
     return 0;
-  char *file = fstat(fd, &status) == 0
-                   ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                   : MAP_FAILED;
+  uint8_t *file = fstat(fd, &status) == 0
+                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+                      : MAP_FAILED;
   close(fd);
   if (file == MAP_FAILED)
     return 0;
-  const Elf64_Sym *symbol = find_sizes_in(file, (size_t)status.st_size);
-  uint64_t address = symbol ? symbol->st_value + symbols->bias : 0;
-  *size = symbol ? symbol->st_size : 0;
+  uint64_t address = search_constants(file, (size_t)status.st_size, size);
   munmap(file, (size_t)status.st_size);
-  return address;
+  return address ? address + symbols->bias : 0;
 }
 
 static void load_bytecode_sizes(struct v8_layout *layout, const struct v8_symbols *symbols,
                                 const struct v8_memory *memory) {
-  static const uint8_t prefixes[] = {1, 1, 1, 1}; /* in case the file has been replaced */
   size_t size = 0;
   uint64_t address = symbols->find(symbols->context, BYTECODE_SIZES, &size);
   if (!address)
     address = find_sizes_in_file(symbols, &size);
+  /* The file may have been replaced since it was loaded. */
   if (address && size <= sizeof layout->bytecode_sizes &&
       memory->read(memory->context, address, layout->bytecode_sizes, size) &&
-      memcmp(layout->bytecode_sizes, prefixes, sizeof prefixes) == 0)
+      memcmp(layout->bytecode_sizes, first_sizes, sizeof first_sizes) == 0)
     layout->bytecode_count = (unsigned)size / 3;
 }
 

@@ -35,7 +35,7 @@ struct v8_symbols {
   /* The address of an exported symbol, or 0. */
   uint64_t (*find)(void *context, const char *name, size_t *size);
   void *context;
-  const char *path; /* of the file that holds V8, for the one symbol that it may not export */
+  const char *path; /* of the file that holds V8, for the one table that it may not export */
   uint64_t bias;    /* what the loader added to that file's addresses */
 };
 
