@@ -135,7 +135,7 @@ static void append_peer(struct buffer *out, const struct object *stream) {
 
 /* `queued` is what the kernel had not taken when the write was made, or after it. */
 static void check_slow_write(struct checker *checker, const struct event *event,
-                             const struct object *write, uint64_t queued) {
+                             const struct object *write, uint64_t queued, bool was_sent) {
   uint64_t age = event->time - write->created_at;
   struct finding *finding = !queued || age / SLOW_WRITE_LIMITS < stall_limit(checker)
                                 ? NULL
@@ -154,7 +154,7 @@ static void check_slow_write(struct checker *checker, const struct event *event,
   append_duration(&finding->message, age);
   append(&finding->message, " for its peer");
   append_peer(&finding->message, write->handle);
-  append(&finding->message, " to take it.");
+  append(&finding->message, was_sent ? " to take it." : " to take it, and then ended unfinished.");
 }
 
 /* `bytes` includes this write, which is the oldest on its stream. */
@@ -186,7 +186,7 @@ static void check_backlog(struct checker *checker, const struct event *event,
 static void on_written(void *view, const struct event *event) {
   const struct callback_span *callback = event->callback;
   check_backlog(view, event, callback->object, callback->write_queue, callback->status == 0);
-  check_slow_write(view, event, callback->object, callback->write_queue);
+  check_slow_write(view, event, callback->object, callback->write_queue, callback->status == 0);
 }
 
 static void on_process_ending(void *view, const struct event *event) {
