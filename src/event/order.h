@@ -8,7 +8,7 @@
 #define LIBUV_VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 #define LIBUV_OLDEST LIBUV_VERSION(1, 44, 2)
 #define LIBUV_TIMERS_LAST LIBUV_VERSION(1, 45, 0)
-#define LIBUV_NEWEST LIBUV_VERSION(1, 52, 255)
+#define LIBUV_NEWEST LIBUV_VERSION(1, 53, 255)
 
 /* A place in an iteration: a phase, or the extra pending passes that follow poll. */
 enum step {

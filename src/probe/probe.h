@@ -29,7 +29,7 @@
 typedef void (*function)(void);
 #define FN(f) ((function)(f))
 
-/* Bits of uv_handle_t.flags, the same from 1.44.2 to 1.52. */
+/* Bits of uv_handle_t.flags, the same from 1.44.2 to 1.53. */
 enum { HANDLE_CLOSING = 1, HANDLE_CLOSED = 2, HANDLE_ACTIVE = 4, HANDLE_REF = 8 };
 enum { HANDLE_INTERNAL = 16 };
 

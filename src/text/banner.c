@@ -15,7 +15,7 @@ void append_libuv_banner(struct buffer *out, const struct model *model,
     append_version(out, process->version);
   append(out, process->libuv_flags & LIBUV_BUILT_IN ? ", built in, epoll" : ", epoll");
   if (process->version > LIBUV_NEWEST)
-    append(out, "; newer than uvtrace knows, so the order of 1.52 is assumed");
+    append(out, "; newer than uvtrace knows, so the order of 1.53 is assumed");
   else if (process->version < LIBUV_OLDEST)
     append(out, "; older than uvtrace supports, so the order of 1.44.2 is assumed");
   if (model->is_window && process->number == 1)

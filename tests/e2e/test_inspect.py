@@ -69,14 +69,20 @@ class Handles(Inspecting):
         keys = {"type", "active", "referenced", "closing", "fd", "address", "peer", "repeat_ms", "pid", "signal", "path"}
         keys |= {"callback"} if has_names else set()
         for seen, walked in zip(loop["handles"], expected):
+            callback = walked.get("callback")
+            self.assertEqual((seen.get("reading", False), seen.get("at_end", False)),
+                             (callback in ("on_read", "on_datagram"), callback == "(at its end)"), seen)
+            if seen.get("at_end"):  # whether libuv keeps the callback then depends on its version
+                walked["callback"] = seen.get("callback")
             self.assertEqual({key: seen.get(key) for key in keys}, {key: walked.get(key) for key in keys})
             self.assertTrue(0 <= walked.get("due_ms", 0) - seen.get("due_ms", 0) < 300000, (seen, walked))
         self.end(process)
 
     def test_the_list_is_uv_walks_on_random_programs_and_every_libuv(self) -> None:
-        for seed in range(int(os.environ.get("UVTRACE_SEEDS", 10))):
+        for seed in range(int(os.environ.get("UVTRACE_SEEDS", 12))):
+            version = [None, *VERSIONS][seed % (len(VERSIONS) + 1)]  # the first is the system's
             with self.subTest(seed=seed):
-                self.assertAgreesWithWalk(program("random_handles"), seed, self.dir, env=on(VERSIONS[seed % len(VERSIONS)]))
+                self.assertAgreesWithWalk(program("random_handles"), seed, self.dir, env=version and on(version))
 
     def test_a_built_in_libuv_is_read_with_no_symbol_at_all(self) -> None:
         prefix = libuv("1.51.0")

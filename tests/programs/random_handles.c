@@ -12,7 +12,9 @@ static void on_async(uv_async_t *async) {}
 static void on_signal(uv_signal_t *signal, int number) {}
 static void on_poll(uv_poll_t *poll, int status, int events) {}
 static void on_connection(uv_stream_t *server, int status) {}
-static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {}
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
+  stream->data = (void *)"(at its end)";
+}
 static void on_datagram(uv_udp_t *udp, ssize_t count, const uv_buf_t *buffer,
                         const struct sockaddr *from, unsigned flags) {}
 static void on_change(uv_fs_event_t *event, const char *name, int events, int status) {}
@@ -44,6 +46,8 @@ static void make_socket(union uv_any_handle *as, bool starts) {
     MUST(uv_pipe_init(LOOP, &as->pipe, 0));
     MUST(uv_pipe_open(&as->pipe, ends[0]));
     MUST(starts ? uv_read_start(&as->stream, give_buffer, WITH(on_read)) : 0);
+    if (starts && rand() % 2)
+      MUST(shutdown(ends[1], SHUT_WR));
     break;
   default:
     MUST(uv_socketpair(SOCK_STREAM, 0, ends, 0, 0));

@@ -204,13 +204,17 @@ static void open_stream(unsigned slot) {
 }
 
 static void use_stream(void) {
+  enum { CANCELS_WRITES = 0x013500 }; /* 1.53 */
   unsigned slot = pick(STREAMS);
   if (!streams[slot]) {
     open_stream(slot);
   } else if (uv_is_writable(streams[slot]) && pick(8)) {
     uv_buf_t buffer = uv_buf_init(payload, pick(2) ? 1 : sizeof payload);
     void *request = new_request();
-    submitted(request, uv_write(request, streams[slot], &buffer, 1, on_write));
+    int result = uv_write(request, streams[slot], &buffer, 1, on_write);
+    if (result == 0 && uv_version() >= CANCELS_WRITES && pick(4) == 0)
+      uv_cancel(request);
+    submitted(request, result);
     if (pick(4) == 0) {
       request = new_request();
       submitted(request, uv_shutdown(request, streams[slot], on_shutdown));

@@ -63,7 +63,7 @@ static void draw(struct drawing *drawing, unsigned version) {
   append(out, check->against_docs ? "The diagram published with libuv " : "uv_run in libuv ");
   append_version(out, version);
   append(out, version > LIBUV_NEWEST
-                  ? " (newer than uvtrace knows; the order of 1.52 is assumed)\n\n"
+                  ? " (newer than uvtrace knows; the order of 1.53 is assumed)\n\n"
                   : "\n\n");
   if (order->lead && !check->against_docs)
     append_box(drawing, "      ", "alive?", "no: uv_run returns", NULL);

@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
-/* Bits of uv_handle_t.flags, the same from 1.44.2 to 1.52. */
-enum { CLOSING = 1, ACTIVE = 4, REF = 8, INTERNAL = 0x10, READ_EOF = 0x800, READING = 0x1000 };
+/* Bits of uv_handle_t.flags, the same from 1.44.2 to 1.53. */
+enum { CLOSING = 1, ACTIVE = 4, REF = 8, INTERNAL = 0x10, READ_EOF = 0x800 };
 
 /* A queue this long, that does not shrink for this long, is a backlog. */
 enum { BACKLOG_BYTES = 1 << 20, BACKLOG_MS = 100 };
@@ -44,7 +44,7 @@ static void describe_stream(struct found_handle *found, const uv_stream_t *strea
     set_callback(found, API_uv_read_start, KIND_READ, ADDRESS(stream->read_cb));
   found->flags |= (stream->connection_cb ? SEEN_LISTENING : 0) |
                   (stream->flags & READ_EOF ? SEEN_AT_END : 0) |
-                  (stream->flags & READING ? SEEN_READING : 0);
+                  (stream->read_cb && stream->flags & ACTIVE ? SEEN_READING : 0);
   found->write_queue = stream->write_queue_size;
   found->oldest_write = found->write_queue ? writes.next - offsetof(uv_write_t, queue) : 0;
   found->has_several_writes = writes.next != writes.previous;
