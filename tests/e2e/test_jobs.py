@@ -1,8 +1,11 @@
 """uvtrace as part of a shell's job: pipelines, stops, and closed streams."""
 
 import os
+import re
 import signal
 import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import TIMEOUT, UVTRACE, Case, of, texts, wait_until
@@ -68,3 +71,21 @@ class Jobs(Case):
                     self.assertEqual(texts(events, stream="stdout"), [] if "1" in closed else ["a"])
                     self.assertEqual(texts(events, stream="stderr")[-1:], [] if "2" in closed else ["b"])
                     self.assertEqual(of(events, "lost"), [])
+
+    def interrupt_twice(self, first: Callable[[int, int], None], pause: float) -> "subprocess.Popen[str]":
+        """The second signal is for the group. The program ignores both."""
+        job, pid = self.start_job("run", "trap '' INT; exec sh -c 'read line; exit 5'")
+        wait_until(lambda: b"trap" not in Path(f"/proc/{pid}/cmdline").read_bytes())
+        for send in first, os.killpg:
+            send(job.pid, signal.SIGINT)
+            wait_until(lambda: state(job.pid) == "Z" or re.search(r"ShdPnd:\s+0+\n", Path(f"/proc/{job.pid}/status").read_text()))
+            time.sleep(pause)
+        return job
+
+    def test_a_second_ctrl_c_kills_the_program(self) -> None:
+        self.assertEqual(self.interrupt_twice(os.killpg, 0.3).wait(TIMEOUT), 128 + signal.SIGKILL)
+
+    def test_the_two_signals_that_timeout_sends_are_one_ctrl_c(self) -> None:
+        job = self.interrupt_twice(os.kill, 0.02)
+        job.communicate("\n", TIMEOUT)
+        self.assertEqual(job.returncode, 5)

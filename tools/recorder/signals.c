@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <uv.h>
 
 /* pkill and systemd go through the processes one by one. */
 enum { WITNESS_PATIENCE_NS = 5000000 };
@@ -118,18 +119,30 @@ static bool was_witnessed(const struct signals *signals, int number, int sender)
          recv(signals->line, &answer, sizeof answer, 0) == sizeof answer && answer == sender;
 }
 
+/* `timeout` sends its signal to uvtrace and then to the group. Those two are one request. */
+static bool is_other_half(struct received first, struct received second) {
+  enum { PAIR_NS = 250000000 };
+  return second.number == first.number && second.sender == first.sender &&
+         second.was_for_all != first.was_for_all && second.time - first.time < PAIR_NS;
+}
+
 bool signals_next(struct signals *signals, int program, struct arrival *arrival) {
   struct signalfd_siginfo info;
-  do
-    if (read(signals->fd, &info, sizeof info) != sizeof info)
-      return false;
-  while (info.ssi_signo == SIGCHLD || (int)info.ssi_pid == signals->witness);
-  int number = (int)info.ssi_signo, sender = (int)info.ssi_pid;
-  bool was_for_all = was_witnessed(signals, number, sender);
-  /* What the program sends to its parent is not for itself. */
-  *arrival =
-      (struct arrival){number, sender == program || (was_for_all && getpgid(program) == getpgrp())};
-  return true;
+  while (read(signals->fd, &info, sizeof info) == sizeof info) {
+    int number = (int)info.ssi_signo, sender = (int)info.ssi_pid;
+    if (number == SIGCHLD || sender == signals->witness)
+      continue;
+    struct received got = {number, sender, was_witnessed(signals, number, sender), uv_hrtime()};
+    bool is_repeat = is_other_half(signals->last, got);
+    signals->last = is_repeat ? (struct received){0} : got;
+    if (is_repeat)
+      continue;
+    /* What the program sends to its parent is not for itself. */
+    *arrival = (struct arrival){number, sender == program ||
+                                            (got.was_for_all && getpgid(program) == getpgrp())};
+    return true;
+  }
+  return false;
 }
 
 void signals_stop_with(struct signals *signals, int program, int number) {

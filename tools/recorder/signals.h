@@ -3,11 +3,17 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct signals {
   int fd;            /* readable when one has arrived */
   sigset_t original; /* the mask for the program */
   int witness, line; /* a process, and the socket to it */
+  struct received {
+    int number, sender;
+    bool was_for_all;
+    uint64_t time;
+  } last;
 };
 
 struct arrival {
