@@ -257,6 +257,12 @@ static size_t find_inlined_calls(struct debug_info *info, Dwarf_Die *scope, uint
   return count;
 }
 
+/* Clang gives line 0 to code that it has merged from several lines. */
+static void fill_missing_line(struct place *place, Dwarf_Die *function) {
+  place->is_function_start =
+      place->file.length && !place->line && dwarf_decl_line(function, &place->line) == 0;
+}
+
 /* The line table gives the innermost function's line. Each inlined call gives its caller's. */
 static void expand_inlined_calls(struct debug_info *info, struct unit *unit, Dwarf_Die *function,
                                  uint64_t address, struct places *places) {
@@ -268,6 +274,7 @@ static void expand_inlined_calls(struct debug_info *info, struct unit *unit, Dwa
     Dwarf_Die *call = &calls[left - 1];
     struct place *callee = &places->at[places->count - 1], *caller = &places->at[places->count++];
     const char *symbol = text_of(call, DW_AT_linkage_name);
+    fill_missing_line(callee, call);
     if (symbol)
       append_short_symbol(&callee->function, symbol);
     else
@@ -295,6 +302,8 @@ bool debug_info_find(struct debug_info *info, uint64_t address, bool is_entry,
     append_path(&places->at[0].file, &unit->die, dwarf_linesrc(line, NULL, NULL));
   if (function && !is_entry)
     expand_inlined_calls(info, unit, function, address, places);
+  if (function)
+    fill_missing_line(&places->at[places->count - 1], function);
   return true;
 }
 

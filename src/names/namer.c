@@ -69,6 +69,7 @@ static bool add_name(struct namer *namer, const struct file *file, struct place 
   char *source = find_source(buffer_text(&place->file), file ? module : "");
   const char *shown = source ? source : place->file.data;
   flags |= flags & NAME_SCRIPT ? 0 : find_owner(namer, file, place, source);
+  flags |= place->is_function_start ? NAME_LINE_INFERRED : 0;
   append_format(buffer_clear(&namer->text), "%.1024s%c%.4096s%c%.4096s",
                 buffer_text(&place->function), 0, shown, 0, module);
   struct record record = {.type = RECORD_NAME,
@@ -149,11 +150,17 @@ static struct place *clear_places(struct places *places) {
   places->compiled_file.length = places->at[0].function.length = places->at[0].file.length = 0;
   places->at[0].package.length = 0;
   places->at[0].line = 0;
+  places->at[0].is_function_start = false;
   return &places->at[0];
 }
 
 static uint32_t id_of(const struct known *known) {
   return known->first_id + (known->users ? (uint32_t)__builtin_ctzll(known->users) : 0);
+}
+
+/* The function whose frame it is, since an inlined one has none of its own. */
+static uint32_t outermost_id_of(const struct known *known) {
+  return known->first_id + (known->users ? 63 - (uint32_t)__builtin_clzll(known->users) : 0);
 }
 
 static const struct known *names_of(struct namer *namer, uint64_t tagged, uint64_t time) {
@@ -228,8 +235,9 @@ void namer_add_record(struct namer *namer, struct record *record, const char *te
     record->origin.dependency = namer_name(namer, record->origin.dependency, record->time);
     break;
   case RECORD_HAZARD:
-    if (record->hazard.site)
-      record->hazard.site = namer_name(namer, record->hazard.site | RETURN_ADDRESS, record->time);
+    record->hazard.site =
+        ((record->flags & HAZARD_TYPE_MASK) == HAZARD_RETURNED ? outermost_id_of : id_of)(
+            names_of(namer, record->hazard.site | RETURN_ADDRESS, record->time));
     break;
   case RECORD_SAMPLE:
   case RECORD_SNAPSHOT:

@@ -6,10 +6,10 @@
 struct place {
   struct buffer function, file;
   int line;
-  /* For a script: */
-  struct buffer package;  /* the name of the dependency that it is in, if any */
-  bool is_installed;      /* it is a dependency's, or the runtime's own */
   bool is_function_start; /* only the function is known, and this is where that begins */
+  /* For a script: */
+  struct buffer package; /* the name of the dependency that it is in, if any */
+  bool is_installed;     /* it is a dependency's, or the runtime's own */
 };
 
 enum { INLINED_MAX = 48 };

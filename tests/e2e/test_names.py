@@ -42,6 +42,17 @@ class Stacks(Case):
                              [("read_from_silent_peer", line_of("read")), ("on_reading_timer", line_of("reads"))])
             self.assertEqual(users_frames(stall)[-1]["function"], "main")
 
+    def test_a_call_that_clang_has_merged_from_two_lines_has_its_functions_line(self) -> None:
+        (self.dir / "merged.c").write_text("""#include <uv.h>
+            int main(int argc, char **argv) {
+              uv_loop_t *loop = uv_default_loop();
+              if (argc > 1) uv_run(loop, UV_RUN_ONCE);
+              else uv_run(loop, UV_RUN_NOWAIT);
+              return 0; }""")
+        built = self.compile(self.dir / "merged.c", "-O2", *pkg_config("--cflags", "--libs", "libuv"), compiler=need("clang"))
+        run, = of(self.trace(built), "run")
+        self.assertEqual((run["line"], run.get("line_inferred")), (2, True))
+
     def test_of_two_slow_lines_the_slower_is_named(self) -> None:
         stall, = self.stalls("sleep", "-O0")
         self.assertEqual(stall["line"], line_of("long"))

@@ -7,7 +7,28 @@
 struct Session {
   char name[40];
   uv_timer_t timer;
+
+  void start() {
+    uv_timer_init(uv_default_loop(), &timer);
+  }
 };
+
+// By its namespace, this is not the user's.
+namespace uvw {
+__attribute__((noinline)) void destroy(Session *session) {
+  delete session;
+  getpid(); // so that the delete is no jump
+}
+} // namespace uvw
+
+__attribute__((noinline)) static void start_local() {
+  Session session;
+  session.start(); /* @member */
+}
+
+static void drop_in_library(uv_timer_t *timer) {
+  uvw::destroy(static_cast<Session *>(timer->data));
+}
 
 static void leave(uv_timer_t *) {
   _exit(0);
@@ -28,11 +49,16 @@ int main(int, char **argv) {
     uv_update_time(loop);
     _exit(0);
   }
+  if (std::strcmp(argv[1], "member") == 0) {
+    start_local();
+    uv_update_time(loop);
+    _exit(0);
+  }
   static uv_timer_t last;
   auto *session = new Session;
   uv_timer_init(loop, &session->timer);
   session->timer.data = session;
-  uv_timer_start(&session->timer, drop, 0, 0);
+  uv_timer_start(&session->timer, std::strcmp(argv[1], "jump") == 0 ? drop_in_library : drop, 0, 0);
   uv_timer_init(loop, &last);
   uv_timer_start(&last, leave, 0, 0);
   return uv_run(loop, UV_RUN_DEFAULT);

@@ -28,6 +28,13 @@ static bool is_exiting(const struct stack *stack) {
   return false;
 }
 
+/* A callback that ends in a jump to a library's function has no frame on the stack. */
+static const struct code *find_site(const struct thread *thread, const struct code *site) {
+  const struct callback_span *callback = current_callback(thread);
+  bool lacks_users_frame = thread->stack && !is_users(users_site(site, thread->stack));
+  return lacks_users_frame && callback && is_users(callback->function) ? callback->function : site;
+}
+
 struct finding *add_breach(struct checker *checker, const struct event *event,
                            struct breach breach) {
   const struct thread *thread = event->thread;
@@ -37,9 +44,12 @@ struct finding *add_breach(struct checker *checker, const struct event *event,
   if (blame && breach.rule->severity == SEVERITY_ERROR && !breach.is_note)
     *blame = checker;
   /* How a runtime uses libuv is not the doing of the script that was running. */
-  struct occurrence occurrence = {
-      breach.rule, breach.site,         thread->process->runtime ? NULL : thread->stack,
-      breach.fix,  .time = breach.time, .is_note = breach.is_note};
+  struct occurrence occurrence = {breach.rule,
+                                  find_site(thread, breach.site),
+                                  thread->process->runtime ? NULL : thread->stack,
+                                  breach.fix,
+                                  .time = breach.time,
+                                  .is_note = breach.is_note};
   if (!breach.harms || (breach.harms->runner && !is_exiting(thread->stack)))
     return add_occurrence(checker, event, occurrence);
   if (breach.harms->is_closed)
