@@ -19,6 +19,8 @@ TWINS = [
     twin("rejected", '"TypeError: later"'),
     twin("socket", "connect ENOENT.* Its stack has no line of yours"),
     twin("spawn", "spawn .* ENOENT.* Its stack has no line of yours"),
+    twin("json", '"SyntaxError: .*JSON'),
+    twin("port-taken", "listen EADDRINUSE"),
     twin("worker", "in a Worker"),
 ]
 

@@ -29,6 +29,13 @@ const scenes = {
   rejected: () => catchIfFixed(async () => { await null; throw new TypeError("later"); }), /* @rejected */
   socket: () => listenIfFixed(net.connect(absent)), /* @socket */
   spawn: () => listenIfFixed(spawn(absent)), /* @spawn */
+  json: () => catchIfFixed(() => JSON.parse("{,}")), /* @json */
+  "port-taken"() {
+    const first = net.createServer().listen(0, "127.0.0.1", () => {
+      const { port } = /** @type {net.AddressInfo} */ (first.unref().address());
+      listenIfFixed(net.createServer().listen(port, "127.0.0.1")); /* @port-taken */
+    });
+  },
   worker: () => listenIfFixed(new Worker(__filename)),
   // Each of these has another process's report in its own output.
   child: () => execFileSync(process.execPath, [__filename, "thrown"], { stdio: "pipe" }), /* @child */

@@ -22,9 +22,10 @@ struct speaker {
   struct last_words words;
   struct finding *finding; /* a table of one; it counts if the runtime says no more */
   struct {
+    uint64_t address, number; /* of its handle */
     const struct code *site;
     int error;
-  } failed_init; /* the last */
+  } failed; /* the last call on a handle that did */
 };
 
 struct listening {
@@ -78,10 +79,16 @@ static struct speaker *speaker_of(struct checker *checker, const struct process 
 static const struct code *find_origin(struct speaker *speaker, const struct thread *thread) {
   char name[64];
   const struct callback_span *callback = current_callback(thread);
-  if (speaker->failed_init.site &&
-      strstr(buffer_text(&speaker->words.message),
-             uv_err_name_r(speaker->failed_init.error, name, sizeof name)))
-    return speaker->failed_init.site;
+  if (speaker->failed.error && strstr(buffer_text(&speaker->words.message),
+                                      uv_err_name_r(speaker->failed.error, name, sizeof name))) {
+    /* A server learns its line only after its call. */
+    const struct object *handle = process_find_object(thread->process, speaker->failed.address);
+    const struct code *site = handle && handle->number == speaker->failed.number
+                                  ? handle->origin.site
+                                  : speaker->failed.site;
+    if (site)
+      return site;
+  }
   if (!callback)
     return NULL;
   const struct code *origin = made_at(users_object(callback->object));
@@ -127,14 +134,18 @@ static void on_output(void *view, const struct event *event) {
     draft_finding(view, event, speaker);
 }
 
-/* A child that cannot be started is reported later, from no callback of its own. */
-static void on_init_end(void *view, const struct event *event) {
+/* A child that cannot start, or a server that cannot listen, is reported later, from no callback of
+ * its own. */
+static void on_call_end(void *view, const struct event *event) {
   const struct call_span *call = event->call;
-  if (call->result >= 0 || !call->object || !call->object->origin.site)
+  if (call->result >= 0 || call->result == UV_EAGAIN || !call->object ||
+      !event->thread->process->runtime)
     return;
   struct speaker *speaker = speaker_of(view, event->thread->process);
-  speaker->failed_init.site = call->object->origin.site;
-  speaker->failed_init.error = (int)call->result;
+  speaker->failed.address = call->object->key;
+  speaker->failed.number = call->object->number;
+  speaker->failed.site = call->object->origin.site;
+  speaker->failed.error = (int)call->result;
 }
 
 static void on_process_end(void *view, const struct event *event) {
@@ -155,11 +166,11 @@ static void free_listening(void *state) {
   free((void *)listening->places);
 }
 
-const struct checks last_words_checks = {RULES(rules), .call_end_roles = ROLE_BIT(INIT),
-                                         .state_size = sizeof(struct listening),
-                                         .free_state = free_listening,
-                                         .handlers = {
-                                             [EVENT_OUTPUT] = on_output,
-                                             [EVENT_CALL_END] = on_init_end,
-                                             [EVENT_PROCESS_END] = on_process_end,
-                                         }};
+const struct checks last_words_checks = {
+    RULES(rules), .call_end_roles = ROLE_BIT(INIT) | ROLE_BIT(START) | ROLE_BIT(HANDLE),
+    .state_size = sizeof(struct listening), .free_state = free_listening,
+    .handlers = {
+        [EVENT_OUTPUT] = on_output,
+        [EVENT_CALL_END] = on_call_end,
+        [EVENT_PROCESS_END] = on_process_end,
+    }};

@@ -43,9 +43,9 @@ static int cut_number(char *text) {
   return (int)number;
 }
 
-/* A path, a URL, one of Node's modules, or "[eval]". */
+/* A path, a URL, or a word such as "node:fs", "[eval]" or, for JSON, "<anonymous_script>". */
 static bool can_name_script(const char *text) {
-  return *text == '/' || *text == '[' || starts_with(text, "file:") || starts_with(text, "node:");
+  return *text == '/' || *text == '[' || starts_with(text, "file:") || !strchr(text, ' ');
 }
 
 /* The first place in a file of the user's is the one to show. */

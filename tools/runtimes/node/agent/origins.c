@@ -25,7 +25,8 @@ static bool opens_channel(const struct call *call) {
 void origins_before_call(const struct call *call) {
   enum role role = apis[call->api].role;
   bool is_request_wanted = role == ROLE_REQUEST && call->callback && preload.session->has_tasks;
-  if (call->api == API_uv_listen)
+  if (call->api == API_uv_listen || call->api == API_uv_tcp_bind || call->api == API_uv_pipe_bind ||
+      call->api == API_uv_pipe_bind2)
     last_listening = call->handle;
   if (call->api == API_uv_async_init && !nodes_async)
     nodes_async = call->handle;

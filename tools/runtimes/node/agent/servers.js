@@ -22,6 +22,7 @@ function watchServers() {
       const { subscribe } = loadInternal('diagnostics_channel');
       subscribe('tracing:net.server.listen:asyncStart', (/** @type {any} */ event) => keepCaller(event.server));
       subscribe('tracing:net.server.listen:asyncEnd', (/** @type {any} */ event) => onListening(event.server));
+      subscribe('tracing:net.server.listen:error', (/** @type {any} */ event) => onListening(event.server));
     } else {
       // Before Node 20.16 and 22.4 nothing announces listen(), so the line that made the server must do.
       onAssignment(prototype, '_usingWorkers', keepCaller);
