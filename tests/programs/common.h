@@ -21,9 +21,13 @@ static inline int must(int result, const char *call) {
   return result;
 }
 
-static inline void spin_for(uint64_t ms) {
-  for (uint64_t until = uv_hrtime() + ms * 1000000; uv_hrtime() < until;)
+static inline void spin_for_us(uint64_t us) {
+  for (uint64_t until = uv_hrtime() + us * 1000; uv_hrtime() < until;)
     continue;
+}
+
+static inline void spin_for(uint64_t ms) {
+  spin_for_us(ms * 1000);
 }
 
 /* A spin is judged by its CPU time, which a busy machine hands out slowly. */

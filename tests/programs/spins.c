@@ -94,10 +94,58 @@ static void no_buffer(const char *argument) {
   run_loop();
 }
 
+static uv_tcp_t client;
+static struct sockaddr_in refusing;
+static void connect_again(uv_handle_t *closed);
+
+static void on_refused(uv_connect_t *request, int status) {
+  uv_close(HANDLE(&client), is_fixed ? NULL : connect_again);
+}
+
+static void connect_again(uv_handle_t *closed) {
+  static uv_connect_t request;
+  MUST(uv_tcp_init(LOOP, &client));
+  spin_for_us(30); /* too slow for a spin of any other kind */
+  MUST(uv_tcp_connect(&request, &client, (void *)&refusing, on_refused)); /* @reconnect */
+}
+
+static void reconnect(const char *argument) {
+  int unheard = MUST(socket(AF_INET, SOCK_STREAM, 0));
+  MUST(uv_ip4_addr("127.0.0.1", 0, &refusing));
+  MUST(bind(unheard, (void *)&refusing, sizeof refusing));
+  MUST(getsockname(unheard, (void *)&refusing, &(socklen_t){sizeof refusing}));
+  connect_again(NULL);
+  run_loop();
+}
+
+static void read_again(uv_fs_t *request) {
+  static char byte;
+  bool is_at_end = request->fs_type == UV_FS_READ && request->result == 0;
+  uv_fs_req_cleanup(request);
+  uv_buf_t buffer = uv_buf_init(&byte, 1);
+  if (!(is_fixed && is_at_end))
+    MUST(uv_fs_read(LOOP, request, ends[0], &buffer, 1, -1, read_again)); /* @read-at-end */
+}
+
+static void read_at_end(const char *argument) {
+  static uv_fs_t request;
+  close(ends[1]);
+  read_again(&request);
+  run_loop();
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"writable", writable}, {"at-eof", at_eof}, {"async", async},         {"timer", timer},
-      {"nowait", nowait},     {"rerun", rerun},   {"no-buffer", no_buffer}, {0},
+      {"writable", writable},
+      {"at-eof", at_eof},
+      {"async", async},
+      {"timer", timer},
+      {"nowait", nowait},
+      {"rerun", rerun},
+      {"no-buffer", no_buffer},
+      {"reconnect", reconnect},
+      {"read-at-end", read_at_end},
+      {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;
   MUST(uv_socketpair(SOCK_STREAM, 0, ends, 0, 0));

@@ -1,7 +1,8 @@
 /* Finds a loop that turns without ever waiting or doing real work, and names what drives it.
  *
  * Turns are judged a thousand at a time, so that being taken off the CPU now and then hides
- * nothing. A turn is an iteration, or a uv_run that had none. */
+ * nothing. A turn is an iteration, or a uv_run that had none. A request that keeps failing in the
+ * same way is no work, though it takes system calls or a trip to the pool. */
 #include "findings/endings.h"
 #include "findings/spin_drivers.h"
 
@@ -9,8 +10,8 @@ static const struct rule rules[] = {
     {.code = "busy-loop", .severity = SEVERITY_WARNING, .rank = RANK_ENDING, .fix = ""},
 };
 
-enum { WINDOW = 1000, SLOW_MAX = 20, WAITS_MAX = 3, WORK_MAX = WINDOW / 10 };
-static const uint64_t QUICK_NS = 20000, SPIN_NS = 30 * MS;
+enum { WINDOW = 1000, SLOW_MAX = 20, WAITS_MAX = 3, WORK_MAX = WINDOW / 10, RETRIES_MIN = 16 };
+static const uint64_t QUICK_NS = 20000, QUICK_RETRY_NS = 500000, SPIN_NS = 30 * MS;
 
 struct window {
   unsigned turns, slow, waits, work;
@@ -23,6 +24,13 @@ struct spin {
   struct window window;
   uint64_t turned_at, poll_ns;  /* of the last turn */
   const struct code *allocator; /* the allocation callback that ran last */
+
+  /* The requests that have ended in the same way, each made after the one before had ended. */
+  struct {
+    uint64_t key, count, ended_at;
+    uint64_t lasts_until; /* unless another comes */
+    unsigned in_turn;
+  } retries;
 
   /* The windows so far that were a spin. */
   uint64_t start, end, turns, quick_ns, costly_polls;
@@ -48,10 +56,33 @@ static bool wants_driver(const struct spin *spin) {
   return spin->turns && !spin->driver;
 }
 
+static bool is_retrying(const struct spin *spin, uint64_t time) {
+  return spin->retries.count >= RETRIES_MIN && time < spin->retries.lasts_until;
+}
+
+static bool is_futile(const struct callback_span *callback) {
+  return is_request(callback->object->type) &&
+         (callback->status < 0 || (!callback->status && callback->asked_with == API_uv_fs_read));
+}
+
+/* A program that tries many paths, addresses or files is getting on with its work. */
+static void count_retry(struct spin *spin, const struct event *event) {
+  const struct object *request = event->callback->object;
+  uint64_t key = mix(mix((uintptr_t)request->created, (uint64_t)event->callback->status),
+                     request->text ? mix_bytes(0, request->text, strlen(request->text)) : 0);
+  bool follows = key == spin->retries.key && request->created_at >= spin->retries.ended_at;
+  spin->retries.count = follows ? spin->retries.count + 1 : 0;
+  spin->retries.key = key;
+  spin->retries.in_turn++;
+  spin->retries.ended_at = event->span->start;
+  spin->retries.lasts_until = event->time + QUICK_RETRY_NS;
+}
+
 static void set_driver(struct spin *spin, enum driver driver, const struct object *object,
                        const struct code *site) {
   spin->driver = driver;
-  spin->site = users_site(site, object->stack);
+  const struct code *script = users_object(object)->origin.site;
+  spin->site = is_request(object->type) && script ? script : users_site(site, object->stack);
   spin->callback = object->callback;
   append_object(buffer_clear(&spin->name), object);
 }
@@ -124,8 +155,12 @@ static void count_turn(struct checker *checker, const struct event *event, struc
   window->start = spin->turned_at ? window->start : event->time;
   spin->turned_at = event->time;
   window->waits += has_waited;
-  window->slow += elapsed > QUICK_NS;
-  window->quick_ns += elapsed > QUICK_NS ? 0 : elapsed;
+  bool is_slow =
+      elapsed >
+      (is_retrying(spin, event->time) ? QUICK_RETRY_NS * MAX(spin->retries.in_turn, 1) : QUICK_NS);
+  spin->retries.in_turn = 0;
+  window->slow += is_slow;
+  window->quick_ns += is_slow ? 0 : elapsed;
   if (window->slow > SLOW_MAX || window->waits > WAITS_MAX || ++window->turns == WINDOW)
     end_window(checker, event, spin);
 }
@@ -137,7 +172,14 @@ static void on_poll(void *view, const struct event *event) {
   if (poll->continues || poll->is_waiting || !run)
     return;
   spin->poll_ns = poll->duration;
-  count_turn(view, event, spin, poll->timeout != 0 && poll->duration > MS / 2);
+  /* On a busy machine, a retry can wait long for a pool worker. */
+  bool awaits_retry =
+      poll->events && event->thread->process->open_requests && is_retrying(spin, poll->start);
+  if (awaits_retry && poll->duration > QUICK_NS) {
+    spin->turned_at += poll->duration - QUICK_NS;
+    spin->retries.lasts_until += poll->duration;
+  }
+  count_turn(view, event, spin, poll->timeout != 0 && poll->duration > MS / 2 && !awaits_retry);
   if (!wants_driver(spin))
     return;
   if (poll->reason == REASON_NOWAIT)
@@ -206,6 +248,14 @@ static void blame_callback(const struct checker *checker, struct spin *spin,
 static void on_callback_end(void *view, const struct event *event) {
   const struct callback_span *callback = event->callback;
   struct spin *spin = spin_of(view, event->thread);
+  if (is_futile(callback))
+    count_retry(spin, event);
+  if (is_futile(callback) && spin->retries.count >= RETRIES_MIN) {
+    enum driver driver = callback->status ? DRIVER_FAILURE : DRIVER_END_OF_FILE;
+    if (spin->turns && !(spin->driver == driver && is_users(spin->site)))
+      set_driver(spin, driver, callback->object, callback->asked_at);
+    return;
+  }
   if (is_work(view, callback)) {
     spin->window.work++;
     return;
