@@ -54,13 +54,13 @@ unsigned loop_state(const uv_loop_t *loop, const void **cause) {
   return !is_loop(loop) || loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
 }
 
-/* Forgets the runs that a longjmp or an exception has left. A call whose frame lies above a run's
- * suggests that, but may also come from a coroutine's stack. So a run is forgotten only if the call
- * has the very same frame, or if the run's return address has been overwritten. */
+/* Forgets the runs that a longjmp or an exception has left. Where a call's frame lies proves
+ * little, since it may be on a coroutine's stack. So a run is forgotten only if the call has the
+ * very same frame, or is near it and the run's return address has been overwritten. */
 __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t frame) {
   enum { SAME_STACK = 64 << 10 };
   struct run *run;
-  while ((run = this_thread.run) && frame - run->frame < SAME_STACK &&
+  while ((run = this_thread.run) && frame + SAME_STACK - run->frame < 2 * (uintptr_t)SAME_STACK &&
          (frame == run->frame || *run->return_slot != run->return_address)) {
     this_thread.run = outer_run(run);
     this_thread.depth = run->depth;
@@ -73,8 +73,7 @@ __attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t fram
 int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t frame,
              const uintptr_t *return_slot) {
   struct run *outer = this_thread.run;
-  struct run *run = this_thread.run =
-      outer ? outer + (outer < &this_thread.runs[RUNS_KEPT - 1]) : this_thread.runs;
+  struct run *run = outer ? outer + (outer < &this_thread.runs[RUNS_KEPT - 1]) : this_thread.runs;
   struct run replaced = *run; /* runs nested deeper than RUNS_KEPT share the last place */
   *run = (struct run){.loop = loop,
                       .frame = frame,
@@ -84,12 +83,14 @@ int run_loop(struct call *call, uv_loop_t *loop, uv_run_mode mode, uintptr_t fra
                       .mode = (uint8_t)call->numbers.run_mode,
                       .step = STEP_NONE};
   function callback = this_thread.callback;
-  this_thread.active_run = run;
+  atomic_signal_fence(memory_order_seq_cst); /* a signal handler must find only whole runs */
+  this_thread.run = this_thread.active_run = run;
   int result = ((__typeof__(&uv_run))probe.real[API_uv_run])(loop, mode);
   this_thread.active_run = NULL;
   this_thread.callback = callback;
-  *run = replaced;
   this_thread.run = outer;
+  atomic_signal_fence(memory_order_seq_cst);
+  *run = replaced;
   return result;
 }
 

@@ -23,6 +23,7 @@ static size_t noted_size;
 static size_t inherited_size; /* how much of it the parent had printed before the fork */
 
 static void emit_output(unsigned flags, const void *text, size_t length) {
+  run_forget_abandoned(CALLER_FRAME());
   struct record record = {
       .type = RECORD_OUTPUT, .flags = (uint16_t)flags, .length = (uint16_t)length};
   emit(NULL, &record, text);
@@ -114,6 +115,7 @@ void output_note_buffer(void) {
   if (size < noted_size) /* libc has dropped it without a write */
     drop_positions();
   if (size > noted_size && stream_of(file->_fileno)) {
+    run_forget_abandoned(CALLER_FRAME());
     struct buffer_position position = {(unsigned)noted_size, (unsigned)size,
                                        (unsigned)inherited_size, this_thread.depth > 0};
     emit_output(NOTE_BUFFER_GREW, &position, sizeof position);

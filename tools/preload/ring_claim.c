@@ -128,8 +128,7 @@ bool ring_find_reserved(struct writer *writer, struct identity owner) {
   return false;
 }
 
-/* A later destructor that records something claims a ring again, and this then runs once more. */
-static void release_rings(void *unused) {
+static void release_rings(void) {
   int saved = errno;
   notice_fork();
   for (uint8_t i = WRITER_COUNT; i-- > 0;) {
@@ -151,6 +150,16 @@ static void release_rings(void *unused) {
   errno = saved;
 }
 
+/* A later destructor that records something claims a ring again, and this then runs once more. */
+static void on_thread_end(void *unused) {
+  /* It was cancelled, or called pthread_exit. Whoever joins it may use its loops at once. */
+  if (this_thread.run) {
+    this_thread = (struct probe_thread){0};
+    emit(NULL, &(struct record){.type = RECORD_UNWIND}, NULL);
+  }
+  release_rings();
+}
+
 /* The limit on locked memory is small, and what uvtrace maps should not use it up. The kernel
  * refuses the call if all mappings together exceed the limit, so then this thread gives up its
  * ring. Its next record claims another. */
@@ -161,7 +170,7 @@ EXPORT int mlockall(int flags) {
   if (!preload.session || preload.is_sandboxed)
     return result;
   if (result != 0 && errno == ENOMEM) {
-    release_rings(NULL);
+    release_rings();
     errno = saved;
     result = NEXT(mlockall)(flags);
   }
@@ -174,5 +183,5 @@ EXPORT int mlockall(int flags) {
 }
 
 void ring_claims_start(void) {
-  has_thread_end = pthread_key_create(&thread_end, release_rings) == 0;
+  has_thread_end = pthread_key_create(&thread_end, on_thread_end) == 0;
 }

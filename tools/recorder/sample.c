@@ -166,7 +166,11 @@ static struct sample *take(int pid, int tid, bool is_child, _Atomic uint64_t *bu
     return NULL;
   }
   sample->flags = state == 'R' ? STALL_COMPUTING : STALL_WAITING;
-  read_thread_file(sample->pid, sample->tid, "maps", &sample->maps);
+  /* A process that has been killed can take a long time to give its memory back. */
+  if (read_thread_file(sample->pid, sample->tid, "maps", &sample->maps) && !sample->maps.length) {
+    sample_free(sample);
+    return NULL;
+  }
   sample->script = script_stack_open(pid, &sample->maps, is_brief);
   sample->problem = capture(sample, is_child, busy_since);
   sample->flags |= sample->problem ? STALL_NO_STACK : 0;
