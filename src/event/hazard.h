@@ -22,6 +22,7 @@ enum hazard_type {
   HAZARD_FD_SHARED,       /* `other` is the handle that has it already */
   HAZARD_FD_STANDARD,     /* the loop or handle took 0, 1 or 2, which `site` had closed */
   HAZARD_FD_BLOCKING,     /* fcntl took O_NONBLOCK from a handle's descriptor */
+  HAZARD_FD_IS_FILE,      /* a stream was given a regular file, a directory or /dev/null */
   HAZARD_TYPE_COUNT
 };
 

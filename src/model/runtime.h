@@ -44,7 +44,7 @@ struct runtime {
 
   /* Advice in its own terms, since its users cannot call libuv. */
   const char *keeps_alive_fix, *stall_fix, *sync_io_fix;
-  const char *timer_fix, *gc_fix, *starvation_fix;
+  const char *timer_fix, *gc_fix, *starvation_fix, *exit_fix;
   const char *spin_fix;     /* for a script that keeps an idle handle active */
   const char *timer_remark; /* what one of its libuv timers stands for */
 };

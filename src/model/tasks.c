@@ -130,4 +130,9 @@ void origin_attach(struct thread *thread, struct object *object) {
   object->origin =
       thread->next_origin.site || !carries_on ? thread->next_origin : callback->object->origin;
   thread->next_origin = (struct origin){0};
+  /* A package may do after an await what the user's line asked of it. */
+  const struct task_span *running = as_task(thread->top->parent);
+  if (running && object->origin.site && !is_users(object->origin.site) &&
+      is_users(running->task.site))
+    object->origin = (struct origin){running->task.site, object->origin.site};
 }

@@ -145,7 +145,7 @@ class Lines(Case):
               require('os').setPriority(19);
               """ + waits + "process.kill(process.pid, 'SIGKILL'); });")
         self.record("--stall", "10ms", "--", "taskset", "-c", min(os.sched_getaffinity(0)), need("node"), script, status=137)
-        states = [f["state"] for f in self.findings("stall") if any(re.search("cond_timedwait|WaitFor", frame["function"]) for frame in f.get("stack", []))]
+        states = [f["state"] for f in self.findings("stall") if any(re.search("cond_timedwait|FutexWaiter::WaitUntil", frame["function"]) for frame in f.get("stack", []))]
         self.assertEqual(set(states), {"waiting"})
 
     def test_an_unknown_v8_leaves_libuv_traced_and_one_line_on_what_is_missing(self) -> None:
@@ -167,6 +167,15 @@ class Lines(Case):
         found = {(row["function"], row["file"]) for row in self.report()["functions"] if re.match(r"work\d", row["function"] or "")}
         self.assertTrue(found)
         self.assertEqual(found, {(function, str(self.dir / f"{function[4:]}.js")) for function, _ in found})
+
+    def test_a_worker_may_compute_unless_it_serves(self) -> None:
+        script = self.write("app.js", """const { Worker, isMainThread } = require('worker_threads');
+            if (isMainThread) new Worker(__filename, { argv: process.argv.slice(2) });
+            else setTimeout((server) => { for (const end = Date.now() + 450; Date.now() < end; ); setImmediate(() => server?.close()); }, 20,
+                            process.argv[2] && require('net').createServer().listen(0, '127.0.0.1'));""")
+        for words, severity in ([], "note"), (["serves"], "warning"):
+            self.record(*PATIENT, "--", need("node"), script, *words)
+            self.assertEqual([f["severity"] for f in self.findings("stall") if f["line"] == 3], [severity])
 
     def test_one_long_microtask_is_a_stall_and_not_starvation(self) -> None:
         self.record(*PATIENT, "--", need("node"), SLOW, "one-task")

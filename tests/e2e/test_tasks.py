@@ -192,9 +192,10 @@ class Invisible(Scripts):
 
 @with_twins(TWINS)
 class Endings(Scripts):
-    def holders(self, *command: object) -> list[Event]:
+    def holders(self, *command: object, has_tasks: bool = False) -> list[Event]:
         """Interrupts the command, as Ctrl-C does, once it has printed "ready" and gone to sleep."""
-        process = self.start(UVTRACE, "record", "-o", self.recording, *NO_STALLS, "--", *command, cwd=self.dir)
+        process = self.start(UVTRACE, "record", "-o", self.recording, *(WITH_TASKS if has_tasks else NO_STALLS), "--", *command,
+                             cwd=self.dir)
         self.assertTrue(any("ready" in line for line in process.stdout))
         wait_until(lambda: is_asleep(process.pid))
         os.killpg(process.pid, signal.SIGINT)
@@ -255,3 +256,30 @@ class Endings(Scripts):
         for node in nodes():
             self.record(*WITH_TASKS, "--", node, script, status=13)
             self.assertEqual([(finding["code"], finding["line"]) for finding in warnings(self.report())], [("unsettled-await", 2)])
+
+    def test_bytes_that_process_exit_loses_are_named_at_their_write(self) -> None:
+        script = self.script("app.js", """const reader = require('child_process').spawn('sh', ['-c', 'sleep 0.2; cat >/dev/null']);
+            reader.stdin.end(Buffer.alloc(5e6));
+            if (process.argv[2]) process.exit();""")
+        for words, expected in (["exits"], [("ended-in-flight", 2)]), ([], []):
+            self.record(*WITH_TASKS, "--", need("node"), script, *words)
+            self.assertEqual([(finding["code"], finding["line"]) for finding in warnings(self.report())], expected)
+
+    def test_a_planned_end_lists_its_holders_as_notes(self) -> None:
+        handles = self.script("handles.js", "setInterval(() => {}, 60000);\nprocess.on('SIGINT', () => process.exit());\nconsole.log('ready');")
+        self.assertEqual([(f["line"], f["severity"]) for f in self.holders(need("node"), handles)], [(1, "note")])
+        kills = self.script("kills.js", """if (process.send) setInterval(() => {}, 60000), process.send(0);
+            else require('child_process').fork(__filename).on('message', function () { setTimeout(() => this.kill(), 300); });""")
+        self.record(*NO_STALLS, "--", need("node"), kills)
+        self.assertEqual(warnings(self.report()), [])
+
+    def test_a_udp_socket_that_only_sends_is_no_server(self) -> None:
+        script = self.script("app.js", """const [client, sink] = [0, 1].map(() => require('dgram').createSocket('udp4'));
+            sink.bind(0, '127.0.0.1', () => client.send('x', sink.address().port, '127.0.0.1', () => sink.close(() => console.log('ready'))));""")
+        self.assertEqual([(f["line"], f["severity"]) for f in self.holders(need("node"), script)], [(1, "warning")])
+
+    def test_what_a_package_makes_after_an_await_has_the_line_that_called_it(self) -> None:
+        (self.dir / "node_modules").mkdir()
+        self.script("node_modules/watch.js", "module.exports = async (path) => { await null; require('fs').watch(path); };")
+        script = self.script("app.js", "\nrequire('watch')(__filename).then(() => console.log('ready'));")
+        self.assertEqual([(f["file"], f["line"]) for f in self.holders(need("node"), script, has_tasks=True)], [(str(script), 2)])

@@ -36,10 +36,15 @@ class Text(Case):
         for arguments in ([], ["unsynchronised"]):
             events = self.trace(binary, *arguments)
             self.assertEqual(texts(events)[:2], ["cout 1", "cerr"])
-            self.assertEqual(texts(events)[2], "caught thrown")
+            self.assertEqual([(e["text"], e.get("phase")) for e in of(events, "output")[2:]], [("caught thrown", None)])
             callback, = of(events, "callback")
             self.assertEqual((callback["function"], callback["duration_ns"]), ("app::Printer::print", None))
             self.assertNotIn("phase", of(events, "call", function="uv_close")[0])
+
+    def test_the_time_after_an_exception_is_not_its_callbacks(self) -> None:
+        binary = self.compile("streams.cc", "-DSLEEPS", *pkg_config("--libs", "libuv"), compiler=need("c++"))
+        self.record("--stall", "200ms", binary)
+        self.assertEqual(self.report()["findings"], [])
 
     def on_terminal(self, **variables):
         return self.screen("stdout", "run", program("behaviours"), "output",

@@ -298,6 +298,21 @@ static void standard_descriptor_taken(const char *argument) {
   uv_loop_close(LOOP);
 }
 
+static void close_stream(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) {
+  uv_close(HANDLE(stream), NULL);
+}
+
+static void file_as_stream(const char *argument) {
+  static uv_pipe_t input;
+  int file = MUST(open("/proc/self/exe", O_RDONLY));
+  MUST(uv_pipe_init(LOOP, &input, 0));
+  MUST(uv_pipe_open(&input, file)); /* @file-as-stream */
+  if (!fixed)
+    MUST(uv_read_start(STREAM(&input), give_buffer, close_stream));
+  run_loop();
+  finish();
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"freed-in-use", freed_in_use},
@@ -326,6 +341,7 @@ int main(int argc, char **argv) {
       {"owned-twice", owned_twice},
       {"descriptor-closed-twice", descriptor_closed_twice},
       {"standard-descriptor-taken", standard_descriptor_taken},
+      {"file-as-stream", file_as_stream},
       {0},
   };
   return play_twin(scenes, argc, argv);

@@ -160,6 +160,29 @@ static void check_alone(const char *argument) {
   run_loop();
 }
 
+static void post_for_async(uv_async_t *async) {
+  uv_sem_post(&done);
+  uv_close(HANDLE(async), NULL);
+}
+
+static void run_on_thread(void *unused) {
+  uv_run(LOOP, UV_RUN_DEFAULT); /* @sent-too-late */
+}
+
+static void sent_too_late(const char *argument) {
+  static uv_async_t async;
+  uv_thread_t thread;
+  MUST(uv_sem_init(&done, 0));
+  MUST(uv_async_init(LOOP, &async, post_for_async));
+  if (!is_fixed)
+    uv_unref(HANDLE(&async));
+  MUST(uv_thread_create(&thread, run_on_thread, NULL));
+  MUST(is_fixed ? 0 : uv_thread_join(&thread));
+  MUST(uv_async_send(&async));
+  uv_sem_wait(&done);
+  MUST(uv_thread_join(&thread));
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"hang", before_run},
@@ -172,6 +195,7 @@ int main(int argc, char **argv) {
       {"deadlock", deadlock},
       {"made-blocking", made_blocking},
       {"check-alone", check_alone},
+      {"sent-too-late", sent_too_late},
       {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;

@@ -155,6 +155,50 @@ static void leak_handle(const char *argument) {
   finish();
 }
 
+static void try_next_path(uv_fs_t *request) {
+  static int tried;
+  char path[32];
+  uv_fs_req_cleanup(request);
+  snprintf(path, sizeof path, "/absent/%d", tried++);
+  if (!has_spun_enough())
+    MUST(uv_fs_stat(LOOP, request, path, try_next_path));
+}
+
+static void many_absent_paths(const char *argument) {
+  static uv_fs_t request;
+  try_next_path(&request);
+  run_loop();
+}
+
+static void second_bind(const char *argument) {
+  static uv_udp_t taken, other;
+  struct sockaddr_in address;
+  MUST(uv_ip4_addr("127.0.0.1", 0, &address));
+  MUST(uv_udp_init(LOOP, &taken));
+  MUST(uv_udp_init(LOOP, &other));
+  MUST(uv_udp_bind(&taken, (void *)&address, 0));
+  MUST(uv_udp_getsockname(&taken, (void *)&address, &(int){sizeof address}));
+  MUST(uv_udp_bind(&other, (void *)&address, 0) == UV_EADDRINUSE ? 0 : UV_UNKNOWN);
+  address.sin_port = 0;
+  MUST(uv_udp_bind(&other, (void *)&address, 0));
+  run_in_timer(on_timer);
+}
+
+static void end_thread(uv_timer_t *handle) {
+  pthread_exit(NULL);
+}
+
+static void run_until_thread_ends(void *unused) {
+  run_in_timer(end_thread);
+}
+
+static void thread_leaves_its_loop(const char *argument) {
+  uv_thread_t thread;
+  MUST(uv_thread_create(&thread, run_until_thread_ends, NULL));
+  MUST(uv_thread_join(&thread));
+  finish();
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"dropped-loops", dropped_loops},
@@ -166,6 +210,9 @@ int main(int argc, char **argv) {
       {"many-handles", many_handles},
       {"stop-long-after-close", stop_long_after_close},
       {"leak-handle", leak_handle},
+      {"many-absent-paths", many_absent_paths},
+      {"second-bind", second_bind},
+      {"thread-leaves-its-loop", thread_leaves_its_loop},
       {0},
   };
   fixed = true;

@@ -1,6 +1,7 @@
 // C++ streams, mangled names, and an exception that leaves uv_run.
 #include <iostream>
 #include <stdexcept>
+#include <unistd.h>
 #include <uv.h>
 
 namespace app {
@@ -21,6 +22,9 @@ int main(int argc, char **) {
   try {
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
   } catch (const std::exception &error) {
+#ifdef SLEEPS
+    usleep(400000);
+#endif
     std::cout << "caught " << error.what() << std::endl;
   }
   uv_close(reinterpret_cast<uv_handle_t *>(&timer), nullptr);

@@ -24,6 +24,10 @@ const jobs = new EventEmitter();
 })();
 jobs.emit("job");
 
+(async function shutDown() {
+  await once(process, "SIGTERM");
+})();
+
 /** @type {NodeJS.Timeout | undefined} */
 let deadline;
 async function giveUp() {

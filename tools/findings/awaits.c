@@ -21,6 +21,10 @@ static uint64_t task_key(const struct thread *thread, uint64_t id) {
   return mix((uint64_t)thread->tid, id);
 }
 
+static uint64_t line_key(const struct code *code) {
+  return code->file ? mix_bytes((uint64_t)code->line, code->file, strlen(code->file)) : code->id;
+}
+
 static void add_excuse(struct checker *checker, uint64_t key) {
   struct excuse **excuses = checker->state, *excuse;
   KEY_FIND_OR_ADD(*excuses, key, excuse);
@@ -49,10 +53,17 @@ static void on_task_change(void *view, const struct event *event) {
     add_excuse(view, task_key(event->thread, next->key));
 }
 
+/* A line that listens for a signal waits for what need never come. */
+static void on_init(void *view, const struct event *event) {
+  const struct object *handle = event->call->object;
+  if (event->call->api == API_uv_signal_init && handle && handle->origin.site)
+    add_excuse(view, line_key(handle->origin.site));
+}
+
 static bool is_excused(const struct checker *checker, const struct thread *thread,
                        const struct task *task) {
   const struct task *before = find_task(thread, task->key - 1);
-  return has_excuse(checker, task->function->id) ||
+  return has_excuse(checker, task->function->id) || has_excuse(checker, line_key(task->function)) ||
          has_excuse(checker, task_key(thread, task->key)) ||
          (before && is_timer_task(before->kind));
 }
@@ -98,9 +109,11 @@ static void free_excuses(void *state) {
   TABLE_DESTROY(*(struct excuse **)state, free);
 }
 
-const struct checks await_checks = {RULES(rules), .state_size = sizeof(struct excuse *),
+const struct checks await_checks = {RULES(rules), .call_roles = ROLE_BIT(INIT),
+                                    .state_size = sizeof(struct excuse *),
                                     .free_state = free_excuses,
                                     .handlers = {
+                                        [EVENT_CALL] = on_init,
                                         [EVENT_TASK] = on_task,
                                         [EVENT_TASK_CHANGE] = on_task_change,
                                         [EVENT_PROCESS_ENDING] = on_process_ending,

@@ -1,5 +1,5 @@
 /* Checks on calls that do their work on the loop's own thread. */
-#include "findings/check.h"
+#include "findings/endings.h"
 
 static const struct rule rules[] = {
     {.code = "sync-io",
@@ -41,17 +41,17 @@ static void append_call(struct buffer *out, const struct call_span *call) {
 static void check_one_call(struct checker *checker, const struct event *event) {
   const struct call_span *call = event->call;
   const struct runtime *runtime = event->thread->process->runtime;
-  struct finding *finding =
-      add_occurrence(checker, event,
-                     (struct occurrence){.rule = &rules[0],
-                                         .is_note = !is_long(checker, call),
-                                         .site = call->site,
-                                         .stack = call->object->stack,
-                                         .weight = call->span.duration,
-                                         .time = call->span.start,
-                                         .fix = call->api == API_uv_spawn ? SPAWN_FIX
-                                                : runtime                 ? runtime->sync_io_fix
-                                                                          : NULL});
+  struct finding *finding = add_occurrence(
+      checker, event,
+      (struct occurrence){.rule = &rules[0],
+                          .is_note = !is_long(checker, call) || is_dedicated_worker(event->thread),
+                          .site = call->site,
+                          .stack = call->object->stack,
+                          .weight = call->span.duration,
+                          .time = call->span.start,
+                          .fix = call->api == API_uv_spawn ? SPAWN_FIX
+                                 : runtime                 ? runtime->sync_io_fix
+                                                           : NULL});
   if (!finding)
     return;
   append_call(&finding->message, call);
@@ -72,7 +72,8 @@ static void check_script_line(struct checker *checker, const struct event *event
   struct finding *finding =
       add_occurrence(checker, event,
                      (struct occurrence){.rule = &rules[0],
-                                         .is_note = !is_long(checker, call) && !adds_up,
+                                         .is_note = (!is_long(checker, call) && !adds_up) ||
+                                                    is_dedicated_worker(event->thread),
                                          .is_update = call->api != line->first_api,
                                          .site = call->script,
                                          .stack = call->object->stack,

@@ -1,9 +1,16 @@
 /* Checks that a descriptor which libuv has is left to libuv, and to one handle. */
 #include "findings/mistakes.h"
 
+#include <signal.h>
 #include <unistd.h>
 
-enum { DESCRIPTOR_CLOSED, DESCRIPTOR_SHARED, DESCRIPTOR_CLOSED_TWICE, STANDARD_DESCRIPTOR_TAKEN };
+enum {
+  DESCRIPTOR_CLOSED,
+  DESCRIPTOR_SHARED,
+  DESCRIPTOR_CLOSED_TWICE,
+  STANDARD_DESCRIPTOR_TAKEN,
+  FILE_AS_STREAM
+};
 
 static const struct rule rules[] = {
     [DESCRIPTOR_CLOSED] =
@@ -34,6 +41,12 @@ static const struct rule rules[] = {
                                    .source = "the assertion in uv__close, in core.c",
                                    .fix = "Put /dev/null in the place of a standard descriptor, "
                                           "with dup2, instead of closing it."},
+    [FILE_AS_STREAM] = {.code = "file-as-stream",
+                        BREACH,
+                        .statement =
+                            "the descriptor is not checked, but it must be a pipe or a socket",
+                        .source = "uv_pipe_open, in \"uv_pipe_t\"",
+                        .fix = "Ask uv_guess_handle first, and read a UV_FILE with uv_fs_read."},
 };
 
 /* libuv never closes a standard descriptor, so a stream that is not reading has no claim on one. */
@@ -147,9 +160,33 @@ static void on_hazard(void *view, const struct event *event) {
     check_shared(view, event);
   else if (hazard->type == HAZARD_FD_CLOSED_AGAIN)
     add_closed_twice(view, event);
+  else if (hazard->type == HAZARD_FD_IS_FILE && call && hazard->object)
+    VIEW_DATA(hazard->object, ((struct checker *)view)->slot) = (void *)call->site;
   else if (hazard->type == HAZARD_FD_STANDARD && call)
     VIEW_DATA(event->thread, ((struct checker *)view)->slot) =
         (void *)(hazard->site ? hazard->site : call->site);
+}
+
+/* A stream's view data is the line that gave it a file. Writing to one works, and epoll does accept
+ * some, such as those in /sys. So it is a mistake only once libuv has aborted on reading it. */
+static void on_crash(void *view, const struct event *event) {
+  const struct run_span *run = as_run(event->thread->top);
+  if (!run || event->crash->signal != SIGABRT || event->crash->message.length)
+    return;
+  for (const struct object *stream = run->loop->objects; stream; stream = stream->next) {
+    const struct code *site = VIEW_DATA(stream, ((struct checker *)view)->slot);
+    struct finding *finding =
+        site && stream->active
+            ? add_breach(view, event,
+                         (struct breach){&rules[FILE_AS_STREAM], site, .object = stream})
+            : NULL;
+    if (!finding)
+      continue;
+    append_call_on(&finding->message, API_uv_pipe_open, stream);
+    append(&finding->message, " with a file or /dev/null. epoll refuses those, so libuv aborts "
+                              "when it is to read one.");
+    add_history(finding, stream);
+  }
 }
 
 /* The model has a loop only once its init has returned. Until then, the thread keeps the place. */
@@ -179,7 +216,9 @@ static void on_call(void *view, const struct event *event) {
   add_related(finding, call->site, "%s came to close that descriptor", apis[call->api].name);
 }
 
-const struct checks descriptor_checks = {
-    RULES(rules), .call_roles = ROLE_BIT(LOOP_CLOSE), .uses_slot = true,
-    .handlers = {
-        [EVENT_HAZARD] = on_hazard, [EVENT_CALL] = on_call, [EVENT_CALL_END] = on_call_end}};
+const struct checks descriptor_checks = {RULES(rules), .call_roles = ROLE_BIT(LOOP_CLOSE),
+                                         .uses_slot = true,
+                                         .handlers = {[EVENT_HAZARD] = on_hazard,
+                                                      [EVENT_CALL] = on_call,
+                                                      [EVENT_CALL_END] = on_call_end,
+                                                      [EVENT_CRASH] = on_crash}};

@@ -31,6 +31,8 @@ struct history {
   bool has_returned, was_alive; /* at the end of that run */
   bool had_callback;
   unsigned runs;
+  int tid;                      /* of its last run */
+  const struct code *late_send; /* a uv_async_send from another thread, since that run ended */
   struct finding *unreferenced; /* tentative */
 };
 
@@ -59,6 +61,11 @@ static void on_call(void *view, const struct event *event) {
   const struct call_span *call = event->call;
   if (call->api == API_uv_unref && call->object && *mark_of(view, call->object) != &HAS_FIRED)
     *mark_of(view, call->object) = call->site;
+  if (call->api != API_uv_async_send || !call->loop || call->loop->is_closed || call->loop->runner)
+    return;
+  struct history *history = history_of(view, call->loop);
+  if (history->has_returned && !history->was_alive && history->tid != event->thread->tid)
+    history->late_send = call->site;
 }
 
 /* Signals and async handles are unreferenced as a matter of course, and so is a daemon's process.
@@ -92,6 +99,8 @@ static void on_run_end(void *view, const struct event *event) {
   history->site = run->site;
   history->stopped_by = run->loop->stopped_by;
   history->mode = run->mode;
+  history->tid = event->thread->tid;
+  history->late_send = NULL;
   history->has_returned = run->span.returned;
   history->was_alive = run->result != 0;
   /* A program that runs its loop again, to go on or to tidy up, expected it to return. */
@@ -160,6 +169,11 @@ static void add_not_run(struct checker *checker, const struct event *event,
   }
 }
 
+static void append_in_flight(struct buffer *out, const struct object *object) {
+  append(out, "had not had its callback when the program ended");
+  append(out, has_unsent_bytes(object) ? ", and its bytes were not all written." : ".");
+}
+
 static void add_in_flight(struct checker *checker, const struct event *event,
                           const struct object *object, const struct history *history) {
   bool is_left = !object->loop->runner && history->has_returned;
@@ -178,9 +192,7 @@ static void add_in_flight(struct checker *checker, const struct event *event,
                                               : NULL});
   if (!finding)
     return;
-  append(&finding->message, "had not had its callback when the program ended");
-  append(&finding->message,
-         has_unsent_bytes(object) ? ", and its bytes were not all written." : ".");
+  append_in_flight(&finding->message, object);
   if (ran_one_step)
     append_format(&finding->message, " %s runs only one iteration.", mode_name(history->mode));
   else if (!is_left)
@@ -191,6 +203,48 @@ static void add_in_flight(struct checker *checker, const struct event *event,
               "uv_stop ended the run");
 }
 
+/* A runtime runs its loop to the end, unless the script tells it to exit. */
+static void check_scripts_exit(struct checker *checker, const struct event *event) {
+  const struct process *process = event->thread->process;
+  for (const struct object *object = process->objects; object; object = object->next_in_process) {
+    if (!is_request(object->type) || object->ended)
+      continue;
+    bool has_lost_bytes = has_unsent_bytes(object);
+    const struct code *site = made_at(users_object(object));
+    struct finding *finding =
+        !is_users(site) || !(has_lost_bytes || object->type == OBJECT_FS)
+            ? NULL
+            : add_waiting(checker, event, object,
+                          (struct occurrence){.rule = &rules[ENDED_IN_FLIGHT],
+                                              .site = site,
+                                              .is_note = !has_lost_bytes,
+                                              .fix = process->runtime->exit_fix});
+    if (finding)
+      append_in_flight(&finding->message, object);
+  }
+}
+
+static void check_late_send(struct checker *checker, const struct event *event,
+                            const struct loop *loop) {
+  const struct history *history = history_of(checker, loop);
+  struct finding *finding =
+      loop->runner || !history->late_send || history->mode != UV_RUN_DEFAULT
+          ? NULL
+          : add_occurrence(checker, event,
+                           (struct occurrence){.rule = &rules[LOOP_NOT_RUN],
+                                               .site = history->site,
+                                               .time = event->thread->progressed_at - 1,
+                                               .fix = "Make the async handle before this uv_run, "
+                                                      "and leave it referenced."});
+  if (!finding)
+    return;
+  append_safe(&finding->message, loop->name);
+  append(&finding->message,
+         " had nothing to wait for, so this uv_run returned. Another thread sent "
+         "to the loop later, and nothing was running it.");
+  add_related(finding, history->late_send, "uv_async_send was called");
+}
+
 /* A program that is interrupted may not have got to its other loops yet, unless it is waiting. */
 static void on_process_ending(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
@@ -199,6 +253,11 @@ static void on_process_ending(void *view, const struct event *event) {
       process->ending == ENDING_STATUS && process->status == 0 && !process->was_interrupted;
   bool is_waiting = was_given_up_on(process) && poll->is_waiting && poll->timeout < 0 &&
                     event->time - poll->start > 200 * MS && process->thread_count == 1;
+  if (process->runtime && has_succeeded && !((struct checker *)view)->model->lost)
+    check_scripts_exit(view, event);
+  if (was_given_up_on(process) && is_stuck(event->thread, event->time))
+    for (const struct loop *loop = process->loops; loop; loop = loop->hh.next)
+      check_late_send(view, event, loop);
   if (!is_judged(view, event) || process->has_forked || !(has_succeeded || is_waiting))
     return;
   if (find_cause(view, event, EFFECT_EARLY_END))

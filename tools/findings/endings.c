@@ -25,8 +25,11 @@ bool was_given_up_on(const struct process *process) {
          (process->was_interrupted && !has_planned_it && !fatal_signal(process));
 }
 
+/* A UDP socket that took whatever address the system gave waits at most for replies. */
 bool is_listener(const struct object *object) {
-  return object->api == API_uv_listen || object->api == API_uv_udp_recv_start;
+  bool is_client = object->text &&
+                   (strcmp(object->text, "0.0.0.0:0") == 0 || strcmp(object->text, "[::]:0") == 0);
+  return object->api == API_uv_listen || (object->api == API_uv_udp_recv_start && !is_client);
 }
 
 bool is_serving(const struct loop *loop) {
@@ -38,6 +41,19 @@ bool is_serving(const struct loop *loop) {
     if (entry->task.kind == TASK_SERVER)
       return true;
   return false;
+}
+
+bool is_dedicated_worker(const struct thread *thread) {
+  if (!thread->process->runtime || thread->number <= 1 || !thread->run)
+    return false;
+  const struct run_span *run = thread->run;
+  while (run->outer_run)
+    run = run->outer_run;
+  for (const struct object *object = run->loop->objects; object; object = object->next)
+    if (object->active &&
+        (object->type == OBJECT_TCP || object->type == OBJECT_PIPE || object->type == OBJECT_UDP))
+      return false;
+  return true;
 }
 
 bool is_users_loop(const struct loop *loop) {

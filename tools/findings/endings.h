@@ -19,6 +19,9 @@ bool was_given_up_on(const struct process *process);
 bool is_listener(const struct object *object);
 bool is_serving(const struct loop *loop);
 
+/* Whether this is a script's further thread, and has no connection that a pause could delay. */
+bool is_dedicated_worker(const struct thread *thread);
+
 /* False for a loop that a runtime keeps for itself. */
 bool is_users_loop(const struct loop *loop);
 

@@ -1,5 +1,5 @@
 /* Checks on a loop that is slow although no single callback stalls it. */
-#include "findings/check.h"
+#include "findings/endings.h"
 #include "findings/votes.h"
 
 enum { LONG_ITERATION, ACCEPT_QUEUE, TIMER_DRIFT };
@@ -127,6 +127,7 @@ static void end_stretch(struct checker *checker, const struct event *event,
                        (struct occurrence){.rule = &rules[LONG_ITERATION],
                                            .site = line ? line : stretch->shares[0].function,
                                            .is_sampled = true,
+                                           .is_note = is_dedicated_worker(event->thread),
                                            .weight = stretch->total,
                                            .time = stretch->start});
     if (finding)

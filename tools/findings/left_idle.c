@@ -107,7 +107,7 @@ static void on_call_end(void *view, const struct event *event) {
     ((struct recent *)((struct checker *)view)->state)->passing_pid = event->thread->process->pid;
   if (call->api == API_uv_accept && call->site)
     fate = (union fate){{call->site->id, .is_connected = true}};
-  fate.error = is_start || call->result > 0 ? 0 : fate.error;
+  fate.error = is_start || call->result > 0 || call->api == fate.api ? 0 : fate.error;
   fate.has_read |= call->api == API_uv_read_start;
   fate.has_written |= call->arguments.bytes || call->api == API_uv_shutdown;
   fate.is_closed_in_haste |= call->api == API_uv_close && has_fresh_write(event, handle);

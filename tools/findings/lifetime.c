@@ -117,6 +117,9 @@ static const char *advice_for(const struct object *object) {
   if (is_request(object->type))
     return "A request holds the loop until its callback. Let it finish, cancel it, or close its "
            "handle.";
+  if (object->type == OBJECT_PROCESS)
+    return "If the child is blocked, read its output and close its input. If it has ended, leave "
+           "waitpid to libuv. To let it run on, uv_unref its handle.";
   return rules[KEEPS_ALIVE].fix;
 }
 
@@ -149,7 +152,11 @@ static void list_holders(struct checker *checker, const struct event *event,
   for (const struct loop *other = event->thread->process->loops; runtime && other;
        other = other->hh.next)
     serves |= other->runner && is_users_loop(other) && is_serving(other);
-  bool is_meant_to_stay = serves && !VIEW_DATA(event->thread->process, checker->slot);
+  const struct process *process = event->thread->process;
+  /* Its parent has ended it, or it had a handler ready for its end. */
+  bool has_planned_end = is_request_to_end(process->parents_signal) ||
+                         (process->was_interrupted && !was_given_up_on(process));
+  bool is_meant_to_stay = (serves || has_planned_end) && !VIEW_DATA(process, checker->slot);
   /* With an idle handle that has work to do, the loop is not waiting for any of these. */
   bool is_working = loop->runner->poll.state & LOOP_IDLE;
   struct listed_tasks listed = {0};
@@ -196,6 +203,7 @@ static void on_process_ending(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   /* A child's status is unknown, but one that ends in the middle of a wait did not choose to. */
   bool is_hung = was_given_up_on(process) ||
+                 (process->runtime && process->was_interrupted && !fatal_signal(process)) ||
                  (process->ending == ENDING_GONE && event->thread->poll.is_waiting);
   for (const struct loop *loop = process->loops; is_hung && loop; loop = loop->hh.next)
     if (loop->runner && is_users_loop(loop) && !is_stuck(loop->runner, event->time) &&

@@ -1,6 +1,6 @@
 /* Checks on a callback that holds its loop for too long. */
 #include "event/owners.h"
-#include "findings/check.h"
+#include "findings/endings.h"
 
 static const struct rule rules[] = {
     {.code = "stall",
@@ -105,7 +105,8 @@ static bool check_other_loops(struct checker *checker, const struct event *event
           .weight = own + others->total,
           .time = event->span->start,
           .concerns_hosts = true,
-          .is_note = process->runtime && process->runtime->is_loading(others->stack),
+          .is_note = is_dedicated_worker(event->thread) ||
+                     (process->runtime && process->runtime->is_loading(others->stack)),
           .fix = process->runtime ? "Use the asynchronous form of the call."
                                   : "Start that work on this loop and go on in its callback, or "
                                     "run the other loop on a thread of its own."});
@@ -129,6 +130,17 @@ static void on_thread_end(void *view, const struct event *event) {
   free(others);
 }
 
+/* A jump or an exception that leaves a callback is noticed only later. */
+static bool had_been_left(const struct callback_span *callback, const struct process *process) {
+  const struct stack *stack = callback->stall.stack;
+  if (callback->span.returned || process->ending || !stack || stack->count == STACK_MAX)
+    return false;
+  for (unsigned i = 0; i < stack->count; i++)
+    if (stack->frames[i]->flags & NAME_UVTRACE)
+      return false;
+  return true;
+}
+
 static void on_callback_end(void *view, const struct event *event) {
   struct checker *checker = view;
   const struct callback_span *callback = event->callback;
@@ -139,12 +151,13 @@ static void on_callback_end(void *view, const struct event *event) {
   if (held < stall_limit(checker) || kinds[callback->kind].step == STEP_NONE || !callback->function)
     return;
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
-  if (!callback->span.returned && !callback->stall.flags)
+  if ((!callback->span.returned && !callback->stall.flags) || had_been_left(callback, process))
     return;
   if (process->runtime && scripts_explain_stall(checker, event))
     return;
   bool is_waiting = callback->stall.flags & STALL_WAITING;
   bool is_loading = process->runtime && process->runtime->is_loading(callback->stall.stack);
+  bool is_its_job = is_dedicated_worker(event->thread) && (callback->span.returned || is_waiting);
   struct finding *finding = add_occurrence(
       checker, event,
       (struct occurrence){.rule = &rules[0],
@@ -154,13 +167,14 @@ static void on_callback_end(void *view, const struct event *event) {
                           .stack = callback->stall.stack,
                           .weight = held,
                           .time = callback->span.start,
-                          .is_note = is_loading,
+                          .is_note = is_loading || is_its_job,
                           .concerns_hosts = true,
-                          .fix = is_loading
-                                     ? "Load it before the work begins, if this pause matters."
-                                 : is_waiting       ? WAITING_STALL_FIX
-                                 : process->runtime ? process->runtime->stall_fix
-                                                    : NULL});
+                          .fix =
+                              is_loading ? "Load it before the work begins, if this pause matters."
+                              : is_its_job ? "None, if this thread is there to compute or to wait."
+                              : is_waiting ? WAITING_STALL_FIX
+                              : process->runtime ? process->runtime->stall_fix
+                                                 : NULL});
   if (finding)
     append_stall(finding, callback, held, process->ending == ENDING_UNSEEN);
 }

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum { SHARERS_MAX = 8 };
@@ -58,6 +60,16 @@ static bool is_closed(int fd) {
   return is_bad;
 }
 
+static bool is_file(int fd) {
+  enum { MEMORY_DEVICES = 1 };
+  int saved = errno;
+  struct stat file;
+  bool is_known = !preload.is_sandboxed && fstat(fd, &file) == 0;
+  errno = saved;
+  return is_known && (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode) ||
+                      (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES));
+}
+
 /* Returns another handle that has the descriptor. If the kernel has just given the number out, it
  * was closed unseen, and any such handle is forgotten. */
 static const void *find_sharer(const void *handle, int fd, bool is_fresh) {
@@ -105,6 +117,9 @@ static void hold_handles(const struct call *call, int result) {
   else if (sharer && (is_given || apis[call->api].role == ROLE_START))
     report_hazard((struct hazard_report){HAZARD_FD_SHARED, 0, handle, (uintptr_t)sharer,
                                          (uint64_t)fd, .is_past = true});
+  if (call->api == API_uv_pipe_open && result == 0 && is_file(fd))
+    report_hazard((struct hazard_report){HAZARD_FD_IS_FILE, 0, handle, .value = (uint64_t)fd,
+                                         .is_past = true});
 }
 
 static void hold_requests(const struct call *call, int result) {

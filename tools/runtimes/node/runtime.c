@@ -63,10 +63,12 @@ const struct runtime node_runtime = {
     .keeps_alive_fix = "Close or clear it (close, end, clearInterval) when it has done its job, or "
                        "call its unref().",
     .spin_fix = "Node keeps that handle active while a setImmediate is pending. Do not poll with "
-                "setImmediate: wait for the event itself, or use setTimeout.",
+                "setImmediate: wait for the event itself, or use setTimeout. If it is work in "
+                "steps, make each step longer.",
     .stall_fix = "Move the work to a worker thread, or split it up with setImmediate.",
     .sync_io_fix = "Use the asynchronous form, from fs.promises, or do it once before the work "
                    "begins and keep the result.",
+    .exit_fix = "Set process.exitCode in place of calling process.exit, and let it end by itself.",
     .gc_fix = "Allocate less, and keep less alive: reuse objects and buffers, and bound caches. "
               "For many minor pauses, a larger --max-semi-space-size helps too.",
     .starvation_fix = "Awaiting a settled promise, or process.nextTick, never returns to the loop. "
