@@ -21,6 +21,8 @@ TWINS = [
     twin("spawn", "spawn .* ENOENT.* Its stack has no line of yours"),
     twin("json", '"SyntaxError: .*JSON'),
     twin("port-taken", "listen EADDRINUSE"),
+    Twin(FAILS, "uncaught-error", "ENOENT.* Its stack has no line of yours", "stream", runner="node", status=1,
+         options=("--tasks", *NO_STALLS)),
     twin("worker", "in a Worker"),
 ]
 

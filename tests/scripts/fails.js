@@ -29,6 +29,7 @@ const scenes = {
   rejected: () => catchIfFixed(async () => { await null; throw new TypeError("later"); }), /* @rejected */
   socket: () => listenIfFixed(net.connect(absent)), /* @socket */
   spawn: () => listenIfFixed(spawn(absent)), /* @spawn */
+  stream: () => listenIfFixed(fs.createReadStream(absent)), /* @stream */
   json: () => catchIfFixed(() => JSON.parse("{,}")), /* @json */
   "port-taken"() {
     const first = net.createServer().listen(0, "127.0.0.1", () => {

@@ -49,6 +49,7 @@ struct native {
 };
 extern const struct native task_natives[]; /* ends with a NULL name */
 void tasks_before_call(const struct call *call);
+uint64_t carried_site(void); /* the line of the user's that Node is working for, or 0 */
 uint64_t new_task_id(void);
 void emit_schedule(uint64_t id, unsigned flags, uint64_t site, uint64_t function_place,
                    uint64_t delay);

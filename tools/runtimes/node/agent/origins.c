@@ -35,6 +35,7 @@ void origins_before_call(const struct call *call) {
   if (makes_object || is_channel || starts_worker) {
     unsigned flags = (makes_object ? ORIGIN_OF_NEXT : 0) | (is_channel ? ORIGIN_OF_CHANNEL : 0);
     struct caller caller = find_caller();
+    caller.users = caller.users ? caller.users : carried_site();
     emit_origin(flags, is_request_wanted ? call->request : call->handle, caller_site(caller),
                 caller.innermost);
   }

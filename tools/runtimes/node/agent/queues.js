@@ -11,7 +11,8 @@ function watchTicks() {
     const tick = apply(shift, this, []);
     const id = tick && Note.read(tick);
     endTask();
-    if (id) probe.begin(id, TICK, 0);
+    if (id > 0) probe.begin(id, TICK, 0);
+    else if (id) probe.carry(-id);
     return tick;
   }
 

@@ -10,6 +10,7 @@ static THREAD_LOCAL struct {
   uint64_t last_id;
   uint16_t depth;   /* of what happens inside the task that began last; 0 once that has ended */
   uint64_t entered; /* its function, if it was found by notice_entry */
+  uint64_t carried; /* the user's line that the running tick of Node's own is working for, or 0 */
   bool has_begun_any;
 } tasks;
 
@@ -22,6 +23,11 @@ static void end_task(void) {
   if (is_task_open())
     emit(NULL, &(struct record){.type = RECORD_LEAVE, .depth = --this_thread.depth}, NULL);
   tasks.depth = 0;
+  tasks.carried = 0;
+}
+
+uint64_t carried_site(void) {
+  return tasks.carried;
 }
 
 static inline void emit_task_record(struct record record) {
@@ -89,10 +95,19 @@ static napi_value schedule(napi_env env, napi_callback_info info) {
                       caller.nodes_calls <= number_of(env, arguments[NODES_CALLS]);
   if (!v8_place_is_users(place) && !(caller.users && is_asked_for) &&
       !(holds_loop && (caller.innermost || v8_place_is_packages(place))))
-    return new_number(env, 0);
+    return new_number(env, (flags & TASK_KIND_MASK) == TASK_TICK
+                               ? -(int64_t)(caller.users ? caller.users : tasks.carried)
+                               : 0);
   uint64_t id = new_task_id();
   emit_schedule(id, flags, caller_site(caller), place, (uint64_t)number_of(env, arguments[DELAY]));
   return new_number(env, (int64_t)id);
+}
+
+static napi_value carry(napi_env env, napi_callback_info info) {
+  napi_value site;
+  take_arguments(env, info, 1, &site);
+  tasks.carried = (uint64_t)number_of(env, site);
+  return NULL;
 }
 
 static napi_value hold(napi_env env, napi_callback_info info) {
@@ -140,11 +155,7 @@ static napi_value end(napi_env env, napi_callback_info info) {
 }
 
 const struct native task_natives[] = {
-    {"schedule", schedule},
-    {"hold", hold},
-    {"change", change},
-    {"begin", begin},
-    {"beginScript", begin_script},
-    {"end", end},
-    {NULL},
+    {"schedule", schedule}, {"carry", carry}, {"hold", hold},
+    {"change", change},     {"begin", begin}, {"beginScript", begin_script},
+    {"end", end},           {NULL},
 };

@@ -26,8 +26,11 @@ declare const probe: {
   /**
    * Records a task with the line that is scheduling it, and returns its id, or 0 if it is Node's own.
    * `nodesCalls` is how many frames lie above a script that has asked for it directly.
+   * For a tick of Node's own that a line of the user's has caused, it returns minus that place.
    */
   schedule(flags: number, callback: unknown, nodesCalls: number, delayMs: number): number;
+  /** Until the running tick ends, what Node makes is put down to this place. */
+  carry(site: number): void;
   /** Records a task that never runs, and returns its id, which is a new one if `id` is 0. */
   hold(id: number, flags: number, site: number): number;
   change(id: number, flags: number): void;
