@@ -127,10 +127,12 @@ ALWAYS_INLINE struct run *begin_wait(int fd, uintptr_t events, int timeout, cons
   emit_fields(run->loop, RECORD_WAIT, this_thread.depth, state,
               (uint64_t[]){(uint64_t)timeout, (uintptr_t)cause});
   this_thread.active_run = NULL; /* another preload may make its epoll_wait out of epoll_pwait */
+  this_thread.in_libuv = false;  /* a signal handler or a cancellation may never come back here */
   return run;
 }
 
 ALWAYS_INLINE int end_wait(struct run *run, int result) {
+  this_thread.in_libuv = true;
   this_thread.active_run = run;
   emit_fields(run->loop, RECORD_WAKE, this_thread.depth, 0,
               (uint64_t[]){(uint64_t)(result < 0 ? -errno : result)});

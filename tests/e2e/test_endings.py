@@ -18,6 +18,7 @@ TWINS = [
     crash("crash", r"SIGABRT .*Assertion `is_fixed' failed", "assertion", status=ABRT),
     crash("crash", "called a NULL function pointer", "null-call", status=SEGV),
     crash("crash", r"\(work#1\), on pool worker 1. The stack overflowed", "overflow", status=SEGV),
+    crash("crash", "SIGABRT after uv_run", "after-jump", status=ABRT),
     crash("sigpipe", "wrote to pipe#1 after the peer had left", status=PIPE),
     crash("sigpipe", "oldest write", "queued-sigpipe", status=PIPE),
     hang("hang", "before uv_run: the main thread is blocked"),

@@ -147,6 +147,21 @@ static void queued_sigpipe(const char *argument) {
   run_loop();
 }
 
+static jmp_buf outside;
+
+static void jump_out(uv_timer_t *timer) {
+  longjmp(outside, 1);
+}
+
+static void after_jump(const char *argument) {
+  static uv_timer_t timer;
+  start_timer(&timer, jump_out, 0, 0);
+  if (setjmp(outside) == 0)
+    uv_run(LOOP, UV_RUN_DEFAULT);
+  if (!is_fixed)
+    abort(); /* @after-jump */
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"crash", crash},
@@ -158,6 +173,7 @@ int main(int argc, char **argv) {
       {"actions", actions},
       {"sigpipe", sigpipe},
       {"queued-sigpipe", queued_sigpipe},
+      {"after-jump", after_jump},
       {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;

@@ -5,6 +5,7 @@
  * unwind its own stack: if that is corrupt, a second fault would change how the program ends. */
 #include "preload/crashes.h"
 
+#include "preload/own_stack.h"
 #include "preload/rings.h"
 
 #include <errno.h>
@@ -96,6 +97,7 @@ static void show_to_recorder(const siginfo_t *info, const ucontext_t *context, b
   slot->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
   slot->is_handled = is_handled;
   arch_context_registers(context, slot->registers);
+  run_forget_abandoned(slot->registers[ARCH_STACK_POINTER]);
   slot->state = CRASH_SLOT_FILLED;
   if (getppid() == preload.session->recorder)
     kill(getppid(), SIGCHLD); /* only wakes it */
@@ -114,6 +116,8 @@ static void die_of(siginfo_t *info, const ucontext_t *context) {
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
+  if (unwind_recovers_from(info, context))
+    return;
   int saved = errno;
   void (*handler)(int, siginfo_t *, void *) = programs_actions[number].sa_sigaction;
   if (programs_actions[number].sa_handler == SIG_DFL) {

@@ -28,6 +28,7 @@ preload = shared_library(
   'modules.c',
   'observed.c',
   'output.c',
+  'own_stack.c',
   'ring_claim.c',
   'ring_writer.c',
   'shared.c',

@@ -1,11 +1,11 @@
 /* Takes a short stack where a handle or request is made, within a budget of time. */
+#include "preload/own_stack.h"
 #include "preload/preload.h"
 #include "runtimes/probe.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <unistd.h>
-#include <unwind.h>
 
 enum { FRAMES = 24 };
 
@@ -42,7 +42,7 @@ static uintptr_t top_of_stack(uintptr_t inside) {
 
 static unsigned stack_walk(uintptr_t site, uint64_t frames[STACK_MAX]) {
   struct walk walk = {.site = site, .frames = frames};
-  _Unwind_Backtrace(visit, &walk); /* a private, static copy of libgcc's */
+  unwind_own_stack(visit, &walk);
   /* Code that a runtime generates has no tables for the unwinder. */
   if (!walk.end.pc)
     return walk.count;

@@ -70,6 +70,10 @@ static inline void arch_context_registers(const ucontext_t *context,
   ordered[ARCH_PROGRAM_COUNTER] = context->uc_mcontext.pc;
 }
 
+static inline void arch_resume_at(ucontext_t *context, void (*function)(void)) {
+  context->uc_mcontext.pc = (uintptr_t)function;
+}
+
 static inline void arch_undo_call(uint64_t registers[ARCH_REGISTER_COUNT], uint64_t top) {
   enum { LINK_REGISTER = 30, INSTRUCTION_SIZE = 4 };
   registers[ARCH_PROGRAM_COUNTER] = registers[LINK_REGISTER] - INSTRUCTION_SIZE;

@@ -72,6 +72,11 @@ static inline void arch_context_registers(const ucontext_t *context,
     ordered[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
 }
 
+/* Makes a signal handler return into a function, which must itself never return. */
+static inline void arch_resume_at(ucontext_t *context, void (*function)(void)) {
+  context->uc_mcontext.gregs[REG_RIP] = (greg_t)function;
+}
+
 /* Takes a thread back into the call that it has just made. `top` is the top word of its stack. */
 static inline void arch_undo_call(uint64_t registers[ARCH_REGISTER_COUNT], uint64_t top) {
   registers[ARCH_PROGRAM_COUNTER] = top - 1;

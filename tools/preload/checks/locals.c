@@ -4,9 +4,9 @@
  * call can cover a frame that has gone. So it only says when to look. The proof is a walk up the
  * same stack that no longer meets the place to which the function was to return. */
 #include "preload/checks/holds.h"
+#include "preload/own_stack.h"
 
 #include <errno.h>
-#include <unwind.h>
 
 enum { FRAMES_KEPT = 12, DOUBTS_MAX = 64 };
 
@@ -71,7 +71,7 @@ static void report_returned(unsigned index) {
 static struct watched_frame walk_stack(uintptr_t address) {
   int saved = errno;
   struct walk walk = {.address = address};
-  _Unwind_Backtrace(visit, &walk);
+  unwind_own_stack(visit, &walk);
   errno = saved;
   for (unsigned i = locals.count; i-- > 0;) {
     if (walk.alive >> i & 1)

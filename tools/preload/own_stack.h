@@ -1,0 +1,12 @@
+/* Walks the calling thread's own stack, whatever is on it. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <unwind.h>
+
+/* As _Unwind_Backtrace, but a frame that cannot be read only ends the walk. */
+void unwind_own_stack(_Unwind_Trace_Fn visit, void *data);
+
+/* For the handler of faults. If this one is a walk's, returning from the handler ends that walk. */
+bool unwind_recovers_from(const siginfo_t *info, ucontext_t *context);
