@@ -89,3 +89,10 @@ class Jobs(Case):
         job = self.interrupt_twice(os.kill, 0.02)
         job.communicate("\n", TIMEOUT)
         self.assertEqual(job.returncode, 5)
+
+    def test_other_signals_that_timeout_can_send_reach_the_program(self) -> None:
+        for number in signal.SIGALRM, signal.SIGABRT, signal.SIGRTMIN:
+            job, _ = self.start_job("record", f"trap 'exit 5' {int(number)}; : > \"$0.{int(number)}\"; read line")
+            wait_until((self.dir / f"pid.{int(number)}").exists)
+            job.send_signal(number)
+            self.assertEqual(job.wait(TIMEOUT), 5)

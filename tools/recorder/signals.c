@@ -85,13 +85,15 @@ static _Noreturn void bear_witness(int line) {
 
 /* Blocked, not ignored, so that the program inherits nothing of this. */
 void signals_take(struct signals *signals, const char *target) {
-  static const int taken[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
-                              SIGUSR2, SIGCHLD, SIGTSTP, SIGCONT};
+  static const int taken[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                              SIGALRM, SIGABRT, SIGCHLD, SIGTSTP, SIGCONT};
   sigset_t set;
   int ends[2];
   sigemptyset(&set);
   for (size_t i = 0; i < COUNT_OF(taken); i++)
     sigaddset(&set, taken[i]);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+    sigaddset(&set, number);
   signal(SIGCHLD, SIG_DFL);
   signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
   sigaddset(&set, SIGPIPE);
