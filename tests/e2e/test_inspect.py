@@ -190,6 +190,11 @@ class Activity(Inspecting):
         report = self.found(self.ready(INSPECTED, "before-run").pid, "hang", time="250ms")
         self.assertEqual((report["loops"][0]["state"], report["findings"][0]["function"]), ("outside", "compute"))
 
+    def test_a_loop_that_is_embedded_in_another_wait_is_only_a_note(self) -> None:
+        pid = self.ready(INSPECTED, "embedded").pid
+        report = wait_until(lambda: (found := self.inspect(pid, time="300ms"))["findings"] and found)
+        self.assertEqual([(f["code"], f["severity"]) for f in report["findings"]], [("hang", "note")])
+
     def test_a_run_inside_a_callback_holds_the_outer_loop(self) -> None:
         outer, inner = self.waiting(self.ready(INSPECTED, "nested").pid)["loops"]
         self.assertEqual((outer["state"], outer["callback"], inner["tid"]), ("running", "on_outer_timer", outer["tid"]))

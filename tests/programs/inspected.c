@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -310,6 +311,14 @@ static int without_perf(char **words) {
   return MUST(execv(*words, words));
 }
 
+static void embedded(const char *argument) {
+  static uv_timer_t timer;
+  start_timer(&timer, on_never, 600000, 0);
+  uv_run(LOOP, UV_RUN_NOWAIT);
+  say_ready();
+  poll(&(struct pollfd){uv_backend_fd(LOOP), POLLIN}, 1, -1);
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {{"stall", stall},
                                         {"blocked", blocked},
@@ -326,6 +335,7 @@ int main(int argc, char **argv) {
                                         {"sensitive", sensitive},
                                         {"long-calls", long_calls},
                                         {"traced", traced},
+                                        {"embedded", embedded},
                                         {0}};
   if (argc > 2 && strcmp(argv[1], "without-perf") == 0)
     return without_perf(argv + 2);

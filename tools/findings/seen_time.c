@@ -96,6 +96,19 @@ static bool report_stall(struct checker *checker, const struct event *event,
   return true;
 }
 
+/* As a program does that runs its loop from within another. */
+static bool waits_for_descriptors(const struct stack *stack) {
+  static const char *const waits[] = {"poll",    "ppoll",      "select",
+                                      "pselect", "epoll_wait", "epoll_pwait"};
+  for (unsigned i = 0; stack && i < stack->count && !is_users(stack->frames[i]); i++) {
+    const char *function = stack->frames[i]->function;
+    for (size_t k = 0; k < COUNT_OF(waits); k++)
+      if (strcmp(function + strspn(function, "_"), waits[k]) == 0)
+        return true;
+  }
+  return false;
+}
+
 static void report_outside(struct checker *checker, const struct event *event,
                            const struct streak *streak) {
   const struct loop *loop = event->seen->loop;
@@ -104,6 +117,7 @@ static void report_outside(struct checker *checker, const struct event *event,
   while (holder &&
          !(keeps_loop_alive(holder) && !(holder->callback && holder->callback->is_housekeeping)))
     holder = holder->next;
+  bool is_embedded = !is_computing && waits_for_descriptors(streak->stack);
   if (streak->end - streak->start < HANG_NS ||
       (!holder && HASH_COUNT(event->thread->process->loops) > 1 && !loop->is_default))
     return;
@@ -113,11 +127,12 @@ static void report_outside(struct checker *checker, const struct event *event,
                           .stack = streak->stack,
                           .time = streak->start,
                           .concerns_hosts = true,
-                          .fix = is_computing
+                          .fix = is_embedded ? "None, if it is meant to wait here."
+                                 : is_computing
                                      ? "Check the condition that should end this computation, or "
                                        "let the loop run between its parts."
                                      : NULL,
-                          .is_note = !holder && !is_computing});
+                          .is_note = (!holder && !is_computing) || is_embedded});
   if (!finding)
     return;
   append_safe(&finding->message, loop->name);
