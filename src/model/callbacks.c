@@ -29,6 +29,8 @@ static void update_object(struct model *model, struct callback_span *callback,
   enum kind kind = callback->kind;
   if (kind == KIND_TIMER && object->type == OBJECT_TIMER)
     fire_timer(callback, record->enter.status);
+  if (kind == KIND_SIGNAL)
+    model->thread->process->handled_signal = (int)callback->status;
   if (kind == KIND_CONNECTION)
     peer_offer(model->thread, object);
   if (kind == KIND_WRITE && object->handle) {

@@ -235,15 +235,6 @@ static void update_loop(struct model *model, struct call_span *call, uint64_t ne
   }
 }
 
-static void update_child(struct model *model, struct object *handle, const struct call_span *call) {
-  struct process *child;
-  if (call->api == API_uv_spawn)
-    handle->child_pid = call->child_pid;
-  KEY_FIND(model->processes, (uint64_t)handle->child_pid, child);
-  if (child && call->api == API_uv_process_kill)
-    child->parents_signal = call->arguments.signal;
-}
-
 void call_return(struct model *model, struct call_span *call, const struct record *record) {
   enum role role = apis[call->api].role;
   struct object *object = call->object;
@@ -274,8 +265,6 @@ void call_return(struct model *model, struct call_span *call, const struct recor
       object_remove(model, object);
   } else if (!failed && call->api != API_uv_async_send) {
     update_handle(object, call, record);
-    if (object->type == OBJECT_PROCESS)
-      update_child(model, object, call);
   } else if (role == ROLE_INIT && call->api != API_uv_spawn) {
     /* A failed init makes no handle, except that a failed spawn's must still be closed. */
     object->failed = true;

@@ -58,7 +58,6 @@ struct object {
       uint64_t began, ended;
       unsigned worker; /* from 1; 0 if none was seen to run it */
     } work;
-    int child_pid;
   };
   uint64_t bytes;             /* of a write, or in a stream's write queue */
   struct object *prev, *next; /* in its loop */

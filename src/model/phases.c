@@ -64,7 +64,8 @@ void run_begin(struct model *model, const struct record *call) {
   run->stack = model->thread->stack;
   model->thread->stack = NULL;
   EMIT(model, EVENT_RUN, .run = run);
-  process->has_run |= model->thread->number == 1;
+  /* A runtime has other loops for its blocking calls. */
+  process->has_run |= model->thread->number == 1 && (!process->runtime || run->loop->is_default);
   bool goes_on = numbers.loop_state & LOOP_ALIVE && !(numbers.loop_state & LOOP_STOPPED);
   if (run->body->lead && (goes_on || process->version == LIBUV_TIMERS_LAST))
     begin_iteration(model, run, true);

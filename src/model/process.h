@@ -91,7 +91,7 @@ struct process {
   bool uses_libuv, has_forked;
   bool has_run;         /* its main thread has called uv_run */
   bool was_interrupted; /* with ENDING_STATUS: Ctrl-C or the like came first */
-  int parents_signal;   /* the last that uv_process_kill sent it, or 0 */
+  int handled_signal;   /* that of the last signal callback, or 0 */
   enum ending ending;
   int status;             /* from wait, with ENDING_STATUS */
   struct buffer identity; /* the text of its PROCESS record */

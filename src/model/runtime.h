@@ -23,6 +23,7 @@ struct runtime {
   const char *name;
   unsigned process_flag; /* marks the PROCESS records of its processes */
   const char *interpreter;
+  const char *exit_function;               /* in which it shuts down, before it calls exit */
   const char *const *script_extensions;    /* such as ".js"; ends with NULL */
   const struct runtime_recorder *recorder; /* how to read its stacks, or NULL */
 

@@ -53,6 +53,10 @@ class Errors(Case):
         self.assertEqual(self.errors(need("node"), FAILS, "relay", status=0), [])
         self.assertNotIn("uncaught-error", self.uvtrace("run", "--", need("node"), FAILS, "shares-stream").stdout)
 
+    def test_the_loop_of_a_blocking_call_is_not_the_scripts(self) -> None:
+        found, = self.errors(need("node"), "-e", "require('child_process').execSync('true'); null.x")
+        self.assertIn("before uv_run", found["message"])
+
     def test_run_and_the_page_have_it_too(self) -> None:
         place = f"fails.js:{marked_line(FAILS, 'thrown')}"
         self.assertIn(f"error: uncaught-error  {place}", self.uvtrace("run", "--", need("node"), FAILS, "thrown", status=1).stdout)

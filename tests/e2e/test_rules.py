@@ -79,6 +79,15 @@ class Rules(Case):
                 self.record(*CHECKED, program("legal"), scene)
                 self.assertEqual(warnings(self.report()), [])
 
+    def test_calls_are_seen_after_a_thread_has_left_polls_wait_for_good(self) -> None:
+        events = self.trace(program("legal"), "cancelled-in-poll")
+        self.assertEqual([(e["function"], e.get("phase")) for e in of(events, "call")[-4:]],
+                         [("uv_walk", None), ("uv_close", None), ("uv_run", None), ("uv_loop_close", None)])
+
+    def test_the_time_that_exit_takes_is_no_stall(self) -> None:
+        self.record("--stall", "100ms", program("legal"), "slow-exit")
+        self.assertEqual(warnings(self.report()), [])
+
     def test_a_double_close_that_libuv_repeats_for_ever_invents_no_handle_and_does_not_flood(self) -> None:
         events = self.trace("--libuv", libuv("1.51.0"), program("broken_calls"), "closed-twice", "and-run",
                             status=128 + signal.SIGALRM)

@@ -266,10 +266,12 @@ class Endings(Scripts):
             self.assertEqual([(finding["code"], finding["line"]) for finding in warnings(self.report())], expected)
 
     def test_a_planned_end_lists_its_holders_as_notes(self) -> None:
-        handles = self.script("handles.js", "setInterval(() => {}, 60000);\nprocess.on('SIGINT', () => process.exit());\nconsole.log('ready');")
-        self.assertEqual([(f["line"], f["severity"]) for f in self.holders(need("node"), handles)], [(1, "note")])
+        handles = self.script("handles.js", "setInterval(() => {}, 60000);\n"
+                              "process.once('SIGINT', () => eval(process.argv[2])); console.log('ready');")
+        for ending in "process.exit()", "setTimeout(process.exit, 10)", "process.kill(process.pid, 'SIGINT')":
+            self.assertEqual([f["severity"] for f in self.holders(need("node"), handles, ending) if f["line"] == 1], ["note"], ending)
         kills = self.script("kills.js", """if (process.send) setInterval(() => {}, 60000), process.send(0);
-            else require('child_process').fork(__filename).on('message', function () { setTimeout(() => this.kill(), 300); });""")
+            else require('child_process').fork(__filename).on('message', function () { setTimeout(() => process.kill(this.pid), 300); });""")
         self.record(*NO_STALLS, "--", need("node"), kills)
         self.assertEqual(warnings(self.report()), [])
 

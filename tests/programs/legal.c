@@ -199,6 +199,41 @@ static void thread_leaves_its_loop(const char *argument) {
   finish();
 }
 
+static void sleep_at_exit(void) {
+  uv_sleep(300);
+}
+
+static void slow_exit(const char *argument) {
+  atexit(sleep_at_exit);
+  run_in_timer(exit_now);
+}
+
+/* Coroutines that share one stack leave other data where their outer frames were. */
+static void stale_outer_frames(const char *argument) {
+  void *volatile *return_address = (void **)__builtin_frame_address(0) + 1, *real = *return_address;
+  *return_address = (void *)0x20349;
+  run_with_locals();
+  *return_address = real;
+}
+
+static void tidy_up(void *unused) {
+  finish();
+}
+
+static void wait_in_poll(void *unused) {
+  start_timer(&timer, on_timer, 60000, 0);
+  pthread_cleanup_push(tidy_up, NULL);
+  pthread_cancel(pthread_self());
+  run_loop();
+  pthread_cleanup_pop(false);
+}
+
+static void cancelled_in_poll(const char *argument) {
+  uv_thread_t thread;
+  MUST(uv_thread_create(&thread, wait_in_poll, NULL));
+  MUST(uv_thread_join(&thread));
+}
+
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
       {"dropped-loops", dropped_loops},
@@ -213,6 +248,9 @@ int main(int argc, char **argv) {
       {"many-absent-paths", many_absent_paths},
       {"second-bind", second_bind},
       {"thread-leaves-its-loop", thread_leaves_its_loop},
+      {"slow-exit", slow_exit},
+      {"stale-outer-frames", stale_outer_frames},
+      {"cancelled-in-poll", cancelled_in_poll},
       {0},
   };
   fixed = true;

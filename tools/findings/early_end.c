@@ -255,7 +255,8 @@ static void on_process_ending(void *view, const struct event *event) {
                     event->time - poll->start > 200 * MS && process->thread_count == 1;
   if (process->runtime && has_succeeded && !((struct checker *)view)->model->lost)
     check_scripts_exit(view, event);
-  if (was_given_up_on(process) && is_stuck(event->thread, event->time))
+  if (was_given_up_on(process) && is_stuck(event->thread, event->time) &&
+      event->thread->snapshots && event->thread->snapshots->flags & SNAPSHOT_SYNCHRONISES)
     for (const struct loop *loop = process->loops; loop; loop = loop->hh.next)
       check_late_send(view, event, loop);
   if (!is_judged(view, event) || process->has_forked || !(has_succeeded || is_waiting))

@@ -127,6 +127,17 @@ const struct code *find_guilty_line(const struct thread *thread, const struct st
   return thread->run ? thread->run->site : stack && stack->count ? stack->frames[0] : NULL;
 }
 
+bool is_exiting(const struct process *process, const struct stack *stack) {
+  const char *name = process->runtime ? process->runtime->exit_function : "exit";
+  for (unsigned i = 0; stack && i < stack->count; i++) {
+    const char *function = stack->frames[i]->function;
+    if (!is_users(stack->frames[i]) &&
+        (strcmp(function, "exit") == 0 || strcmp(function, name) == 0))
+      return true;
+  }
+  return false;
+}
+
 bool stack_has_function(const struct stack *stack, const char *function) {
   for (unsigned i = 0; stack && i < stack->count; i++)
     if (strcmp(stack->frames[i]->function, function) == 0)

@@ -43,6 +43,9 @@ const struct code *users_line_inside_run(const struct stack *stack);
 /* That line, or else the line of the call, the callback or the run that the thread is in. */
 const struct code *find_guilty_line(const struct thread *thread, const struct stack *stack);
 
+/* Whether the stack is of a thread that is ending its process. */
+bool is_exiting(const struct process *process, const struct stack *stack);
+
 bool stack_has_function(const struct stack *stack, const char *function);
 
 /* Like begin_explanation, for the earliest mistake of the user's that can have this effect.

@@ -38,6 +38,7 @@ union fate {
     uint8_t api;    /* that failed */
     bool is_connected : 1, has_read : 1, has_written : 1, is_told : 1, is_in_callback : 1;
     bool is_closed_in_haste : 1;
+    bool is_cancelled : 1; /* of a request, by the program itself */
   };
   void *packed;
 };
@@ -94,6 +95,8 @@ static void on_call_end(void *view, const struct event *event) {
   if (is_start && call->loop && !call->loop->is_closed && !call->synchronous &&
       *pending_of(view, call->loop))
     discard_tentative(pending_of(view, call->loop));
+  if (call->api == API_uv_cancel && handle && call->result == 0)
+    set_fate(view, handle, (union fate){.is_cancelled = true});
   if (!handle || is_request(handle->type) || !call->span.returned)
     return;
   if (call->result < 0) {
@@ -116,7 +119,8 @@ static void on_call_end(void *view, const struct event *event) {
 
 static void check_cancelled_write(struct checker *checker, const struct event *event) {
   const struct callback_span *write = event->callback;
-  if (!fate_of(checker, write->handle).is_closed_in_haste || !is_users(write->handle->asked))
+  if (!fate_of(checker, write->handle).is_closed_in_haste ||
+      fate_of(checker, write->object).is_cancelled || !is_users(write->handle->asked))
     return;
   struct finding *finding = add_occurrence(
       checker, event,

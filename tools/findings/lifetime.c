@@ -1,5 +1,6 @@
 /* Checks on objects that live too long: why a loop will not close, will not end, or leaks. */
 #include "findings/endings.h"
+#include "findings/internal.h"
 #include "findings/script_holders.h"
 
 enum { UNCLOSED_HANDLE, CLOSE_NOT_FINISHED, KEEPS_ALIVE, MISSING_FS_CLEANUP };
@@ -153,9 +154,11 @@ static void list_holders(struct checker *checker, const struct event *event,
        other = other->hh.next)
     serves |= other->runner && is_users_loop(other) && is_serving(other);
   const struct process *process = event->thread->process;
-  /* Its parent has ended it, or it had a handler ready for its end. */
-  bool has_planned_end = is_request_to_end(process->parents_signal) ||
-                         (process->was_interrupted && !was_given_up_on(process));
+  /* Its own handler of the interruption has ended it. */
+  bool has_planned_end =
+      is_request_to_end(process->handled_signal) && process->ending == ENDING_STATUS &&
+      (!fatal_signal(process) ||
+       (current_callback(loop->runner) && current_callback(loop->runner)->kind == KIND_SIGNAL));
   bool is_meant_to_stay = (serves || has_planned_end) && !VIEW_DATA(process, checker->slot);
   /* With an idle handle that has work to do, the loop is not waiting for any of these. */
   bool is_working = loop->runner->poll.state & LOOP_IDLE;
@@ -199,8 +202,22 @@ static void list_holders(struct checker *checker, const struct event *event,
   }
 }
 
+/* If the program went on to end by itself, it meant to end those children, and nothing hung. A test
+ * runner does that to one that will not exit. */
+static void excuse_children(struct checker *checker) {
+  for (struct finding *finding = checker->findings->all; finding; finding = finding->hh.next)
+    if (finding->rule == &rules[KEEPS_ALIVE])
+      finding->severity = SEVERITY_NOTE;
+}
+
 static void on_process_ending(void *view, const struct event *event) {
+  struct checker *checker = view;
   const struct process *process = event->thread->process;
+  bool *has_run_tests = checker->state;
+  *has_run_tests |= VIEW_DATA(process, checker->slot) != NULL;
+  if (process->ending == ENDING_STATUS && !process->was_interrupted && !was_given_up_on(process) &&
+      !*has_run_tests)
+    excuse_children(checker);
   /* A child's status is unknown, but one that ends in the middle of a wait did not choose to. */
   bool is_hung = was_given_up_on(process) ||
                  (process->runtime && process->was_interrupted && !fatal_signal(process)) ||
@@ -214,7 +231,7 @@ static void on_process_ending(void *view, const struct event *event) {
 }
 
 const struct checks lifetime_checks = {RULES(rules), .call_end_roles = ROLE_BIT(LOOP_CLOSE),
-                                       .uses_slot = true,
+                                       .uses_slot = true, .state_size = sizeof(bool),
                                        .handlers = {
                                            [EVENT_LIBUV] = on_libuv,
                                            [EVENT_CALL_END] = on_call_end,

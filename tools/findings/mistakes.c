@@ -4,6 +4,7 @@
  * it does to an idle loop's objects waits in that loop's view data until the loop is used again. */
 #include "findings/mistakes.h"
 
+#include "findings/endings.h"
 #include "findings/internal.h"
 
 struct waiting {
@@ -18,14 +19,6 @@ static unsigned own_slot(const struct checker *checker) {
 
 bool is_blamed(const struct checker *checker, const struct object *object) {
   return object && VIEW_DATA(object, own_slot(checker));
-}
-
-/* Destructors and exit handlers run while a callback that called exit is still open. */
-static bool is_exiting(const struct stack *stack) {
-  for (unsigned i = 0; stack && i < stack->count; i++)
-    if (strcmp(stack->frames[i]->function, "exit") == 0 && !is_users(stack->frames[i]))
-      return true;
-  return false;
 }
 
 /* A callback that ends in a jump to a library's function has no frame on the stack. */
@@ -50,7 +43,8 @@ struct finding *add_breach(struct checker *checker, const struct event *event,
                                   breach.fix,
                                   .time = breach.time,
                                   .is_note = breach.is_note};
-  if (!breach.harms || (breach.harms->runner && !is_exiting(thread->stack)))
+  /* Destructors and exit handlers run while a callback that called exit is still open. */
+  if (!breach.harms || (breach.harms->runner && !is_exiting(thread->process, thread->stack)))
     return add_occurrence(checker, event, occurrence);
   if (breach.harms->is_closed)
     return NULL;

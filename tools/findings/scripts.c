@@ -1,5 +1,6 @@
 /* Checks on what a runtime does between a script's lines: collecting garbage, and draining its
  * queues of ticks and microtasks. */
+#include "findings/endings.h"
 #include "findings/internal.h"
 #include "findings/votes.h"
 
@@ -98,6 +99,7 @@ static bool end_drain(struct checker *checker, const struct event *event, bool i
                                          .site = line,
                                          .is_sampled = true,
                                          .concerns_hosts = true,
+                                         .is_note = has_ended && is_dedicated_worker(event->thread),
                                          .weight = held,
                                          .time = drain.start,
                                          .fix = process->runtime->starvation_fix});

@@ -153,6 +153,9 @@ static void on_callback_end(void *view, const struct event *event) {
   /* The end of a child process is noticed late, so only a sample shows that it was stalled. */
   if ((!callback->span.returned && !callback->stall.flags) || had_been_left(callback, process))
     return;
+  /* Nothing waits for the loop of a program that is exiting, unless that never ends. */
+  if (!was_given_up_on(process) && is_exiting(process, callback->stall.stack))
+    return;
   if (process->runtime && scripts_explain_stall(checker, event))
     return;
   bool is_waiting = callback->stall.flags & STALL_WAITING;

@@ -49,6 +49,7 @@ const struct runtime node_runtime = {
     .name = "Node",
     .process_flag = PROCESS_NODE,
     .interpreter = "node",
+    .exit_function = "node::Environment::Exit",
     .script_extensions = (const char *const[]){".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", NULL},
     .recorder = &recorder,
     .explain_code = node_explain_code,
