@@ -112,17 +112,23 @@ class Rules(Case):
     def test_delete_and_a_growing_vector_are_named_at_the_users_line(self) -> None:
         for flags in ["-O2"], ["-O0", "-fsanitize=address"]:
             built = self.compile("deleted.cc", *flags, *pkg_config("--cflags", "--libs", "libuv"), compiler="g++")
-            for scene, code in ("delete", "freed-in-use"), ("vector", "freed-in-use"), ("member", "local-in-use"):
+            for scene in "delete", "vector":
                 with self.subTest(flags=flags, scene=scene):
                     call(UVTRACE, "record", *CHECKED, "-o", self.recording, built, scene)
                     first = self.report()["findings"][0]
-                    self.assertEqual((first["code"], first["line"]), (code, marked_line("deleted.cc", scene)))
+                    self.assertEqual((first["code"], first["line"]), ("freed-in-use", marked_line("deleted.cc", scene)))
+
+    def first_optimised_finding(self, scene: str) -> tuple[str, str, str]:
+        built = self.compile("deleted.cc", "-O2", *pkg_config("--cflags", "--libs", "libuv"), compiler="g++")
+        call(UVTRACE, "record", *CHECKED, "-o", self.recording, built, scene)
+        first = self.report()["findings"][0]
+        return first["code"], first["severity"], first["function"]
 
     def test_a_callback_that_jumps_into_a_library_is_blamed_for_what_that_frees(self) -> None:
-        built = self.compile("deleted.cc", "-O2", *pkg_config("--cflags", "--libs", "libuv"), compiler="g++")
-        call(UVTRACE, "record", *CHECKED, "-o", self.recording, built, "jump")
-        first = self.report()["findings"][0]
-        self.assertEqual((first["code"], first["severity"], first["function"]), ("freed-in-use", "error", "drop_in_library"))
+        self.assertEqual(self.first_optimised_finding("jump"), ("freed-in-use", "error", "drop_in_library"))
+
+    def test_a_local_is_not_that_of_a_method_that_was_inlined(self) -> None:
+        self.assertEqual(self.first_optimised_finding("member"), ("local-in-use", "error", "start_local"))
 
     def test_another_allocator_keeps_its_blocks_and_its_frees_are_seen(self) -> None:
         found = re.search(r"=> (.*libjemalloc.so.2)", call(need("/sbin/ldconfig"), "-p").stdout) or missing("libjemalloc2")

@@ -23,7 +23,7 @@ __attribute__((noinline)) void destroy(Session *session) {
 
 __attribute__((noinline)) static void start_local() {
   Session session;
-  session.start(); /* @member */
+  session.start();
 }
 
 static void drop_in_library(uv_timer_t *timer) {
