@@ -38,6 +38,10 @@ ALWAYS_INLINE uintptr_t host_find_caller(uintptr_t return_address, uintptr_t fra
   return return_address;
 }
 
+ALWAYS_INLINE bool host_stack_leads_past(uintptr_t frame) {
+  return false;
+}
+
 ALWAYS_INLINE bool host_before_last_callback(enum kind kind, const void *object) {
   return true;
 }

@@ -29,6 +29,8 @@ ALWAYS_INLINE void host_check_call(struct row row, struct call *call, uintptr_t 
 ALWAYS_INLINE void host_after_call(struct row row, const struct call *call, int result);
 ALWAYS_INLINE uintptr_t host_find_caller(uintptr_t return_address, uintptr_t frame);
 ALWAYS_INLINE bool host_knows_call_is_libuvs(const struct call *call); /* though not `in_libuv` */
+/* Whether this thread's frames are known to be whole up to one above that address. */
+ALWAYS_INLINE bool host_stack_leads_past(uintptr_t frame);
 ALWAYS_INLINE void host_before_run(void);
 ALWAYS_INLINE void host_before_spawn(const uv_process_options_t *options);
 

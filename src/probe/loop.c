@@ -54,14 +54,22 @@ unsigned loop_state(const uv_loop_t *loop, const void **cause) {
   return !is_loop(loop) || loop->backend_fd == -1 ? 0 : read_loop_state(loop, cause);
 }
 
-/* Forgets the runs that a longjmp or an exception has left. Where a call's frame lies proves
- * little, since it may be on a coroutine's stack. So a run is forgotten only if the call has the
- * very same frame, or is near it and the run's return address has been overwritten. */
-__attribute__((no_sanitize("address"))) void run_forget_abandoned(uintptr_t frame) {
+/* A frame above a run's suggests that a longjmp or an exception has left it, but may also be on a
+ * coroutine's stack. So it must be the very same frame, or the run's return address must have been
+ * overwritten. Seen from below, a callback's overflow could have done that. */
+__attribute__((no_sanitize("address"))) static bool is_abandoned(const struct run *run,
+                                                                 uintptr_t frame) {
   enum { SAME_STACK = 64 << 10 };
+  if (frame >= run->frame)
+    return frame == run->frame ||
+           (frame - run->frame < SAME_STACK && *run->return_slot != run->return_address);
+  return run->frame - frame < SAME_STACK && *run->return_slot != run->return_address &&
+         host_stack_leads_past(run->frame);
+}
+
+void run_forget_abandoned(uintptr_t frame) {
   struct run *run;
-  while ((run = this_thread.run) && frame + SAME_STACK - run->frame < 2 * (uintptr_t)SAME_STACK &&
-         (frame == run->frame || *run->return_slot != run->return_address)) {
+  while ((run = this_thread.run) && is_abandoned(run, frame)) {
     this_thread.run = outer_run(run);
     this_thread.depth = run->depth;
     this_thread.active_run = NULL;

@@ -158,23 +158,33 @@ static void after_jump(const char *argument) {
   start_timer(&timer, jump_out, 0, 0);
   if (setjmp(outside) == 0)
     uv_run(LOOP, UV_RUN_DEFAULT);
+  volatile int *pointer = is_fixed ? &cell : NULL;
+  *pointer = 1; /* @after-jump */
+}
+
+/* It writes as far as uv_run's caller, as a long overflow of a local would. */
+static char *callers_frame;
+
+static void smash(uv_timer_t *timer) {
+  char *own_frame = __builtin_frame_address(0);
   if (!is_fixed)
-    abort(); /* @after-jump */
+    memset(own_frame, 'x', (size_t)(callers_frame - own_frame));
+  puts("still inside");
+  if (!is_fixed)
+    abort(); /* @smashed */
+}
+
+static void smashed(const char *argument) {
+  callers_frame = __builtin_frame_address(0);
+  run_in_timer(smash);
 }
 
 int main(int argc, char **argv) {
   static const struct scene scenes[] = {
-      {"crash", crash},
-      {"assertion", assertion},
-      {"null-call", null_call},
-      {"overflow", overflow},
-      {"in-child", in_child},
-      {"handled", handled},
-      {"actions", actions},
-      {"sigpipe", sigpipe},
-      {"queued-sigpipe", queued_sigpipe},
-      {"after-jump", after_jump},
-      {0},
+      {"crash", crash},           {"assertion", assertion}, {"null-call", null_call},
+      {"overflow", overflow},     {"in-child", in_child},   {"handled", handled},
+      {"actions", actions},       {"sigpipe", sigpipe},     {"queued-sigpipe", queued_sigpipe},
+      {"after-jump", after_jump}, {"smashed", smashed},     {0},
   };
   is_fixed = strcmp(argv[argc - 1], "fixed") == 0;
   return play_scene(scenes, argc, argv);

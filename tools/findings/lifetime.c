@@ -202,7 +202,7 @@ static void list_holders(struct checker *checker, const struct event *event,
   }
 }
 
-/* If the program went on to end by itself, it meant to end those children, and nothing hung. A test
+/* If the program went on to succeed, it meant to end those children, and nothing hung. A test
  * runner does that to one that will not exit. */
 static void excuse_children(struct checker *checker) {
   for (struct finding *finding = checker->findings->all; finding; finding = finding->hh.next)
@@ -215,7 +215,7 @@ static void on_process_ending(void *view, const struct event *event) {
   const struct process *process = event->thread->process;
   bool *has_run_tests = checker->state;
   *has_run_tests |= VIEW_DATA(process, checker->slot) != NULL;
-  if (process->ending == ENDING_STATUS && !process->was_interrupted && !was_given_up_on(process) &&
+  if (process->ending == ENDING_STATUS && !process->status && !process->was_interrupted &&
       !*has_run_tests)
     excuse_children(checker);
   /* A child's status is unknown, but one that ends in the middle of a wait did not choose to. */

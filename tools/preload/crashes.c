@@ -97,7 +97,8 @@ static void show_to_recorder(const siginfo_t *info, const ucontext_t *context, b
   slot->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
   slot->is_handled = is_handled;
   arch_context_registers(context, slot->registers);
-  run_forget_abandoned(slot->registers[ARCH_STACK_POINTER]);
+  if (is_above_run(slot->registers[ARCH_STACK_POINTER]))
+    run_forget_abandoned(slot->registers[ARCH_STACK_POINTER]);
   slot->state = CRASH_SLOT_FILLED;
   if (getppid() == preload.session->recorder)
     kill(getppid(), SIGCHLD); /* only wakes it */

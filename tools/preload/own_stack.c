@@ -2,7 +2,9 @@
  * as Python's greenlets do, leave other data where their outer frames were. */
 #include "preload/own_stack.h"
 
-#include "probe/probe.h"
+#include "preload/preload.h"
+
+#include <errno.h>
 
 extern HIDDEN const char __ehdr_start[], __etext[]; /* the bounds of the probe's code */
 
@@ -15,6 +17,26 @@ void unwind_own_stack(_Unwind_Trace_Fn visit, void *data) {
     _Unwind_Backtrace(visit, data); /* a private, static copy of libgcc's */
   }
   way_out = outer;
+}
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *highest) {
+  uintptr_t frame = _Unwind_GetCFA(context), *last = highest;
+  if (frame <= *last)
+    return _URC_END_OF_STACK;
+  *last = frame;
+  return _URC_NO_REASON;
+}
+
+/* The stack may be corrupt, and inside a handler of SIGSEGV another fault would be fatal. */
+bool own_stack_leads_past(uintptr_t address) {
+  int saved = errno;
+  sigset_t blocked;
+  uintptr_t highest = 0;
+  if (!preload.is_sandboxed && pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 &&
+      !sigismember(&blocked, SIGSEGV))
+    unwind_own_stack(note_frame, &highest);
+  errno = saved;
+  return highest > address;
 }
 
 static void end_walk(void) {

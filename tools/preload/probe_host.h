@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/checks/hooks.h"
+#include "preload/own_stack.h"
 #include "preload/rings.h"
 #include "probe/call.h"
 #include "runtimes/probe.h"
@@ -108,6 +109,10 @@ ALWAYS_INLINE uintptr_t host_find_caller(uintptr_t return_address, uintptr_t fra
 
 ALWAYS_INLINE bool host_knows_call_is_libuvs(const struct call *call) {
   return false;
+}
+
+ALWAYS_INLINE bool host_stack_leads_past(uintptr_t frame) {
+  return own_stack_leads_past(frame);
 }
 
 ALWAYS_INLINE void host_before_run(void) {
