@@ -23,8 +23,7 @@ void call_begin(struct call *call, uintptr_t frame) {
     call->by_user = false;
     return;
   }
-  if (this_thread.run)
-    run_forget_abandoned(frame);
+  run_forget_abandoned(frame);
   call->by_user |= !this_thread.in_libuv && !host_knows_call_is_libuvs(call);
   if (UNLIKELY(!call->by_user))
     return;

@@ -162,9 +162,9 @@ static void after_jump(const char *argument) {
   *pointer = 1; /* @after-jump */
 }
 
-/* It writes as far as uv_run's caller, as a long overflow of a local would. */
 static char *callers_frame;
 
+/* It writes as far as uv_run's caller, as a long overflow of a local would. */
 static void smash(uv_timer_t *timer) {
   char *own_frame = __builtin_frame_address(0);
   if (!is_fixed)

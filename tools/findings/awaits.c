@@ -21,10 +21,6 @@ static uint64_t task_key(const struct thread *thread, uint64_t id) {
   return mix((uint64_t)thread->tid, id);
 }
 
-static uint64_t line_key(const struct code *code) {
-  return code->file ? mix_bytes((uint64_t)code->line, code->file, strlen(code->file)) : code->id;
-}
-
 static void add_excuse(struct checker *checker, uint64_t key) {
   struct excuse **excuses = checker->state, *excuse;
   KEY_FIND_OR_ADD(*excuses, key, excuse);

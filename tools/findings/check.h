@@ -86,6 +86,9 @@ extern const struct checks script_checks;
 /* In nanoseconds. */
 uint64_t stall_limit(const struct checker *checker);
 
+/* The same for all places on one line. Inlining and unrolling make several. */
+uint64_t line_key(const struct code *code);
+
 /* Where a wrapper or a runtime made a call, the user's line is further up its stack. */
 const struct code *users_site(const struct code *site, const struct stack *stack);
 

@@ -16,20 +16,26 @@ bool is_request_to_end(int signal) {
          signal == SIGQUIT || signal == SIGALRM;
 }
 
+bool is_handling_signal(const struct thread *thread) {
+  const struct callback_span *callback = current_callback(thread);
+  return callback && callback->kind == KIND_SIGNAL;
+}
+
 /* A program that exits in the callback of a signal handle was meant to run until then. */
 bool was_given_up_on(const struct process *process) {
   bool has_planned_it = false;
   for (const struct thread *thread = process->threads; thread; thread = thread->hh.next)
-    has_planned_it |= current_callback(thread) && current_callback(thread)->kind == KIND_SIGNAL;
+    has_planned_it |= is_handling_signal(thread);
   return is_request_to_end(fatal_signal(process)) || process->ending == ENDING_UNSEEN ||
          (process->was_interrupted && !has_planned_it && !fatal_signal(process));
 }
 
 /* A UDP socket that took whatever address the system gave waits at most for replies. */
 bool is_listener(const struct object *object) {
-  bool is_client = object->text &&
-                   (strcmp(object->text, "0.0.0.0:0") == 0 || strcmp(object->text, "[::]:0") == 0);
-  return object->api == API_uv_listen || (object->api == API_uv_udp_recv_start && !is_client);
+  if (object->api != API_uv_udp_recv_start)
+    return object->api == API_uv_listen;
+  return !object->text ||
+         (strcmp(object->text, "0.0.0.0:0") != 0 && strcmp(object->text, "[::]:0") != 0);
 }
 
 bool is_serving(const struct loop *loop) {

@@ -12,6 +12,9 @@ int fatal_signal(const struct process *process);
 /* Whether this is a signal with which people and watchdogs end a program. */
 bool is_request_to_end(int signal);
 
+/* Whether the thread is in the callback of a signal handle. */
+bool is_handling_signal(const struct thread *thread);
+
 /* Someone interrupted or killed it, or is asking while it still runs. */
 bool was_given_up_on(const struct process *process);
 

@@ -103,14 +103,15 @@ static bool outweighs(enum severity severity, uint64_t weight, const struct find
   return severity != finding->severity ? severity > finding->severity : weight > finding->weight;
 }
 
+uint64_t line_key(const struct code *code) {
+  return code->file && code->line ? mix_bytes(code->line, code->file, strlen(code->file))
+                                  : code->id;
+}
+
 static uint64_t site_key(const struct code *site, bool is_sampled) {
   if (!site)
     return 0;
-  if (is_sampled)
-    return mix_bytes(0, site->function, strlen(site->function));
-  /* Inlining and unrolling make several places in the code out of one line. */
-  return site->file && site->line ? mix_bytes(site->line, site->file, strlen(site->file))
-                                  : site->id;
+  return is_sampled ? mix_bytes(0, site->function, strlen(site->function)) : line_key(site);
 }
 
 struct finding *add_tentative(struct checker *checker, struct finding **table,

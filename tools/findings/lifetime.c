@@ -155,10 +155,9 @@ static void list_holders(struct checker *checker, const struct event *event,
     serves |= other->runner && is_users_loop(other) && is_serving(other);
   const struct process *process = event->thread->process;
   /* Its own handler of the interruption has ended it. */
-  bool has_planned_end =
-      is_request_to_end(process->handled_signal) && process->ending == ENDING_STATUS &&
-      (!fatal_signal(process) ||
-       (current_callback(loop->runner) && current_callback(loop->runner)->kind == KIND_SIGNAL));
+  bool has_planned_end = is_request_to_end(process->handled_signal) &&
+                         process->ending == ENDING_STATUS &&
+                         (!fatal_signal(process) || is_handling_signal(loop->runner));
   bool is_meant_to_stay = (serves || has_planned_end) && !VIEW_DATA(process, checker->slot);
   /* With an idle handle that has work to do, the loop is not waiting for any of these. */
   bool is_working = loop->runner->poll.state & LOOP_IDLE;

@@ -11,12 +11,14 @@ extern HIDDEN const char __ehdr_start[], __etext[]; /* the bounds of the probe's
 static THREAD_LOCAL arch_jump_buffer *way_out;
 
 void unwind_own_stack(_Unwind_Trace_Fn visit, void *data) {
+  int saved = errno;
   arch_jump_buffer here, *outer = way_out;
   if (ARCH_SET_JUMP(here) == 0) {
     way_out = &here;
     _Unwind_Backtrace(visit, data); /* a private, static copy of libgcc's */
   }
   way_out = outer;
+  errno = saved;
 }
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *highest) {
@@ -29,13 +31,11 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *hig
 
 /* The stack may be corrupt, and inside a handler of SIGSEGV another fault would be fatal. */
 bool own_stack_leads_past(uintptr_t address) {
-  int saved = errno;
   sigset_t blocked;
   uintptr_t highest = 0;
   if (!preload.is_sandboxed && pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 &&
       !sigismember(&blocked, SIGSEGV))
     unwind_own_stack(note_frame, &highest);
-  errno = saved;
   return highest > address;
 }
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <unwind.h>
 
-/* As _Unwind_Backtrace, but a frame that cannot be read only ends the walk. */
+/* As _Unwind_Backtrace, but a frame that cannot be read only ends the walk. It keeps errno. */
 void unwind_own_stack(_Unwind_Trace_Fn visit, void *data);
 
 /* Whether a walk reaches a frame above this address. False too where it would not be safe to try.

@@ -3,6 +3,7 @@
  * Ctrl-C ends a program before it can be looked at, and a live recording can be read at any time.
  * So the stacks that would explain a hang are taken while it lasts, less and less often. */
 #include "recorder/internal.h"
+#include "recorder/remote.h"
 #include "recorder/sample.h"
 
 #include <dirent.h>
@@ -10,7 +11,6 @@
 #include <linux/futex.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 static const uint64_t QUIET_NS = 200000000;
@@ -47,11 +47,6 @@ static bool is_poll(long number) {
   return false;
 }
 
-static bool read_memory(int tid, uint64_t address, void *into, size_t size) {
-  return process_vm_readv(tid, &(struct iovec){into, size}, 1,
-                          &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
-}
-
 static bool is_thread_of(int pid, int tid) {
   return tid > 0 && tgkill(pid, tid, 0) == 0;
 }
@@ -71,7 +66,8 @@ static uintptr_t distance_to_thread_id(void) {
 static int find_joined(int pid, int tid, struct system_call call) {
   int id;
   return !(call.arguments[1] & FUTEX_PRIVATE_FLAG) &&
-                 read_memory(tid, call.arguments[0] - distance_to_thread_id(), &id, sizeof id) &&
+                 read_process_memory(tid, call.arguments[0] - distance_to_thread_id(), &id,
+                                     sizeof id) &&
                  id != tid && is_thread_of(pid, id)
              ? id
              : 0;
@@ -81,7 +77,7 @@ static int find_mutex_owner(int pid, int tid, struct system_call call) {
   enum { CONTENDED = 2 };
   pthread_mutex_t mutex;
   return (int)call.arguments[2] == CONTENDED &&
-                 read_memory(tid, call.arguments[0], &mutex, sizeof mutex) &&
+                 read_process_memory(tid, call.arguments[0], &mutex, sizeof mutex) &&
                  mutex.__data.__nusers && is_thread_of(pid, mutex.__data.__owner)
              ? mutex.__data.__owner
              : 0;

@@ -6,9 +6,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static bool read_process(const struct remote *remote, uint64_t address, void *into, size_t size) {
-  return process_vm_readv(remote->pid, &(struct iovec){into, size}, 1,
+bool read_process_memory(int pid, uint64_t address, void *into, size_t size) {
+  return process_vm_readv(pid, &(struct iovec){into, size}, 1,
                           &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+static bool read_process(const struct remote *remote, uint64_t address, void *into, size_t size) {
+  return read_process_memory(remote->pid, address, into, size);
 }
 
 void remote_open(struct remote *remote, int pid, const struct buffer *maps) {

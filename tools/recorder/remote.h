@@ -3,6 +3,9 @@
 
 #include "base/buffer.h"
 
+/* False unless all of it could be read. */
+bool read_process_memory(int pid, uint64_t address, void *into, size_t size);
+
 /* It needs only a way to read, so the process may be any, and its files may have been deleted. */
 struct remote {
   int pid;

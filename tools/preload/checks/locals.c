@@ -6,8 +6,6 @@
 #include "preload/checks/holds.h"
 #include "preload/own_stack.h"
 
-#include <errno.h>
-
 enum { FRAMES_KEPT = 12, DOUBTS_MAX = 64 };
 
 struct watched_frame {
@@ -69,10 +67,8 @@ static void report_returned(unsigned index) {
 
 /* Reports the frames that have gone, and returns the one that has `address`. */
 static struct watched_frame walk_stack(uintptr_t address) {
-  int saved = errno;
   struct walk walk = {.address = address};
   unwind_own_stack(visit, &walk);
-  errno = saved;
   for (unsigned i = locals.count; i-- > 0;) {
     if (walk.alive >> i & 1)
       continue;
